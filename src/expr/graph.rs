@@ -1,0 +1,261 @@
+//! Expressions as the compiler sees them: one graph in which equal subexpressions are one node.
+//!
+//! A node's operands always precede it, so a loop over ids replaces recursion, however deep the expression.
+//! Simplification never reorders a sum or a product: the rounding that the user wrote is the rounding that runs.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::operation::Operation;
+use super::tree::{Expr, Leaf, Tree};
+use crate::error::Result;
+use crate::numeric::Function;
+
+/// Whole powers up to this are multiplied out, which stays exact where the base is zero.
+const LARGEST_EXPANDED_POWER: f64 = 1024.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Id(u32);
+
+impl Id {
+    pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(1);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Node {
+    /// The bits of an `f64`.
+    Number(u64),
+    /// An entry of the slice of inputs.
+    Input(u32),
+    /// Operands past the operation's arity are [`Id::ZERO`].
+    Apply(Operation, [Id; 3]),
+}
+
+impl Node {
+    pub fn operands(&self) -> &[Id] {
+        match self {
+            Self::Apply(operation, operands) => &operands[..operation.arity()],
+            _ => &[],
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Graph {
+    nodes: Vec<Node>,
+    ids: FxHashMap<Node, Id>,
+}
+
+/// The trees that [`Graph::import`] has met. Holding them keeps their addresses from being reused.
+#[derive(Default)]
+pub(crate) struct Imported(FxHashMap<*const Tree, (Id, Expr)>);
+
+impl Graph {
+    pub fn new() -> Self {
+        let mut graph = Self { nodes: Vec::new(), ids: FxHashMap::default() };
+        graph.number(0.0);
+        graph.number(1.0);
+        graph
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn node(&self, id: Id) -> Node {
+        self.nodes[id.index()]
+    }
+
+    fn intern(&mut self, node: Node) -> Id {
+        *self.ids.entry(node).or_insert_with(|| {
+            self.nodes.push(node);
+            Id(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    pub fn number(&mut self, value: f64) -> Id {
+        // Adding zero turns -0 into 0, so that there is one zero to compare with.
+        self.intern(Node::Number((value + 0.0).to_bits()))
+    }
+
+    pub fn input(&mut self, index: usize) -> Id {
+        self.intern(Node::Input(index as u32))
+    }
+
+    pub fn value(&self, id: Id) -> Option<f64> {
+        match self.node(id) {
+            Node::Number(bits) => Some(f64::from_bits(bits)),
+            _ => None,
+        }
+    }
+
+    pub fn apply(&mut self, operation: Operation, arguments: &[Id]) -> Id {
+        let mut operands = [Id::ZERO; 3];
+        operands[..arguments.len()].copy_from_slice(arguments);
+        if let [Some(a), Some(b), Some(c)] = operands.map(|id| self.value(id)) {
+            return self.number(operation.apply([a, b, c]));
+        }
+        if matches!(operation, Operation::Add | Operation::Mul) {
+            operands[..2].sort_unstable();
+        }
+        self.simplify(operation, operands).unwrap_or_else(|| self.intern(Node::Apply(operation, operands)))
+    }
+
+    fn simplify(&mut self, operation: Operation, operands: [Id; 3]) -> Option<Id> {
+        use Operation::*;
+        Some(match (operation, operands) {
+            (Add, [Id::ZERO, a, _]) | (Sub, [a, Id::ZERO, _]) | (Mul, [Id::ONE, a, _]) | (Div, [a, Id::ONE, _]) => a,
+            (Mul | Div, [Id::ZERO, ..]) => Id::ZERO,
+            (Sub, [a, b, _]) if a == b => Id::ZERO,
+            (Sub, [Id::ZERO, a, _]) => self.neg(a),
+            (Neg, [a, ..]) => match self.node(a) {
+                Node::Apply(Neg, [inner, ..]) => inner,
+                _ => return None,
+            },
+            (Pow, [base, exponent, _]) => match self.value(exponent)? {
+                0.5 => self.call(Function::Sqrt, base),
+                n if n.fract() == 0.0 && n.abs() <= LARGEST_EXPANDED_POWER => self.whole_power(base, n as i32),
+                _ => return None,
+            },
+            (Select, [Id::ONE, a, _] | [Id::ZERO, _, a]) => a,
+            (Select, [_, a, b]) if a == b => a,
+            _ => return None,
+        })
+    }
+
+    fn whole_power(&mut self, base: Id, exponent: i32) -> Id {
+        if exponent == 0 {
+            return Id::ONE;
+        }
+        if exponent < 0 {
+            let reciprocal = self.whole_power(base, -exponent);
+            return self.div(Id::ONE, reciprocal);
+        }
+        let root = self.whole_power(base, exponent / 2);
+        let even = self.mul(root, root);
+        if exponent % 2 == 1 { self.mul(even, base) } else { even }
+    }
+
+    pub fn add(&mut self, a: Id, b: Id) -> Id {
+        self.apply(Operation::Add, &[a, b])
+    }
+
+    pub fn sub(&mut self, a: Id, b: Id) -> Id {
+        self.apply(Operation::Sub, &[a, b])
+    }
+
+    pub fn mul(&mut self, a: Id, b: Id) -> Id {
+        self.apply(Operation::Mul, &[a, b])
+    }
+
+    pub fn div(&mut self, a: Id, b: Id) -> Id {
+        self.apply(Operation::Div, &[a, b])
+    }
+
+    pub fn neg(&mut self, a: Id) -> Id {
+        self.apply(Operation::Neg, &[a])
+    }
+
+    pub fn call(&mut self, function: Function, a: Id) -> Id {
+        self.apply(Operation::Call(function), &[a])
+    }
+
+    pub fn select(&mut self, condition: Id, then: Id, otherwise: Id) -> Id {
+        self.apply(Operation::Select, &[condition, then, otherwise])
+    }
+
+    /// `sum + a * b`.
+    pub fn add_product(&mut self, sum: Id, a: Id, b: Id) -> Id {
+        let product = self.mul(a, b);
+        self.add(sum, product)
+    }
+
+    /// Adds a user's expression. `input` gives the input that stands for each leaf other than a number.
+    pub fn import(&mut self, expr: &Expr, seen: &mut Imported, input: impl Fn(Leaf) -> Result<usize>) -> Result<Id> {
+        let mut results: Vec<Id> = Vec::new();
+        let mut to_visit = vec![(expr, false)];
+        while let Some((expr, operands_done)) = to_visit.pop() {
+            let address: *const Tree = expr.tree();
+            let id = match expr.tree() {
+                Tree::Leaf(Leaf::Number(value)) => self.number(*value),
+                Tree::Leaf(leaf) => self.input(input(*leaf)?),
+                Tree::Branch(operation, operands) if operands_done => {
+                    let first = results.len() - operands.len();
+                    let id = self.apply(*operation, &results[first..]);
+                    results.truncate(first);
+                    if expr.is_shared() {
+                        seen.0.insert(address, (id, expr.clone()));
+                    }
+                    id
+                }
+                Tree::Branch(_, operands) => match seen.0.get(&address) {
+                    Some(&(id, _)) => id,
+                    None => {
+                        to_visit.push((expr, true));
+                        to_visit.extend(operands.iter().rev().map(|operand| (operand, false)));
+                        continue;
+                    }
+                },
+            };
+            results.push(id);
+        }
+        Ok(results[0])
+    }
+
+    /// Every node that the roots depend on, themselves included, operands first.
+    pub fn cone(&self, roots: &[Id]) -> Vec<Id> {
+        let mut seen = FxHashSet::with_capacity_and_hasher(32, Default::default());
+        let mut cone: Vec<Id> = Vec::with_capacity(32);
+        cone.extend(roots.iter().filter(|&&id| seen.insert(id)));
+        let mut next = 0;
+        while let Some(&id) = cone.get(next) {
+            cone.extend(self.node(id).operands().iter().filter(|&&operand| seen.insert(operand)));
+            next += 1;
+        }
+        cone.sort_unstable();
+        cone
+    }
+
+    /// The inputs that an expression depends on.
+    pub fn inputs_of(&self, root: Id) -> impl Iterator<Item = usize> {
+        self.cone(&[root]).into_iter().filter_map(|id| match self.node(id) {
+            Node::Input(index) => Some(index as usize),
+            _ => None,
+        })
+    }
+
+    /// Builds the roots again, operands first. `replace` sees each node with its new operands, and may give a
+    /// node to stand for it.
+    pub fn rewrite(&mut self, roots: &[Id], mut replace: impl FnMut(&mut Self, Node) -> Option<Id>) -> Vec<Id> {
+        let mut changed: FxHashMap<Id, Id> = FxHashMap::default();
+        for id in self.cone(roots) {
+            let original = self.node(id);
+            let node = match original {
+                Node::Apply(operation, operands) => {
+                    Node::Apply(operation, operands.map(|operand| *changed.get(&operand).unwrap_or(&operand)))
+                }
+                leaf => leaf,
+            };
+            match (replace(self, node), node) {
+                (Some(new), _) => changed.insert(id, new),
+                (None, Node::Apply(operation, operands)) if node != original => {
+                    changed.insert(id, self.apply(operation, &operands))
+                }
+                (None, _) => None,
+            };
+        }
+        roots.iter().map(|root| *changed.get(root).unwrap_or(root)).collect()
+    }
+
+    /// The roots with some inputs replaced.
+    pub fn substitute(&mut self, roots: &[Id], replacement: impl Fn(usize) -> Option<Id>) -> Vec<Id> {
+        self.rewrite(roots, |_, node| match node {
+            Node::Input(index) => replacement(index as usize),
+            _ => None,
+        })
+    }
+}

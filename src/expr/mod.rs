@@ -1,0 +1,17 @@
+//! Expressions, in three stages: the tree that users build, the graph that the compiler works on, and the program
+//! that evaluates part of a graph at a point.
+
+mod derivative;
+mod display;
+mod graph;
+pub mod math;
+mod operation;
+mod operators;
+mod program;
+mod tree;
+
+pub(crate) use graph::{Graph, Id, Imported, Node};
+pub(crate) use operation::Operation;
+pub(crate) use program::{Evaluation, Program, Registers};
+pub use tree::{Condition, Expr, Param, Var};
+pub(crate) use tree::{Leaf, Owner};

@@ -1,0 +1,176 @@
+//! Expressions evaluated at a single point: their values, and on request a gradient and a rounding error.
+
+use super::graph::{Graph, Id, Node};
+use super::operation::Operation;
+use crate::numeric::Function;
+
+/// A straight-line program for some roots of a graph.
+///
+/// Its registers hold zero, the other numbers, the inputs and the results of the instructions, in that order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Program {
+    numbers: Vec<f64>,
+    inputs: Vec<u32>,
+    instructions: Vec<Instruction>,
+    outputs: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Instruction {
+    operation: Operation,
+    operands: [u32; 3],
+    /// The register with the derivative of a `Call` or a `Pow` by its first operand, if gradients were asked for.
+    slope: u32,
+}
+
+/// Working space that any number of programs can share. It grows to fit the largest.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Registers {
+    values: Vec<f64>,
+    adjoints: Vec<f64>,
+}
+
+impl Program {
+    pub fn new(graph: &Graph, roots: &[Id]) -> Self {
+        Self::build(graph, graph.cone(roots), roots, &[])
+    }
+
+    /// A program whose results can be [differentiated](Evaluation::differentiate).
+    pub fn differentiable(graph: &mut Graph, roots: &[Id]) -> Self {
+        let mut cone = graph.cone(roots);
+        let mut slopes: Vec<(Id, Id)> = Vec::new();
+        for &id in &cone {
+            match graph.node(id) {
+                Node::Apply(Operation::Call(function), [x, ..]) => slopes.push((id, graph.slope(function, x, id))),
+                Node::Apply(Operation::Pow, [base, exponent, _]) => {
+                    let lowered = graph.sub(exponent, Id::ONE);
+                    let power = graph.apply(Operation::Pow, &[base, lowered]);
+                    slopes.push((id, graph.mul(exponent, power)));
+                }
+                _ => {}
+            }
+        }
+        if !slopes.is_empty() {
+            cone.extend(slopes.iter().map(|&(_, slope)| slope));
+            cone = graph.cone(&cone);
+        }
+        Self::build(graph, cone, roots, &slopes)
+    }
+
+    fn build(graph: &Graph, cone: Vec<Id>, roots: &[Id], slopes: &[(Id, Id)]) -> Self {
+        let mut program = Self { numbers: vec![0.0], ..Self::default() };
+        let mut registers = vec![0; cone.len()];
+        for (register, &id) in registers.iter_mut().zip(&cone) {
+            if let Some(value) = graph.value(id) {
+                *register = program.numbers.len() as u32;
+                program.numbers.push(value);
+            }
+        }
+        for (register, &id) in registers.iter_mut().zip(&cone) {
+            if let Node::Input(index) = graph.node(id) {
+                *register = program.first_result() as u32;
+                program.inputs.push(index);
+            }
+        }
+        let results = registers.iter_mut().zip(&cone).filter(|(_, id)| matches!(graph.node(**id), Node::Apply(..)));
+        for ((register, _), next) in results.zip(program.first_result() as u32..) {
+            *register = next;
+        }
+        let register_of = |id: Id| cone.binary_search(&id).map_or(0, |place| registers[place]);
+        for &id in &cone {
+            if let Node::Apply(operation, operands) = graph.node(id) {
+                let slope = slopes.binary_search_by_key(&id, |pair| pair.0).map_or(0, |i| register_of(slopes[i].1));
+                program.instructions.push(Instruction { operation, operands: operands.map(register_of), slope });
+            }
+        }
+        program.outputs = roots.iter().map(|&root| register_of(root)).collect();
+        program
+    }
+
+    fn first_result(&self) -> usize {
+        self.numbers.len() + self.inputs.len()
+    }
+
+    pub fn run<'a>(&'a self, inputs: &[f64], registers: &'a mut Registers) -> Evaluation<'a> {
+        let size = self.first_result() + self.instructions.len();
+        if registers.values.len() < size {
+            registers.values.resize(size, 0.0);
+            registers.adjoints.resize(size, 0.0);
+        }
+        let values = &mut registers.values[..size];
+        values[..self.numbers.len()].copy_from_slice(&self.numbers);
+        for (value, &index) in values[self.numbers.len()..].iter_mut().zip(&self.inputs) {
+            *value = inputs[index as usize];
+        }
+        for (instruction, result) in self.instructions.iter().zip(self.first_result()..) {
+            let [a, b, c] = instruction.operands;
+            values[result] = instruction.operation.apply([values[a as usize], values[b as usize], values[c as usize]]);
+        }
+        Evaluation { program: self, values, adjoints: &mut registers.adjoints[..size] }
+    }
+}
+
+/// The results of one run of a program.
+pub(crate) struct Evaluation<'a> {
+    program: &'a Program,
+    values: &'a [f64],
+    adjoints: &'a mut [f64],
+}
+
+impl Evaluation<'_> {
+    pub fn output(&self, index: usize) -> f64 {
+        self.values[self.program.outputs[index] as usize]
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = f64> {
+        self.program.outputs.iter().map(|&register| self.values[register as usize])
+    }
+
+    /// Finds the [`gradient`](Self::gradient) of one output by a reverse sweep, and returns the output's rounding
+    /// error: how far it moves, to first order, when every input and intermediate result moves by half an ulp.
+    pub fn differentiate(&mut self, output: usize) -> f64 {
+        let (program, values) = (self.program, self.values);
+        self.adjoints.fill(0.0);
+        self.adjoints[program.outputs[output] as usize] = 1.0;
+        for (offset, instruction) in program.instructions.iter().enumerate().rev() {
+            let result = program.first_result() + offset;
+            let adjoint = self.adjoints[result];
+            if adjoint == 0.0 {
+                continue; // Also keeps the NaN of an untaken branch out.
+            }
+            let operands = instruction.operands.map(|register| register as usize);
+            let slope = values[instruction.slope as usize];
+            let partials = partials(instruction.operation, operands.map(|i| values[i]), values[result], slope);
+            for (operand, partial) in operands.into_iter().zip(partials) {
+                self.adjoints[operand] += adjoint * partial;
+            }
+        }
+        let effects = values.iter().zip(&*self.adjoints).skip(program.numbers.len()).map(|(v, a)| (v * a).abs());
+        0.5 * f64::EPSILON * effects.filter(|effect| effect.is_finite()).sum::<f64>()
+    }
+
+    /// Each input that the program reads, with the derivative by it of the output last differentiated.
+    pub fn gradient(&self) -> impl Iterator<Item = (usize, f64)> {
+        let adjoints = &self.adjoints[self.program.numbers.len()..];
+        self.program.inputs.iter().zip(adjoints).map(|(&index, &adjoint)| (index as usize, adjoint))
+    }
+}
+
+#[inline]
+fn partials(operation: Operation, [a, b, _]: [f64; 3], result: f64, slope: f64) -> [f64; 3] {
+    use Operation::*;
+    match operation {
+        Add => [1.0, 1.0, 0.0],
+        Sub => [1.0, -1.0, 0.0],
+        Mul => [b, a, 0.0],
+        Div => [1.0 / b, -result / b, 0.0],
+        Neg => [-1.0, 0.0, 0.0],
+        Pow => [slope, if a > 0.0 { result * Function::Log.apply(a) } else { 0.0 }, 0.0],
+        Atan2 => [b / (a * a + b * b), -a / (a * a + b * b), 0.0],
+        Call(_) => [slope, 0.0, 0.0],
+        Abs => [a.signum(), 0.0, 0.0],
+        Min | Max => [f64::from(result == a), f64::from(result != a), 0.0],
+        Select => [0.0, f64::from(a != 0.0), f64::from(a == 0.0)],
+        Sign | Floor | Less | AtMost | Equal => [0.0; 3],
+    }
+}

@@ -1,0 +1,18 @@
+//! carom integrates hybrid systems: ODEs whose motion is broken by events.
+
+mod error;
+mod expr;
+mod model;
+mod numeric;
+mod record;
+mod store;
+
+pub use nalgebra;
+pub use ode_solvers;
+
+pub use error::{Error, ErrorKind, Result};
+pub use expr::{Condition, Expr, Param, Var, math};
+pub use model::{
+    Backend, Budget, Direction, Event, EventId, EventKey, Method, Model, ParamKey, Rule, Settings, StateKey, Surface,
+};
+pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};

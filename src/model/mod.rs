@@ -1,0 +1,105 @@
+//! What users describe: states, params, rates, events and surfaces, and the settings of a run.
+
+mod event;
+mod names;
+mod settings;
+mod surface;
+
+pub(crate) use event::Trigger;
+pub use event::{Direction, Event};
+pub use names::{EventId, EventKey, ParamKey, StateKey};
+pub(crate) use names::{Names, known};
+pub use settings::{Backend, Budget, Method, Settings};
+pub use surface::Surface;
+
+use crate::expr::{Expr, Owner, Param, Var};
+
+/// A hybrid system written as expressions. [`compile`](Self::compile) checks it and makes an integrator.
+///
+/// ```
+/// use carom::{Event, Model};
+///
+/// let mut model = Model::new();
+/// let [y, v] = model.states([("y", 1.0), ("v", 0.0)]);
+/// let g = model.param("g", 9.8);
+/// model.rate(y, v);
+/// model.rate(v, -g);
+/// model.add("ground", Event::falling(y).stop());
+///
+/// let mut ball = model.compile()?;
+/// ball.run(10.0)?;
+/// assert!((ball.time() - (2.0_f64 / 9.8).sqrt()).abs() < 1e-15);
+/// # Ok::<(), carom::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) names: Names,
+    pub(crate) initial_state: Vec<Expr>,
+    pub(crate) param_values: Vec<f64>,
+    pub(crate) rates: Vec<(Var, Expr)>,
+    pub(crate) rules: Vec<Kind>,
+}
+
+/// An [`Event`] or a [`Surface`], as [`Model::add`] takes it.
+#[derive(Clone, Debug)]
+pub struct Rule(Kind);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Event(Event),
+    Surface(Surface),
+}
+
+impl From<Event> for Rule {
+    fn from(event: Event) -> Self {
+        Self(Kind::Event(event))
+    }
+}
+
+impl From<Surface> for Rule {
+    fn from(surface: Surface) -> Self {
+        Self(Kind::Surface(surface))
+    }
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Model {
+    /// An empty model.
+    pub fn new() -> Self {
+        let names = Names::new(Owner::unique());
+        Self { names, initial_state: Vec::new(), param_values: Vec::new(), rates: Vec::new(), rules: Vec::new() }
+    }
+
+    /// Declares a state. Its initial value is a number or an expression of params.
+    pub fn state(&mut self, name: impl Into<String>, initial: impl Into<Expr>) -> Var {
+        self.initial_state.push(initial.into());
+        self.names.add_state(name.into())
+    }
+
+    /// Declares several states at once.
+    pub fn states<const N: usize>(&mut self, states: [(&str, f64); N]) -> [Var; N] {
+        states.map(|(name, initial)| self.state(name, initial))
+    }
+
+    /// Declares a param.
+    pub fn param(&mut self, name: impl Into<String>, value: f64) -> Param {
+        self.param_values.push(value);
+        self.names.add_param(name.into())
+    }
+
+    /// Gives a state its derivative in time. Every state needs exactly one; 0 makes it a discrete variable.
+    pub fn rate(&mut self, state: Var, rate: impl Into<Expr>) {
+        self.rates.push((state, rate.into()));
+    }
+
+    /// Adds an [`Event`] or a [`Surface`]. Those that share an instant run in the order added, surfaces first.
+    pub fn add(&mut self, name: impl Into<String>, rule: impl Into<Rule>) -> EventId {
+        self.rules.push(rule.into().0);
+        self.names.add_event(name.into())
+    }
+}

@@ -1,0 +1,167 @@
+//! The names in a system, and the handles, indices and strings that pick one of them.
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, name_list};
+use crate::expr::{Owner, Param, Var};
+
+/// An event or a surface of one system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EventId {
+    pub(crate) owner: Owner,
+    pub(crate) index: usize,
+}
+
+/// Every name in a system, in the order of declaration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Names {
+    /// Stored data outlives its model, so there a handle is taken on trust.
+    #[serde(skip)]
+    pub(crate) owner: Option<Owner>,
+    pub(crate) states: Vec<String>,
+    pub(crate) params: Vec<String>,
+    pub(crate) events: Vec<String>,
+    /// The function of each switch, as text.
+    pub(crate) switches: Vec<String>,
+}
+
+impl Names {
+    pub(crate) fn new(owner: Owner) -> Self {
+        Self { owner: Some(owner), states: Vec::new(), params: Vec::new(), events: Vec::new(), switches: Vec::new() }
+    }
+
+    fn owner(&self) -> Owner {
+        self.owner.unwrap_or(Owner::STORED)
+    }
+
+    pub(crate) fn add_state(&mut self, name: String) -> Var {
+        self.states.push(name);
+        Var { owner: self.owner(), index: self.states.len() - 1 }
+    }
+
+    pub(crate) fn add_param(&mut self, name: String) -> Param {
+        self.params.push(name);
+        Param { owner: self.owner(), index: self.params.len() - 1 }
+    }
+
+    pub(crate) fn add_event(&mut self, name: String) -> EventId {
+        self.events.push(name);
+        self.event_id(self.events.len() - 1)
+    }
+
+    pub(crate) fn event_id(&self, index: usize) -> EventId {
+        EventId { owner: self.owner(), index }
+    }
+
+    /// States and params share one set of names; events and surfaces share another.
+    pub(crate) fn check_unique(&self) -> Result<()> {
+        for (what, lists) in [("state or param", [&self.states[..], &self.params]), ("event", [&self.events, &[]])] {
+            let mut seen = FxHashSet::default();
+            for name in lists.into_iter().flatten() {
+                if name.is_empty() {
+                    return Err(Error::invalid(format!("every {what} needs a name, but one is empty")));
+                }
+                if !seen.insert(name) {
+                    return Err(Error::invalid(format!("more than one {what} is named `{name}`")).about(name));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn by_handle(&self, what: &str, list: &[String], owner: Owner, index: usize) -> Result<usize> {
+        match self.owner.is_none_or(|own| own == owner) && index < list.len() {
+            true => Ok(index),
+            false => Err(Error::invalid(format!("the handle of {what} from another model was used"))),
+        }
+    }
+}
+
+fn by_name(what: &str, list: &[String], name: &str) -> Result<usize> {
+    list.iter().position(|candidate| candidate == name).ok_or_else(|| {
+        let known = if list.is_empty() { "none".to_owned() } else { name_list(list.iter().map(String::as_str)) };
+        Error::invalid(format!("no {what} is named `{name}`; the system has {known}")).about(name)
+    })
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for &str {}
+    impl Sealed for usize {}
+    impl Sealed for super::Var {}
+    impl Sealed for super::Param {}
+    impl Sealed for super::EventId {}
+}
+
+/// Picks a state: its [`Var`], its name or its index.
+pub trait StateKey: Copy + sealed::Sealed {
+    #[doc(hidden)]
+    fn state_index(self, names: &Names) -> Result<usize>;
+}
+
+/// Picks a param: its [`Param`] or its name.
+pub trait ParamKey: Copy + sealed::Sealed {
+    #[doc(hidden)]
+    fn param_index(self, names: &Names) -> Result<usize>;
+}
+
+/// Picks an event or a surface: its [`EventId`] or its name.
+pub trait EventKey: Copy + sealed::Sealed {
+    #[doc(hidden)]
+    fn event_index(self, names: &Names) -> Result<usize>;
+}
+
+impl StateKey for Var {
+    fn state_index(self, names: &Names) -> Result<usize> {
+        names.by_handle("a state", &names.states, self.owner, self.index)
+    }
+}
+
+impl StateKey for &str {
+    fn state_index(self, names: &Names) -> Result<usize> {
+        by_name("state", &names.states, self)
+    }
+}
+
+impl StateKey for usize {
+    fn state_index(self, names: &Names) -> Result<usize> {
+        match names.states.len() {
+            count if self < count => Ok(self),
+            count => Err(Error::invalid(format!("there is no state {self}; the system has {count}"))),
+        }
+    }
+}
+
+impl ParamKey for Param {
+    fn param_index(self, names: &Names) -> Result<usize> {
+        names.by_handle("a param", &names.params, self.owner, self.index)
+    }
+}
+
+impl ParamKey for &str {
+    fn param_index(self, names: &Names) -> Result<usize> {
+        by_name("param", &names.params, self)
+    }
+}
+
+impl EventKey for EventId {
+    fn event_index(self, names: &Names) -> Result<usize> {
+        names.by_handle("an event", &names.events, self.owner, self.index)
+    }
+}
+
+impl EventKey for &str {
+    fn event_index(self, names: &Names) -> Result<usize> {
+        by_name("event", &names.events, self)
+    }
+}
+
+/// Unwraps a look-up where, as with an index out of range, a wrong key is a mistake in the calling program.
+#[track_caller]
+pub(crate) fn known(index: Result<usize>) -> usize {
+    match index {
+        Ok(index) => index,
+        Err(error) => panic!("{error}"),
+    }
+}

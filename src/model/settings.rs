@@ -1,0 +1,124 @@
+//! How a system is integrated, and how much work a run may take.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// An integration method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Method {
+    /// Adaptive Taylor series, the default for models. It needs expressions, so it cannot serve closures.
+    Taylor,
+    /// Dormand and Prince's Runge-Kutta method of order 8, the default for closures.
+    Dop853,
+    /// Dormand and Prince's Runge-Kutta method of order 5.
+    Dopri5,
+}
+
+/// The code that computes Taylor series. All give the same results, to rounding.
+///
+/// One that the machine cannot run gives way to the next in this list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Machine code generated for the model, where that is faster than the kernels.
+    #[default]
+    Native,
+    /// Precompiled AVX2 kernels. No code is generated.
+    Simd,
+    /// Plain Rust, for any CPU.
+    Portable,
+}
+
+/// How a system is integrated. The default is full accuracy, from `t = 0`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Settings {
+    pub(crate) method: Option<Method>,
+    pub(crate) backend: Backend,
+    pub(crate) tolerance: Option<f64>,
+    pub(crate) max_step: Option<f64>,
+    pub(crate) start_time: f64,
+}
+
+impl Settings {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Picks the method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method: Some(method), ..self }
+    }
+
+    /// Picks the code that computes Taylor series.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// The error allowed in one step, relative to each state's own size. The default is machine precision for
+    /// Taylor and 1e-12 for Runge-Kutta.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// The longest step, for inputs that no method can see coming, such as a far, narrow Gaussian.
+    pub fn max_step(self, max_step: f64) -> Self {
+        Self { max_step: Some(max_step), ..self }
+    }
+
+    /// The time of the initial state.
+    pub fn start_time(self, start_time: f64) -> Self {
+        Self { start_time, ..self }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if let Some(tolerance) = self.tolerance.filter(|&tolerance| !(tolerance > 0.0 && tolerance < 1.0)) {
+            return Err(Error::invalid(format!("the tolerance must lie between 0 and 1, but is {tolerance:?}")));
+        }
+        if let Some(step) = self.max_step.filter(|step| step.is_nan() || *step <= 0.0) {
+            return Err(Error::invalid(format!("max_step must be positive, but is {step:?}")));
+        }
+        if !self.start_time.is_finite() {
+            return Err(Error::invalid(format!("the start time must be finite, but is {}", self.start_time)));
+        }
+        Ok(())
+    }
+}
+
+/// A limit on the work of an integrator. Running out is an error of kind [`Budget`](crate::ErrorKind::Budget), after
+/// which the run can go on under a new budget. The default sets no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Budget {
+    pub(crate) steps: Option<u64>,
+    pub(crate) events: Option<u64>,
+    pub(crate) wall_clock: Option<Duration>,
+}
+
+impl Budget {
+    /// No limit.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Allows this many steps.
+    pub fn steps(self, steps: u64) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// Allows this many events and impacts.
+    pub fn events(self, events: u64) -> Self {
+        Self { events: Some(events), ..self }
+    }
+
+    /// Allows this much real time, counted from the first step under the budget.
+    pub fn wall_clock(self, duration: Duration) -> Self {
+        Self { wall_clock: Some(duration), ..self }
+    }
+}

@@ -1,0 +1,86 @@
+//! Polynomials as slices of coefficients, lowest power first.
+
+/// The most coefficients that a polynomial of a step can have.
+pub(crate) const MAX_TERMS: usize = 32;
+
+#[inline]
+pub(crate) fn value(coefficients: &[f64], x: f64) -> f64 {
+    horner(coefficients, x, |coefficient| coefficient)
+}
+
+/// The sum of the sizes of the terms, which scales the rounding error of [`value`].
+#[inline]
+pub(crate) fn magnitude(coefficients: &[f64], x: f64) -> f64 {
+    horner(coefficients, x.abs(), f64::abs)
+}
+
+/// Horner's rule in `x²` on the odd and the even terms, which halves the chain of dependent operations.
+#[inline]
+fn horner(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
+    let Some((&constant, rest)) = coefficients.split_first() else { return 0.0 };
+    let (pairs, unpaired) = rest.as_chunks::<2>();
+    let (mut odd, mut even) = (unpaired.first().map_or(0.0, |&last| map(last)), 0.0);
+    let square = x * x;
+    for pair in pairs.iter().rev() {
+        odd = odd * square + map(pair[0]);
+        even = even * square + map(pair[1]);
+    }
+    map(constant) + x * (odd + x * even)
+}
+
+/// The coefficients of the derivative, written to the front of `buffer`.
+#[inline]
+pub(crate) fn derivative<'a>(coefficients: &[f64], buffer: &'a mut [f64; MAX_TERMS]) -> &'a [f64] {
+    let rest = coefficients.get(1..).unwrap_or_default();
+    for ((entry, coefficient), power) in buffer.iter_mut().zip(rest).zip(1..) {
+        *entry = coefficient * f64::from(power);
+    }
+    &buffer[..rest.len()]
+}
+
+/// A point on a polynomial.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Point {
+    pub x: f64,
+    pub value: f64,
+}
+
+/// The root between two points of opposite sign, by Newton's method kept inside the bracket.
+///
+/// `precision` is the relative step at which to stop. Convergence is quadratic, so the error is far smaller.
+pub(crate) fn root_between(coefficients: &[f64], slopes: &[f64], from: Point, to: Point, precision: f64) -> f64 {
+    /// Enough halvings to narrow any bracket of floats to one.
+    const MOST_ITERATIONS: usize = 2200;
+    let (mut low, mut high) = (from.x, to.x);
+    let mut x = first_guess(slopes, from, to);
+    let mut last_step = f64::INFINITY;
+    for _ in 0..MOST_ITERATIONS {
+        let (residual, slope) = (value(coefficients, x), value(slopes, x));
+        if residual == 0.0 {
+            break;
+        }
+        *(if (residual > 0.0) == (from.value > 0.0) { &mut low } else { &mut high }) = x;
+        let newton = x - residual / slope;
+        let step = (newton - x).abs();
+        let is_inside = newton >= low && newton <= high;
+        // A step that is tiny beside the last shows quadratic convergence; near a multiple root it never is.
+        if step <= f64::EPSILON * x || (is_inside && step <= precision * x && step <= 1e-4 * last_step) {
+            return newton.clamp(low, high);
+        }
+        let next = if is_inside && step <= 0.75 * last_step { newton } else { 0.5 * (low + high) };
+        if high - low <= f64::EPSILON * high {
+            return next;
+        }
+        (last_step, x) = ((next - x).abs(), next);
+    }
+    x
+}
+
+/// The root of the parabola that has the value and slope at `from` and the value at `to`.
+fn first_guess(slopes: &[f64], from: Point, to: Point) -> f64 {
+    let width = to.x - from.x;
+    let linear = if from.x == 0.0 { slopes[0] } else { value(slopes, from.x) } * width / from.value;
+    let quadratic = to.value / from.value - 1.0 - linear;
+    let fraction = 2.0 / ((linear * linear - 4.0 * quadratic).sqrt() - linear);
+    from.x + width * if fraction > 0.0 && fraction <= 1.0 { fraction } else { 0.5 }
+}

@@ -1,0 +1,60 @@
+//! Time as the sum of two floats, so that short steps late in a run lose nothing.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Time {
+    /// The nearest `f64`.
+    high: f64,
+    low: f64,
+}
+
+impl Time {
+    pub fn new(time: f64) -> Self {
+        Self { high: time, low: 0.0 }
+    }
+
+    pub fn rounded(self) -> f64 {
+        self.high
+    }
+
+    #[inline]
+    pub fn plus(self, duration: f64) -> Self {
+        let (sum, error) = two_sum(self.high, duration);
+        let (high, low) = two_sum(sum, error + self.low);
+        Self { high, low }
+    }
+
+    /// `self - earlier`.
+    #[inline]
+    pub fn since(self, earlier: Self) -> f64 {
+        (self.high - earlier.high) + (self.low - earlier.low)
+    }
+}
+
+/// Knuth's rounded sum with its exact error.
+#[inline]
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let b_part = sum - a;
+    (sum, (a - (sum - b_part)) + (b - b_part))
+}
+
+/// The distance from `|x|` to the next larger float.
+pub(crate) fn ulp(x: f64) -> f64 {
+    x.abs().next_up() - x.abs()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_below_the_resolution_of_one_float_add_up() {
+        let start = Time::new(1e9);
+        let step = 2f64.powi(-40);
+        let end = (0..1000).fold(start, |time, _| time.plus(step));
+        assert_eq!(end.since(start), 1000.0 * step);
+        assert_eq!(end.rounded(), 1e9);
+    }
+}

@@ -1,0 +1,290 @@
+//! The log of events, and apart from them of switches and changes of contact.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::model::{Direction, EventId, EventKey, Names};
+use crate::store::{self, Stored, csv_text};
+
+/// Every event and impact of a run, in order, with the state before and after it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct EventLog {
+    pub(crate) names: Arc<Names>,
+    firings: Vec<FiringEntry>,
+    /// For each firing, the state before and then the state after.
+    states: Vec<f64>,
+    changes: Vec<ChangeEntry>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct FiringEntry {
+    pub event: usize,
+    pub time: f64,
+    pub direction: Option<Direction>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ChangeEntry {
+    pub kind: ChangeKind,
+    pub subject: Subject,
+    pub time: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Subject {
+    Switch(usize),
+    /// By its index among the events.
+    Surface(usize),
+}
+
+impl Subject {
+    fn name(self, names: &Names) -> Option<&String> {
+        match self {
+            Self::Switch(index) => names.switches.get(index),
+            Self::Surface(index) => names.events.get(index),
+        }
+    }
+}
+
+/// One firing of an event, or one impact.
+#[derive(Clone, Copy)]
+pub struct Firing<'a> {
+    entry: FiringEntry,
+    names: &'a Names,
+    states: &'a [f64],
+}
+
+impl<'a> Firing<'a> {
+    /// The event or surface.
+    pub fn event(&self) -> EventId {
+        self.names.event_id(self.entry.event)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'a str {
+        &self.names.events[self.entry.event]
+    }
+
+    /// The time of the firing.
+    pub fn time(&self) -> f64 {
+        self.entry.time
+    }
+
+    /// The way the event function crossed zero. A timer has none.
+    pub fn direction(&self) -> Option<Direction> {
+        self.entry.direction
+    }
+
+    /// The state just before.
+    pub fn before(&self) -> &'a [f64] {
+        &self.states[..self.states.len() / 2]
+    }
+
+    /// The state just after, with any edits by a callback.
+    pub fn after(&self) -> &'a [f64] {
+        &self.states[self.states.len() / 2..]
+    }
+}
+
+impl fmt::Debug for Firing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` at t = {:?}: {:?} -> {:?}", self.name(), self.time(), self.before(), self.after())
+    }
+}
+
+/// How the equations of motion changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// A switch went to its other branch.
+    Switched,
+    /// The motion began to slide along a switch.
+    SlidingBegan,
+    /// The motion left the switch that it slid along.
+    SlidingEnded,
+    /// A body came to rest on a surface.
+    ContactBegan,
+    /// A body left the surface that it rested on.
+    ContactEnded,
+}
+
+/// A switch or a change of contact.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Change<'a> {
+    kind: ChangeKind,
+    name: &'a str,
+    time: f64,
+}
+
+impl<'a> Change<'a> {
+    pub(crate) fn new(entry: ChangeEntry, names: &'a Names) -> Self {
+        Self { kind: entry.kind, name: entry.subject.name(names).map_or("", String::as_str), time: entry.time }
+    }
+
+    /// What changed.
+    pub fn kind(&self) -> ChangeKind {
+        self.kind
+    }
+
+    /// The surface's name, or the switch's function as text.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// The time of the change.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+}
+
+impl EventLog {
+    pub(crate) fn new(names: Arc<Names>) -> Self {
+        Self { names, firings: Vec::new(), states: Vec::new(), changes: Vec::new() }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.firings.clear();
+        self.states.clear();
+        self.changes.clear();
+    }
+
+    pub(crate) fn push(&mut self, entry: FiringEntry, before: &[f64], after: &[f64]) {
+        self.firings.push(entry);
+        self.states.extend_from_slice(before);
+        self.states.extend_from_slice(after);
+    }
+
+    /// Replaces the state after the latest firing.
+    pub(crate) fn amend(&mut self, after: &[f64]) {
+        if let Some(first) = self.states.len().checked_sub(after.len()) {
+            self.states[first..].copy_from_slice(after);
+        }
+    }
+
+    pub(crate) fn push_change(&mut self, entry: ChangeEntry) {
+        self.changes.push(entry);
+    }
+
+    /// The number of firings.
+    pub fn len(&self) -> usize {
+        self.firings.len()
+    }
+
+    /// Whether nothing has fired.
+    pub fn is_empty(&self) -> bool {
+        self.firings.is_empty()
+    }
+
+    /// The names of the states, in the order of [`Firing::before`] and [`Firing::after`].
+    pub fn state_names(&self) -> &[String] {
+        &self.names.states
+    }
+
+    /// Every firing, in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Firing<'_>> + ExactSizeIterator {
+        let width = 2 * self.names.states.len();
+        self.firings.iter().enumerate().map(move |(index, &entry)| Firing {
+            entry,
+            names: &self.names,
+            states: &self.states[index * width..][..width],
+        })
+    }
+
+    /// Every switch and change of contact, in order.
+    pub fn changes(&self) -> impl DoubleEndedIterator<Item = Change<'_>> + ExactSizeIterator {
+        self.changes.iter().map(|&entry| Change::new(entry, &self.names))
+    }
+
+    /// The times at which one event fired.
+    ///
+    /// # Panics
+    /// If the system has no such event.
+    #[track_caller]
+    pub fn times(&self, event: impl EventKey) -> Vec<f64> {
+        let event = crate::model::known(event.event_index(&self.names));
+        self.firings.iter().filter(|entry| entry.event == event).map(|entry| entry.time).collect()
+    }
+
+    /// Asserts that an event fired at exactly these times, each within `tolerance`. For tests.
+    ///
+    /// # Panics
+    /// If it did not, with a table of the firings that differ.
+    #[track_caller]
+    pub fn assert_fired(&self, event: impl EventKey, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
+        const ROWS_SHOWN: usize = 10;
+        let (actual, expected) = (self.times(event), Vec::from_iter(expected));
+        let faults: Vec<String> = (0..actual.len().max(expected.len()))
+            .filter_map(|index| match (actual.get(index), expected.get(index)) {
+                (Some(got), Some(want)) if (got - want).abs() <= tolerance => None,
+                (Some(got), Some(want)) => {
+                    Some(format!("  [{index}] at {got:?}, expected {want:?}: off by {:.1e}", got - want))
+                }
+                (Some(got), None) => Some(format!("  [{index}] at {got:?}, not expected")),
+                (None, want) => Some(format!("  [{index}] missing, expected at {:?}", want?)),
+            })
+            .collect();
+        assert!(
+            faults.is_empty(),
+            "`{}` fired {} times, expected {}; {} differ by more than {tolerance:e}:\n{}",
+            self.names.events[crate::model::known(event.event_index(&self.names))],
+            actual.len(),
+            expected.len(),
+            faults.len(),
+            faults[..faults.len().min(ROWS_SHOWN)].join("\n"),
+        );
+    }
+
+    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, and the states after.
+    pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        store::write_csv(path.as_ref(), |csv| {
+            let states = ["before", "after"]
+                .into_iter()
+                .flat_map(|side| self.names.states.iter().map(move |name| csv_text(&format!("{name}_{side}"))));
+            csv.write_record(["t", "event", "direction"].map(String::from).into_iter().chain(states))?;
+            self.iter().try_for_each(|firing| {
+                csv.serialize((firing.time(), csv_text(firing.name()), firing.direction(), firing.states))
+            })
+        })
+    }
+
+    /// Writes the log as versioned JSON. A failed write leaves an earlier file whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        store::save(self, path.as_ref())
+    }
+
+    /// Reads a log that [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        store::load(path.as_ref())
+    }
+}
+
+impl Stored for EventLog {
+    const FORMAT: &'static str = "carom event log";
+    const VERSION: u32 = 1;
+}
+
+#[derive(Deserialize)]
+struct Unchecked {
+    names: Arc<Names>,
+    firings: Vec<FiringEntry>,
+    states: Vec<f64>,
+    changes: Vec<ChangeEntry>,
+}
+
+impl TryFrom<Unchecked> for EventLog {
+    type Error = &'static str;
+
+    fn try_from(Unchecked { names, firings, states, changes }: Unchecked) -> Result<Self, Self::Error> {
+        let is_whole = states.len() == 2 * names.states.len() * firings.len()
+            && firings.iter().all(|entry| entry.event < names.events.len())
+            && changes.iter().all(|entry| entry.subject.name(&names).is_some());
+        is_whole.then_some(Self { names, firings, states, changes }).ok_or("the log does not match its own names")
+    }
+}

@@ -1,0 +1,207 @@
+//! The recorded motion: the polynomials of every step.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::log::EventLog;
+use crate::error::{Error, Result};
+use crate::model::Names;
+use crate::numeric::{Time, polynomial};
+use crate::store::{self, Stored, csv_text};
+
+/// The motion of a run, which can be evaluated at any time to the accuracy of the run itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct Trajectory {
+    pub(crate) log: EventLog,
+    /// In the order of the run. A jump ends a piece, and the first and last may have no length.
+    pieces: Vec<Piece>,
+    #[serde(skip)]
+    pub(crate) functions: Option<Arc<dyn EventFunctions>>,
+}
+
+/// A model's event functions, kept so that figures can draw them.
+pub(crate) trait EventFunctions: fmt::Debug + Send + Sync {
+    /// The value of an event's function or a surface's gap; none for a timer.
+    fn value(&self, event: usize, time: f64, state: &[f64]) -> Option<f64>;
+
+    /// The states that it depends on.
+    fn states(&self, event: usize) -> Vec<usize>;
+
+    /// The position and velocity states of a surface; none for an event.
+    fn coordinates(&self, event: usize) -> Option<(&[usize], &[usize])>;
+}
+
+/// A stretch of smooth motion: a polynomial in `(t - origin) / scale` for each state.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Piece {
+    pub origin: Time,
+    pub scale: f64,
+    /// The part of the polynomials that the run went through.
+    pub span: [f64; 2],
+    /// The times at the ends of the span, as the run reported them.
+    pub times: [f64; 2],
+    /// The same number for each state, state after state.
+    pub coefficients: Vec<f64>,
+    pub terms: usize,
+}
+
+impl Piece {
+    /// A piece of no length.
+    pub fn point(time: Time, state: &[f64]) -> Self {
+        let times = [time.rounded(); 2];
+        Self { origin: time, scale: 1.0, span: [0.0; 2], times, coefficients: state.to_vec(), terms: 1 }
+    }
+
+    /// The time at a fraction of the way through.
+    pub fn time_at(&self, fraction: f64) -> f64 {
+        (1.0 - fraction) * self.times[0] + fraction * self.times[1]
+    }
+
+    /// One state at a fraction of the way through. Unlike a time, a fraction resolves the shortest piece.
+    pub fn value_at(&self, state: usize, fraction: f64) -> f64 {
+        let offset = (1.0 - fraction) * self.span[0] + fraction * self.span[1];
+        polynomial::value(&self.coefficients[state * self.terms..][..self.terms], offset)
+    }
+
+    fn state_at_time(&self, time: f64) -> Vec<f64> {
+        let offset = match self.times.iter().position(|&end| end == time) {
+            Some(end) => self.span[end],
+            None => Time::new(time).since(self.origin) / self.scale,
+        };
+        self.coefficients.chunks(self.terms).map(|coefficients| polynomial::value(coefficients, offset)).collect()
+    }
+}
+
+/// The state at one time.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// The time.
+    pub time: f64,
+    /// The states, in the order of their declaration.
+    pub state: Vec<f64>,
+}
+
+impl Trajectory {
+    pub(crate) fn new(names: Arc<Names>) -> Self {
+        Self { log: EventLog::new(names), pieces: Vec::new(), functions: None }
+    }
+
+    pub(crate) fn names(&self) -> &Names {
+        &self.log.names
+    }
+
+    pub(crate) fn pieces(&self) -> &[Piece] {
+        &self.pieces
+    }
+
+    pub(crate) fn pieces_mut(&mut self) -> &mut Vec<Piece> {
+        &mut self.pieces
+    }
+
+    /// The events and impacts along the way.
+    pub fn log(&self) -> &EventLog {
+        &self.log
+    }
+
+    /// The names of the states, in the order of their values.
+    pub fn state_names(&self) -> &[String] {
+        self.log.state_names()
+    }
+
+    /// The first and the last time, or none if nothing was recorded.
+    pub fn span(&self) -> Option<(f64, f64)> {
+        Some((self.pieces.first()?.times[0], self.pieces.last()?.times[1]))
+    }
+
+    /// The state at a time; at a jump, the state after it. None outside the [`span`](Self::span).
+    pub fn at(&self, time: f64) -> Option<Vec<f64>> {
+        let way = self.way_through(time)?;
+        let reached = self.pieces.partition_point(|piece| way * piece.times[0] <= way * time);
+        Some(self.pieces[reached.checked_sub(1)?].state_at_time(time))
+    }
+
+    /// Like [`at`](Self::at), but at a jump, the state before it.
+    pub fn before(&self, time: f64) -> Option<Vec<f64>> {
+        let way = self.way_through(time)?;
+        let passed = self.pieces.partition_point(|piece| way * piece.times[1] < way * time);
+        Some(self.pieces.get(passed)?.state_at_time(time))
+    }
+
+    /// 1 for a forward run and -1 for a backward one, if it includes `time`.
+    fn way_through(&self, time: f64) -> Option<f64> {
+        let (start, end) = self.span()?;
+        (start.min(end)..=start.max(end)).contains(&time).then_some(if end < start { -1.0 } else { 1.0 })
+    }
+
+    /// The states at `count` evenly spaced times. The last is the end or stop point.
+    pub fn grid(&self, count: usize) -> impl Iterator<Item = Sample> {
+        let (start, end) = self.span().unwrap_or_default();
+        let count = if start == end { count.min(1) } else { count };
+        let inner = (1..count).map(move |next| start + (end - start) * (next - 1) as f64 / (count - 1) as f64);
+        self.samples(inner.chain((count > 0).then_some(end)))
+    }
+
+    /// The states at `start`, `start + step`, and so on, and last at the end or stop point.
+    pub fn every(&self, step: f64) -> Result<impl Iterator<Item = Sample>> {
+        if !(step > 0.0 && step.is_finite()) {
+            return Err(Error::invalid(format!("the step of a grid must be positive and finite, but is {step:?}")));
+        }
+        let (start, end) = self.span().unwrap_or_default();
+        // A grid point that only rounding separates from the end would repeat it.
+        let count = ((end - start).abs() / step * (1.0 - 4.0 * f64::EPSILON)).ceil() as u64;
+        let inner = (0..count).map(move |index| start + step.copysign(end - start) * index as f64);
+        Ok(self.samples(inner.chain([end])))
+    }
+
+    fn samples(&self, times: impl Iterator<Item = f64>) -> impl Iterator<Item = Sample> {
+        times.filter_map(|time| Some(Sample { time, state: self.at(time)? }))
+    }
+
+    /// Writes samples, such as a [`grid`](Self::grid), as CSV with the columns `t` and the states.
+    pub fn save_csv(&self, path: impl AsRef<Path>, samples: impl IntoIterator<Item = Sample>) -> Result<()> {
+        store::write_csv(path.as_ref(), |csv| {
+            let states = self.state_names().iter().map(|name| csv_text(name));
+            csv.write_record(["t".to_owned()].into_iter().chain(states))?;
+            samples.into_iter().try_for_each(|sample| csv.serialize((sample.time, sample.state)))
+        })
+    }
+
+    /// Writes the trajectory and its log as versioned JSON. A failed write leaves an earlier file whole.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        store::save(self, path.as_ref())
+    }
+
+    /// Reads a trajectory that [`save`](Self::save) wrote. It holds the motion and the log, not the model.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        store::load(path.as_ref())
+    }
+}
+
+impl Stored for Trajectory {
+    const FORMAT: &'static str = "carom trajectory";
+    const VERSION: u32 = 1;
+}
+
+#[derive(Deserialize)]
+struct Unchecked {
+    log: EventLog,
+    pieces: Vec<Piece>,
+}
+
+impl TryFrom<Unchecked> for Trajectory {
+    type Error = &'static str;
+
+    fn try_from(Unchecked { log, pieces }: Unchecked) -> Result<Self, Self::Error> {
+        let states = log.state_names().len();
+        let fits = |piece: &Piece| piece.terms > 0 && Some(piece.coefficients.len()) == piece.terms.checked_mul(states);
+        match pieces.iter().all(fits) {
+            true => Ok(Self { log, pieces, functions: None }),
+            false => Err("a piece of the trajectory does not match its states"),
+        }
+    }
+}
