@@ -57,6 +57,12 @@ impl Error {
         self
     }
 
+    #[cfg(feature = "file")]
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        self.0.message = reword(&self.0.message);
+        self
+    }
+
     pub(crate) fn at(mut self, time: f64) -> Self {
         self.0.time = Some(time);
         self

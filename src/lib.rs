@@ -2,6 +2,8 @@
 
 mod error;
 mod expr;
+#[cfg(feature = "file")]
+mod file;
 mod model;
 mod numeric;
 mod record;
@@ -12,6 +14,8 @@ pub use ode_solvers;
 
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};
+#[cfg(feature = "file")]
+pub use file::ModelFile;
 pub use model::{
     Backend, Budget, Direction, Event, EventId, EventKey, Method, Model, ParamKey, Rule, Settings, StateKey, Surface,
 };

@@ -1,0 +1,131 @@
+//! Reads the tables of a file into a model and the numbers of its run.
+
+use rustc_hash::FxHashSet;
+use toml::de::DeTable;
+
+use super::constants::Constants;
+use super::entry::{Entry, entries, fields, table_or_empty};
+use super::rules::{self, Reader};
+use super::scope::{Role, Scope};
+use super::source::{Fault, Loaded};
+use super::spelling::{composed, quoted};
+use crate::error::{Error, ErrorKind};
+use crate::expr::Expr;
+use crate::model::{Model, Settings};
+
+/// The newest format that this code reads. A file that states none is version 1.
+const VERSION: f64 = 1.0;
+
+const RUN_KEYS: [&str; 4] = ["from", "until", "tolerance", "max_step"];
+
+#[derive(Debug)]
+pub(super) struct Contents {
+    pub name: Option<String>,
+    pub model: Model,
+    pub scope: Scope,
+    /// The entries of `[run]` and the params: the name and the offset of each, and a program for their values.
+    places: Vec<(Number, usize)>,
+    numbers: Constants,
+}
+
+#[derive(Debug)]
+enum Number {
+    Run(&'static str),
+    Param(String),
+}
+
+impl Contents {
+    pub fn read(document: &DeTable, text: &str, is_pinned: impl Fn(&str) -> bool) -> Loaded<Self> {
+        if document.is_empty() {
+            return Err(Fault::new(0, "the file is empty; a model needs [state] and [rates]"));
+        }
+        // First, because a newer format may have keys that this one does not know.
+        entries(document, text).filter(|entry| entry.is("version")).try_for_each(check_version)?;
+        let keywords = ["params", "state", "define", "rates", "event", "surface", "run", "name", "version"];
+        let [params, states, definitions, rates, events, surfaces, run, name, _] =
+            fields(entries(document, text), "at the top level", keywords)?;
+        let list = |table| table_or_empty(table).map(Vec::from_iter);
+        let (params, initial_values, definitions) = (list(params)?, list(states)?, list(definitions)?);
+        if initial_values.is_empty() {
+            let offset = states.map_or(0, Entry::offset);
+            return Err(Fault::new(offset, "the model has no states; give their initial values under [state]"));
+        }
+
+        let mut model = Model::new();
+        let scope = Scope::new(&mut model, [&initial_values, &params, &definitions], is_pinned)?;
+        model.initial_state = initial_values.iter().map(|&entry| scope.constant(entry)).collect::<Loaded<_>>()?;
+        for rate in table_or_empty(rates)? {
+            model.rate(scope.state(rate.key(), rate)?, scope.expression(rate)?);
+        }
+        add_rules(&mut model, &scope, [(surfaces, rules::surface), (events, rules::event)])?;
+
+        let (mut places, mut exprs) = (Vec::new(), Vec::<Expr>::new());
+        for param in params {
+            if let Some(symbol) = scope.symbol(param.key()).filter(|symbol| symbol.role == Role::Derived) {
+                places.push((Number::Param(symbol.name.clone()), param.offset()));
+                exprs.push(scope.constant(param)?);
+            }
+        }
+        for (key, entry) in RUN_KEYS.into_iter().zip(fields(table_or_empty(run)?, "in [run]", RUN_KEYS)?) {
+            if let Some(entry) = entry {
+                places.push((Number::Run(key), entry.offset()));
+                exprs.push(scope.constant(entry)?);
+            }
+        }
+        let name = name.map(Entry::text).transpose()?.map(|name| composed(name).into_owned());
+        Ok(Self { name, model, scope, places, numbers: Constants::new(&exprs) })
+    }
+
+    /// The settings and the end time that follow from these values of the params.
+    pub fn run(&self, params: &[f64]) -> Loaded<(Settings, Option<f64>)> {
+        let (mut settings, mut until) = (Settings::new(), None);
+        for ((number, offset), value) in self.places.iter().zip(self.numbers.values(params)) {
+            let name = match number {
+                Number::Run(key) => *key,
+                Number::Param(name) => name,
+            };
+            if !value.is_finite() {
+                return Err(Fault::new(*offset, format!("{} must be a finite number, but is {value}", quoted(name))));
+            }
+            match number {
+                Number::Run("from") => settings = settings.start_time(value),
+                Number::Run("until") => until = Some(value),
+                Number::Run("tolerance") => settings = settings.tolerance(value),
+                Number::Run(_) => settings = settings.max_step(value),
+                Number::Param(_) => {}
+            }
+            settings.check().map_err(|error| Fault { offset: *offset, error })?;
+        }
+        Ok((settings, until))
+    }
+}
+
+fn check_version(entry: Entry) -> Loaded<()> {
+    let version = entry.text().map_or_else(|_| entry.literal().ok(), |text| text.trim().parse().ok());
+    match version.filter(|version: &f64| *version >= 1.0 && version.fract() == 0.0) {
+        Some(version) if version <= VERSION => Ok(()),
+        Some(version) => {
+            let message = format!("format version {version} is newer than version {VERSION}, which this carom reads");
+            Err(Fault { offset: entry.offset(), error: Error::new(ErrorKind::Format, message) })
+        }
+        None => Err(entry.fault(format!("`version` is that of the file format, a whole number such as {VERSION}"))),
+    }
+}
+
+fn add_rules(model: &mut Model, scope: &Scope, kinds: [(Option<Entry>, Reader); 2]) -> Loaded<()> {
+    let mut names = FxHashSet::default();
+    for (tables, read) in kinds {
+        for table in tables.into_iter().flat_map(Entry::items) {
+            let (entry, rule) = read(table, scope)?;
+            let name = composed(entry.text()?);
+            if name.trim().is_empty() {
+                return Err(entry.fault("the name is empty"));
+            }
+            if !names.insert(name.clone()) {
+                return Err(entry.fault(format!("another event or surface is already named {}", quoted(&name))));
+            }
+            model.add(name, rule);
+        }
+    }
+    Ok(())
+}

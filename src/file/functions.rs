@@ -1,0 +1,99 @@
+//! The functions that an expression can call.
+
+use super::parser::Value;
+use super::source::{Fault, Loaded};
+use super::spelling::{decimal_comma_advice, quoted, suggestion};
+use crate::expr::{Expr, math};
+
+#[derive(Clone, Copy)]
+enum Function {
+    Unary(fn(Expr) -> Expr),
+    Binary(fn(Expr, Expr) -> Expr),
+    Clamp,
+    If,
+}
+
+use Function::{Binary, Clamp, If, Unary};
+
+const FUNCTIONS: [(&str, Function); 25] = [
+    ("sqrt", Unary(math::sqrt)),
+    ("cbrt", Unary(math::cbrt)),
+    ("exp", Unary(math::exp)),
+    ("log", Unary(math::log)),
+    ("sin", Unary(math::sin)),
+    ("cos", Unary(math::cos)),
+    ("tan", Unary(math::tan)),
+    ("asin", Unary(math::asin)),
+    ("acos", Unary(math::acos)),
+    ("atan", Unary(math::atan)),
+    ("atan2", Binary(math::atan2)),
+    ("sinh", Unary(math::sinh)),
+    ("cosh", Unary(math::cosh)),
+    ("tanh", Unary(math::tanh)),
+    ("asinh", Unary(math::asinh)),
+    ("acosh", Unary(math::acosh)),
+    ("atanh", Unary(math::atanh)),
+    ("erf", Unary(math::erf)),
+    ("abs", Unary(math::abs)),
+    ("sign", Unary(math::sign)),
+    ("floor", Unary(math::floor)),
+    ("min", Binary(math::min)),
+    ("max", Binary(math::max)),
+    ("clamp", Clamp),
+    ("if", If),
+];
+
+/// What to write for functions known from elsewhere, where the nearest name would be the wrong advice.
+const EQUIVALENTS: [(&str, &str); 13] = [
+    ("ln", "log(x)"),
+    ("log10", "log(x)/log(10)"),
+    ("log2", "log(x)/log(2)"),
+    ("pow", "x^y"),
+    ("hypot", "sqrt(x^2 + y^2)"),
+    ("ceil", "-floor(-x)"),
+    ("round", "floor(x + 0.5)"),
+    ("mod", "a - b*floor(a/b)"),
+    ("erfc", "1 - erf(x)"),
+    ("cot", "1/tan(x)"),
+    ("sinc", "sin(x)/x"),
+    ("step", "if(x > 0, 1, 0)"),
+    ("heaviside", "if(x > 0, 1, 0)"),
+];
+
+fn find<T: Copy>(list: &[(&str, T)], word: &str) -> Option<T> {
+    list.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|&(_, item)| item)
+}
+
+pub(super) fn exists(word: &str) -> bool {
+    find(&FUNCTIONS, word).is_some()
+}
+
+pub(super) fn unknown(word: &str) -> String {
+    let advice = match find(&EQUIVALENTS, word) {
+        Some(equivalent) => format!("; write `{equivalent}`"),
+        None => suggestion(word, FUNCTIONS.map(|(name, _)| name)),
+    };
+    format!("unknown function {}{advice}", quoted(word))
+}
+
+/// Each argument comes with its offset in `text`.
+pub(super) fn call(word: &str, start: usize, arguments: Vec<(Value, usize)>, text: &str) -> Loaded<Expr> {
+    let function = find(&FUNCTIONS, word).ok_or_else(|| Fault::new(start, unknown(word)))?;
+    let number = |(value, offset): &(Value, usize)| value.clone().number(*offset);
+    let expected = match (function, &arguments[..]) {
+        (Unary(function), [x]) => return Ok(function(number(x)?)),
+        (Binary(function), [a, b]) => return Ok(function(number(a)?, number(b)?)),
+        (Clamp, [x, low, high]) => return Ok(math::clamp(number(x)?, number(low)?, number(high)?)),
+        (If, [(test, offset), a, b]) => return Ok(math::if_else(test.clone().truth(*offset)?, number(a)?, number(b)?)),
+        (Unary(_), _) => 1,
+        (Binary(_), _) => 2,
+        (Clamp | If, _) => 3,
+    };
+    let advice = arguments
+        .iter()
+        .filter(|_| arguments.len() > expected)
+        .find_map(|&(_, offset)| decimal_comma_advice(text[..offset].strip_suffix(',')?, &text[offset..]))
+        .map_or(String::new(), |advice| format!(": {advice}"));
+    let plural = if expected == 1 { "" } else { "s" };
+    Err(Fault::new(start, format!("`{word}` takes {expected} argument{plural}, not {}{advice}", arguments.len())))
+}

@@ -1,0 +1,142 @@
+//! Model files: TOML that describes the same [`Model`] that Rust code builds.
+//!
+//! The text goes from `source` (bytes) through `syntax` (TOML) to `contents` (tables). Values are read in a `scope`
+//! of names, by the `lexer` and the `parser`. What only the whole model shows, such as a missing rate, is left to
+//! [`Model::compile`], whose error is then traced back to its line.
+
+mod constants;
+mod contents;
+mod entry;
+mod functions;
+mod lexer;
+mod parser;
+mod rules;
+mod scope;
+mod source;
+mod spelling;
+mod syntax;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use contents::Contents;
+use scope::Role;
+use source::Source;
+use spelling::{quoted, suggestion};
+
+use crate::error::Result;
+use crate::model::{Model, Settings};
+
+/// A model file that has been read. Its errors give the file, the line and the cause. Cloning is cheap.
+///
+/// ```
+/// let mut file = carom::ModelFile::parse(
+///     r#"
+///     params = { half_life = 2, k = "log(2) / half_life" }
+///     state = { x = 1 }
+///     rates = { x = "-k*x" }
+///     run = { until = "3*half_life" }
+///     "#,
+/// )?;
+/// file.set("half_life", 5.0)?;
+/// assert_eq!(file.until()?, 15.0);
+/// # Ok::<(), carom::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ModelFile {
+    source: Arc<Source>,
+    contents: Arc<Contents>,
+    /// By the names that the model uses.
+    overrides: Vec<(String, f64)>,
+}
+
+impl ModelFile {
+    /// Reads a file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load(Source::read(path.as_ref())?)
+    }
+
+    /// Reads the text of a file.
+    pub fn parse(text: &str) -> Result<Self> {
+        Self::load(Source::decode(None, text.into())?)
+    }
+
+    fn load(mut source: Source) -> Result<Self> {
+        let contents = read_contents(&source, &[]).or_else(|error| {
+            source.text = syntax::mended(&source.text).ok_or(error)?;
+            read_contents(&source, &[])
+        })?;
+        let file = Self { source: source.into(), contents: contents.into(), overrides: Vec::new() };
+        file.run_table().map(|_| file)
+    }
+
+    /// Overrides a param or the initial value of a state. Whatever depends on the param follows it.
+    pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
+        let scope = &self.contents.scope;
+        let Some(symbol) = scope.symbol(name).filter(|symbol| symbol.role != Role::Definition) else {
+            let advice = suggestion(name, scope.names_of(|role| role != Role::Definition));
+            return Err(self.source.refuse(format!("no param or state is named {}{advice}", quoted(name))).about(name));
+        };
+        if !value.is_finite() {
+            return Err(self.source.refuse(format!("{} cannot be set to {value}", quoted(name))).about(name));
+        }
+        self.overrides.retain(|(other, _)| *other != symbol.name);
+        self.overrides.push((symbol.name.clone(), value));
+        if symbol.role == Role::Derived {
+            // Its expression stands in every use of it, so those have to be read again.
+            self.contents = read_contents(&self.source, &self.overrides)?.into();
+        }
+        Ok(())
+    }
+
+    /// The file's `name`.
+    pub fn name(&self) -> Option<&str> {
+        self.contents.name.as_deref()
+    }
+
+    /// The model. A param that is an expression of other params is not among its params: it follows them.
+    pub fn model(&self) -> Model {
+        let mut model = self.contents.model.clone();
+        model.param_values = self.param_values();
+        for (role, value) in self.overridden() {
+            if let Role::State(state) = role {
+                model.initial_state[state.index] = value.into();
+            }
+        }
+        model
+    }
+
+    /// The `from`, `tolerance` and `max_step` of `[run]`. An error if an override has made one of them unusable.
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(self.run_table()?.0)
+    }
+
+    /// The `until` of `[run]`. An error if the file has none.
+    pub fn until(&self) -> Result<f64> {
+        self.run_table()?.1.ok_or_else(|| self.source.refuse("there is no end time; set `until` under [run]"))
+    }
+
+    fn run_table(&self) -> Result<(Settings, Option<f64>)> {
+        self.contents.run(&self.param_values()).map_err(|fault| self.source.point(fault))
+    }
+
+    fn param_values(&self) -> Vec<f64> {
+        let mut values = self.contents.model.param_values.clone();
+        for (role, value) in self.overridden() {
+            if let Role::Param(param) = role {
+                values[param.index] = value;
+            }
+        }
+        values
+    }
+
+    fn overridden(&self) -> impl Iterator<Item = (Role, f64)> {
+        self.overrides.iter().filter_map(|(name, value)| Some((self.contents.scope.symbol(name)?.role, *value)))
+    }
+}
+
+fn read_contents(source: &Source, overrides: &[(String, f64)]) -> Result<Contents> {
+    let is_pinned = |name: &str| overrides.iter().any(|(other, _)| other == name);
+    let contents = syntax::parse(source).and_then(|document| Contents::read(&document, &source.text, is_pinned));
+    contents.map_err(|fault| source.point(fault))
+}

@@ -1,0 +1,80 @@
+//! Reads `[[event]]` and `[[surface]]` tables.
+
+use super::entry::{Entry, fields, table_or_empty};
+use super::scope::Scope;
+use super::source::Loaded;
+use crate::expr::{Expr, Var};
+use crate::model::{Event, Rule, Surface};
+
+/// Reads one table into its `name` entry and its rule.
+pub(super) type Reader = for<'a> fn(Entry<'a>, &Scope) -> Loaded<(Entry<'a>, Rule)>;
+
+pub(super) fn event<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>, Rule)> {
+    let keywords = ["name", "zero", "at", "every", "direction", "if", "stop", "set", "cooldown"];
+    let [name, zero, at, every, direction, when, stop, set, cooldown] =
+        fields(table.table()?, "in [[event]]", keywords)?;
+    let name = required(name, table, "name")?;
+    let mut event = match (zero, at, every, direction) {
+        (Some(zero), None, None, _) => crossing(scope.expression(zero)?, direction)?,
+        (None, Some(at), None, None) => Event::at(list(at, |time| scope.constant(time))?),
+        (None, None, Some(period), None) => Event::every(scope.constant(period)?),
+        (None, None, None, _) => return Err(table.fault("this event needs `zero`, `at` or `every`")),
+        (Some(_), Some(extra), ..) | (Some(_), _, Some(extra), _) | (_, Some(_), Some(extra), _) => {
+            return Err(extra.key_fault("an event takes only one of `zero`, `at` and `every`"));
+        }
+        (.., Some(direction)) => return Err(direction.key_fault("a timer has no `direction`")),
+    };
+    if let Some(when) = when {
+        event = event.when(scope.condition(when)?);
+    }
+    if let Some(stop) = stop {
+        event = event.stop_if(scope.condition(stop)?);
+    }
+    if let Some(cooldown) = cooldown {
+        event = event.cooldown(scope.constant(cooldown)?);
+    }
+    for assignment in table_or_empty(set)? {
+        event = event.set(scope.state(assignment.key(), assignment)?, scope.expression(assignment)?);
+    }
+    Ok((name, event.into()))
+}
+
+fn crossing(function: Expr, direction: Option<Entry>) -> Loaded<Event> {
+    let Some(direction) = direction else { return Ok(Event::crossing(function)) };
+    let choices: [(&str, fn(Expr) -> Event); 3] =
+        [("rising", Event::rising), ("falling", Event::falling), ("either", Event::crossing)];
+    Ok(direction.choice(choices)?(function))
+}
+
+pub(super) fn surface<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>, Rule)> {
+    let keywords = ["name", "gap", "position", "velocity", "restitution", "mass", "if", "stop"];
+    let [name, gap, position, velocity, restitution, mass, when, stop] =
+        fields(table.table()?, "in [[surface]]", keywords)?;
+    let name = required(name, table, "name")?;
+    let states = |field: Option<Entry>, keyword: &str| -> Loaded<Vec<Var>> {
+        list(required(field, table, keyword)?, |item| scope.state(item.text()?, item))
+    };
+    let gap = scope.expression(required(gap, table, "gap")?)?;
+    let mut surface = Surface::new(gap, states(position, "position")?, states(velocity, "velocity")?);
+    if let Some(restitution) = restitution {
+        surface = surface.restitution(scope.expression(restitution)?);
+    }
+    if let Some(mass) = mass {
+        surface = surface.mass(list(mass, |mass| scope.expression(mass))?);
+    }
+    if let Some(when) = when {
+        surface = surface.when(scope.condition(when)?);
+    }
+    if let Some(stop) = stop {
+        surface = surface.stop_if(scope.condition(stop)?);
+    }
+    Ok((name, surface.into()))
+}
+
+fn required<'a>(field: Option<Entry<'a>>, table: Entry, keyword: &str) -> Loaded<Entry<'a>> {
+    field.ok_or_else(|| table.fault(format!("this {} needs a `{keyword}`", table.key().to_lowercase())))
+}
+
+fn list<T>(entry: Entry, read: impl Fn(Entry) -> Loaded<T>) -> Loaded<Vec<T>> {
+    entry.items().map(read).collect()
+}

@@ -1,0 +1,208 @@
+//! The names that a file declares, and the reading of values that use them.
+//!
+//! Params and definitions may use each other in any order. Each is read after those that it mentions, by a
+//! depth-first search with a stack of its own, because a generated chain of them can be of any length.
+
+use rustc_hash::FxHashMap;
+use toml::de::DeValue;
+
+use super::constants::Constants;
+use super::entry::Entry;
+use super::lexer::{Lexer, Token};
+use super::parser::{self, Dependence, Value};
+use super::source::{Fault, Loaded};
+use super::spelling::{canonical, composed, is_name, quoted, suggestion};
+use crate::error::name_list;
+use crate::expr::{Condition, Expr, Param, Var};
+use crate::model::Model;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Role {
+    State(Var),
+    Param(Param),
+    /// A param that is an expression of others, and so follows them. Every param is one until it has been read.
+    Derived,
+    Definition,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Symbol {
+    pub name: String,
+    pub role: Role,
+    pub offset: usize,
+    meaning: Option<(Value, Dependence)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scope {
+    symbols: Vec<Symbol>,
+    places: FxHashMap<String, usize>,
+}
+
+impl Scope {
+    /// Declares the states, with no initial values yet, and reads the params and definitions. A param that
+    /// `is_pinned` gets a value from outside, so it is independent whatever the file says.
+    pub fn new(
+        model: &mut Model,
+        [states, params, definitions]: [&[Entry]; 3],
+        is_pinned: impl Fn(&str) -> bool,
+    ) -> Loaded<Self> {
+        let mut scope = Self::default();
+        let entries = [params, definitions].concat();
+        for (place, &entry) in entries.iter().enumerate() {
+            scope.declare(entry, if place < params.len() { Role::Derived } else { Role::Definition }, None)?;
+        }
+        for &entry in states {
+            let state = model.state(composed(entry.key()), 0);
+            scope.declare(entry, Role::State(state), Some((Value::Number(state.into()), Dependence::Motion)))?;
+        }
+        for place in scope.reading_order(&entries)? {
+            let entry = entries[place];
+            let (mut value, mut dependence) = scope.value(entry)?;
+            let symbol = &mut scope.symbols[place];
+            if symbol.role == Role::Derived {
+                let expr = constant(entry, (value.clone(), dependence))?;
+                if dependence == Dependence::Nothing || is_pinned(&symbol.name) {
+                    let number = entry.literal().unwrap_or_else(|_| Constants::evaluate(&expr, &model.param_values));
+                    let param = model.param(&symbol.name, number);
+                    (symbol.role, value, dependence) =
+                        (Role::Param(param), Value::Number(param.into()), Dependence::Params);
+                }
+            }
+            symbol.meaning = Some((value, dependence));
+        }
+        Ok(scope)
+    }
+
+    fn declare(&mut self, entry: Entry, role: Role, meaning: Option<(Value, Dependence)>) -> Loaded<()> {
+        let name = entry.key();
+        if name == "t" {
+            return Err(entry.key_fault("`t` is the time; choose another name, or set `from` in [run]"));
+        }
+        if !is_name(name) {
+            let rule = "start with a letter, and go on with letters, digits and `_`";
+            return Err(entry.key_fault(format!("{} cannot be a name; {rule}", quoted(name))));
+        }
+        if let Some(earlier) = self.places.insert(canonical(name).into_owned(), self.symbols.len()) {
+            let offset = entry.offset().max(self.symbols[earlier].offset);
+            let rule = "[params], [state] and [define] share one set of names";
+            return Err(Fault::new(offset, format!("{} is declared twice; {rule}", quoted(name))));
+        }
+        self.symbols.push(Symbol { name: composed(name).into_owned(), role, offset: entry.offset(), meaning });
+        Ok(())
+    }
+
+    /// The places of the params and definitions, each after all that it mentions.
+    fn reading_order(&self, entries: &[Entry]) -> Loaded<Vec<usize>> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum Visit {
+            Due,
+            Open,
+            Done,
+        }
+        let lexer = |place: usize| Lexer::new(entries[place].value().as_str().unwrap_or(""));
+        let mut visits = vec![Visit::Due; entries.len()];
+        let (mut order, mut path) = (Vec::new(), Vec::new());
+        for root in 0..entries.len() {
+            if visits[root] == Visit::Due {
+                path.push((root, lexer(root)));
+            }
+            while let Some((place, mentions)) = path.last_mut() {
+                visits[*place] = Visit::Open;
+                match self.next_mention(mentions).map(|next| (next, visits.get(next))) {
+                    Some((next, Some(Visit::Due))) => path.push((next, lexer(next))),
+                    Some((next, Some(Visit::Open))) => {
+                        let cycle = path.iter().map(|step| step.0).skip_while(|&place| place != next);
+                        return Err(self.cycle(&cycle.collect::<Vec<_>>()));
+                    }
+                    Some(_) => {}
+                    None => {
+                        visits[*place] = Visit::Done;
+                        order.push(*place);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        Ok(order)
+    }
+
+    /// Stops at bad text, which the parser reports later.
+    fn next_mention(&self, lexer: &mut Lexer) -> Option<usize> {
+        loop {
+            match lexer.next_token().ok()? {
+                Token::End => return None,
+                Token::Name(word) if !lexer.is_at_call() && self.place(word).is_some() => return self.place(word),
+                _ => {}
+            }
+        }
+    }
+
+    fn cycle(&self, places: &[usize]) -> Fault {
+        let names = name_list(places.iter().map(|&place| &*self.symbols[place].name));
+        let relation = if places.len() == 1 { "depends on itself" } else { "depend on each other" };
+        Fault::new(self.symbols[places[0]].offset, format!("{names} {relation}, in a cycle"))
+    }
+
+    fn place(&self, name: &str) -> Option<usize> {
+        self.places.get(&*canonical(name)).copied()
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<&Symbol> {
+        self.place(name).map(|place| &self.symbols[place])
+    }
+
+    pub fn get(&self, name: &str) -> Option<&(Value, Dependence)> {
+        self.symbol(name)?.meaning.as_ref()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names_of(|_| true)
+    }
+
+    pub fn names_of(&self, is_wanted: fn(Role) -> bool) -> impl Iterator<Item = &str> {
+        self.symbols.iter().filter(move |symbol| is_wanted(symbol.role)).map(|symbol| &*symbol.name)
+    }
+
+    /// The state that `name`, which stands in `entry`, refers to.
+    pub fn state(&self, name: &str, entry: Entry) -> Loaded<Var> {
+        let problem = match self.symbol(name.trim()).map(|symbol| symbol.role) {
+            Some(Role::State(state)) => return Ok(state),
+            Some(Role::Definition) => "is a definition, not a state".to_owned(),
+            Some(_) => "is a param, not a state; to let it change, move it to [state]".to_owned(),
+            None => {
+                format!("is not in [state]{}", suggestion(name, self.names_of(|role| matches!(role, Role::State(_)))))
+            }
+        };
+        let message = format!("{} {problem}", quoted(name));
+        Err(if entry.key() == name { entry.key_fault(message) } else { entry.fault(message) })
+    }
+
+    fn value(&self, entry: Entry) -> Loaded<(Value, Dependence)> {
+        match entry.value() {
+            DeValue::String(text) => parser::parse(text, self).map_err(|fault| entry.relocate(text, fault)),
+            DeValue::Boolean(truth) => Ok((Value::Truth((*truth).into()), Dependence::Nothing)),
+            _ => Ok((Value::Number(entry.literal()?.into()), Dependence::Nothing)),
+        }
+    }
+
+    pub fn expression(&self, entry: Entry) -> Loaded<Expr> {
+        self.value(entry)?.0.number(entry.offset())
+    }
+
+    pub fn condition(&self, entry: Entry) -> Loaded<Condition> {
+        self.value(entry)?.0.truth(entry.offset())
+    }
+
+    /// A number or an expression of params.
+    pub fn constant(&self, entry: Entry) -> Loaded<Expr> {
+        constant(entry, self.value(entry)?)
+    }
+}
+
+fn constant(entry: Entry, (value, dependence): (Value, Dependence)) -> Loaded<Expr> {
+    if dependence == Dependence::Motion {
+        return Err(entry.fault(format!("{} may depend on params, but not on states or `t`", quoted(entry.key()))));
+    }
+    value.number(entry.offset())
+}
