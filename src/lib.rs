@@ -6,6 +6,8 @@ mod expr;
 mod file;
 mod model;
 mod numeric;
+#[cfg(feature = "plot")]
+mod plot;
 mod record;
 mod store;
 
@@ -19,4 +21,6 @@ pub use file::ModelFile;
 pub use model::{
     Backend, Budget, Direction, Event, EventId, EventKey, Method, Model, ParamKey, Rule, Settings, StateKey, Surface,
 };
+#[cfg(feature = "plot")]
+pub use plot::Plot;
 pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};

@@ -1,0 +1,264 @@
+//! The figures of a trajectory: paths, phase portraits, sections and time series.
+
+use std::sync::Arc;
+
+use super::axis::Extent;
+use super::curve::{Coordinate, Curve};
+use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock};
+use super::shape::{Symbol, hue};
+use crate::error::{Error, Result};
+use crate::record::{EventFunctions, Trajectory};
+
+/// The most states that each get a panel of their own.
+pub(super) const MOST_SEPARATE: usize = 6;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Kind {
+    /// One curve for each pair of states.
+    Plane {
+        tracks: Vec<[usize; 2]>,
+        axes: Axes,
+    },
+    Section {
+        event: usize,
+        states: [usize; 2],
+    },
+    Series {
+        states: Vec<usize>,
+    },
+}
+
+/// An event whose function is drawn as a solid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Boundary {
+    pub event: usize,
+    /// The sign of the function inside the solid.
+    pub inside: f64,
+}
+
+pub(super) struct Motion<'a> {
+    pub trajectory: &'a Trajectory,
+    pub kind: Kind,
+    pub boundaries: Vec<Boundary>,
+}
+
+impl<'a> Motion<'a> {
+    pub fn scene(&self) -> Result<Scene<'a>> {
+        let mut panels = match &self.kind {
+            Kind::Plane { tracks, axes } => vec![self.plane(tracks, *axes)],
+            Kind::Section { event, states } => vec![self.section(*event, *states)],
+            Kind::Series { states } => self.series(states)?,
+        };
+        if self.trajectory.span().is_none() {
+            panels.iter_mut().for_each(|(panel, _)| panel.excuse = "nothing was recorded".to_owned());
+        }
+        for &boundary in &self.boundaries {
+            self.add_boundary(boundary, &mut panels)?;
+        }
+        let (start, end) = self.trajectory.span().unwrap_or_default();
+        let mut scene = Scene::new(panels.into_iter().map(|(panel, _)| panel).collect(), (start, end));
+        if scene.panels.iter().any(|panel| panel.do_solids_move) {
+            scene.caption = format!("boundaries as at {}", clock(end, end - start));
+        }
+        Ok(scene)
+    }
+
+    fn name(&self, state: usize) -> &'a str {
+        &self.trajectory.state_names()[state]
+    }
+
+    fn quantity(&self, states: impl Iterator<Item = usize> + Clone) -> Quantity {
+        let mut names: Vec<&str> = states.clone().take(4).map(|state| self.name(state)).collect();
+        if names.len() > 3 {
+            names.splice(2.., ["…"]);
+        }
+        let extents = states.map(|state| Coordinate::State(state).extent(self.trajectory.pieces()));
+        Quantity::new(&names.join(", "), extents.fold(Extent::EMPTY, Extent::union))
+    }
+
+    fn plane(&self, tracks: &[[usize; 2]], axes: Axes) -> Plotted<'a> {
+        let quantities = [0, 1].map(|axis| self.quantity(tracks.iter().map(move |track| track[axis])));
+        let mut panel = Panel::new(quantities, axes);
+        let names = tracks.iter().map(|&[x, y]| format!("{}, {}", self.name(x), self.name(y)));
+        let tracks: Vec<_> = tracks.iter().map(|track| track.map(Coordinate::State)).collect();
+        self.add_curves(&mut panel, &tracks, names, tracks.len());
+        self.mark_events(&mut panel, &tracks);
+        (panel, tracks)
+    }
+
+    fn section(&self, event: usize, states: [usize; 2]) -> Plotted<'a> {
+        let mut panel = Panel::new(states.map(|state| Quantity::new(self.name(state), Extent::EMPTY)), Axes::Free);
+        let firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
+        let marks: Vec<Mark> = firings
+            .map(|hit| Mark { time: Some(hit.time()), values: states.map(|state| hit.before()[state]) })
+            .collect();
+        let (name, crowd) = (&self.trajectory.names().events[event], marks.len());
+        if marks.is_empty() {
+            panel.excuse = format!("{name} never fired");
+        }
+        let symbol = panel.new_marker(name);
+        panel.mark(symbol, marks, crowd);
+        (panel, vec![states.map(Coordinate::State)])
+    }
+
+    fn series(&self, states: &[usize]) -> Result<Vec<Plotted<'a>>> {
+        /// More markers than this would hide a time series.
+        const MOST_MARKED: usize = 200;
+        let time = Quantity { is_exact: true, ..Quantity::new("t", Coordinate::Time.extent(self.trajectory.pieces())) };
+        let panel = |(index, group): (usize, Vec<usize>)| {
+            let mut panel = Panel::new([time.clone(), self.quantity(group.iter().copied())], Axes::Free);
+            let tracks: Vec<_> = group.iter().map(|&state| [Coordinate::Time, Coordinate::State(state)]).collect();
+            self.add_curves(&mut panel, &tracks, group.iter().map(|&state| self.name(state).to_owned()), states.len());
+            if states.len() <= MOST_SEPARATE && self.trajectory.log().len() <= MOST_MARKED {
+                self.mark_events(&mut panel, &tracks);
+                if index > 0 {
+                    panel.legend.clear();
+                }
+            }
+            (panel, tracks)
+        };
+        Ok(self.groups(states)?.into_iter().enumerate().map(panel).collect())
+    }
+
+    /// The states of each panel. States share one only if there are many, and none is flattened by the others.
+    fn groups(&self, states: &[usize]) -> Result<Vec<Vec<usize>>> {
+        const MOST_PANELS: usize = 12;
+        const LEAST_SHARE: f64 = 0.1;
+        if states.len() <= MOST_SEPARATE {
+            return Ok(states.iter().map(|&state| vec![state]).collect());
+        }
+        // With each group, its extent and the least half-width in it. A constant cannot be flattened.
+        let mut groups: Vec<(Vec<usize>, Extent, f64)> = Vec::new();
+        for &state in states {
+            let own = Coordinate::State(state).extent(self.trajectory.pieces());
+            let half = if own.half() > 0.0 { own.half() } else { f64::INFINITY };
+            match groups.iter_mut().find(|(_, all, least)| least.min(half) >= LEAST_SHARE * all.union(own).half()) {
+                Some((members, all, least)) => {
+                    members.push(state);
+                    (*all, *least) = (all.union(own), least.min(half));
+                }
+                None => groups.push((vec![state], own, half)),
+            }
+        }
+        match groups.len() {
+            ..=MOST_PANELS => Ok(groups.into_iter().map(|(members, ..)| members).collect()),
+            panels => Err(Error::invalid(format!(
+                "these {} states differ so much in size that they need {panels} panels, and a figure holds \
+                 {MOST_PANELS}; plot fewer at a time",
+                states.len()
+            ))),
+        }
+    }
+
+    fn add_curves(&self, panel: &mut Panel<'a>, tracks: &[Track], names: impl Iterator<Item = String>, crowd: usize) {
+        for (index, (&track, name)) in tracks.iter().zip(names).enumerate() {
+            panel.layers.push(Box::new(Curve::new(self.trajectory.pieces(), track, hue(index), crowd)));
+            panel.legend.extend((tracks.len() > 1).then(|| (Symbol::Line(hue(index)), name)));
+        }
+    }
+
+    /// Marks the state just before each firing. Of several curves, those that the event reads are marked.
+    fn mark_events(&self, panel: &mut Panel<'a>, tracks: &[Track]) {
+        let (log, names) = (self.trajectory.log(), &self.trajectory.names().events);
+        let marked_tracks = |event: usize| -> Vec<Track> {
+            let read = self.trajectory.functions.as_ref().map_or(Vec::new(), |functions| functions.states(event));
+            tracks.iter().copied().filter(|&track| tracks.len() == 1 || reads(&read, track)).collect()
+        };
+        let mut events: Vec<_> = (0..names.len()).map(|event| (marked_tracks(event), Vec::new())).collect();
+        for firing in log.iter() {
+            let (time, (tracks, marks)) = (firing.time(), &mut events[firing.event().index]);
+            let values = tracks.iter().map(|track| track.map(|coordinate| coordinate.of(time, firing.before())));
+            marks.extend(values.map(|values| Mark { time: Some(time), values }));
+        }
+        let crowd = events.iter().map(|(_, marks)| marks.len()).sum();
+        let curves = std::mem::take(&mut panel.legend);
+        for (name, (_, marks)) in names.iter().zip(events).filter(|(_, (_, marks))| !marks.is_empty()) {
+            let symbol = panel.new_marker(name);
+            panel.mark(symbol, marks, crowd);
+        }
+        panel.legend.splice(..0, curves);
+    }
+
+    fn add_boundary(&self, boundary: Boundary, panels: &mut [Plotted<'a>]) -> Result<()> {
+        let name = &self.trajectory.names().events[boundary.event];
+        let refuse = |why: &str| Error::invalid(format!("`{name}` cannot be drawn as a boundary: {why}")).about(name);
+        let Some((_, end)) = self.trajectory.span() else { return Ok(()) };
+        let functions = (self.trajectory.functions.as_ref())
+            .ok_or_else(|| refuse("this trajectory does not hold the model's functions; use `region` instead"))?;
+        let state = self.trajectory.at(end).unwrap_or_default();
+        functions.value(boundary.event, end, &state).ok_or_else(|| refuse("it is a timer"))?;
+        let read = functions.states(boundary.event);
+        let mut is_drawn = false;
+        for (panel, tracks) in panels {
+            let Some(&track) = tracks.iter().find(|&&track| reads(&read, track)) else { continue };
+            let gap = Gap { trajectory: self.trajectory, functions: functions.clone(), boundary, track };
+            panel.do_solids_move |= gap.moves(panel.quantities.each_ref().map(|quantity| quantity.extent));
+            panel.solids.push(gap.solid());
+            is_drawn = true;
+        }
+        is_drawn.then_some(()).ok_or_else(|| refuse("it depends on none of the plotted states"))
+    }
+}
+
+type Track = [Coordinate; 2];
+
+/// A panel, and what runs along the axes for each of its curves.
+type Plotted<'a> = (Panel<'a>, Vec<Track>);
+
+fn reads(states: &[usize], track: Track) -> bool {
+    states.iter().any(|&state| track.contains(&Coordinate::State(state)))
+}
+
+/// An event function over a panel. The states that are not on its axes follow the run.
+#[derive(Clone)]
+struct Gap<'a> {
+    trajectory: &'a Trajectory,
+    functions: Arc<dyn EventFunctions>,
+    boundary: Boundary,
+    track: Track,
+}
+
+impl<'a> Gap<'a> {
+    /// The function at one time, unless time is an axis. It is positive in the solid, and NaN outside the run.
+    fn at(self, time: f64) -> impl FnMut([f64; 2]) -> f64 + 'a {
+        let mut current = (time, self.trajectory.at(time));
+        move |values| {
+            if self.track[0] == Coordinate::Time {
+                let (start, end) = self.trajectory.span().unwrap_or_default();
+                let time = values[0].max(start.min(end)).min(start.max(end));
+                current = (time, self.trajectory.at(time));
+            }
+            let (time, Some(state)) = &mut current else { return f64::NAN };
+            for (coordinate, value) in self.track.into_iter().zip(values) {
+                if let Coordinate::State(index) = coordinate {
+                    state[index] = value;
+                }
+            }
+            self.functions.value(self.boundary.event, *time, state).map_or(f64::NAN, |gap| gap * self.boundary.inside)
+        }
+    }
+
+    fn solid(self) -> Solid<'a> {
+        Box::new(move |moment| {
+            let mut depth = self.clone().at(moment.time);
+            Box::new(move |values| depth(values) > 0.0)
+        })
+    }
+
+    /// Whether the function differs from time to time at a few fixed places.
+    fn moves(&self, extents: [Extent; 2]) -> bool {
+        let (start, end) = self.trajectory.span().unwrap_or_default();
+        let probe = |time: f64| {
+            let mut depth = self.clone().at(time);
+            [0.1, 0.47, 0.9].map(|share| depth(extents.map(|it| (1.0 - share) * it.low + share * it.high)).to_bits())
+        };
+        let last = probe(end);
+        uneven_shares(32).any(|share| probe(start + share * (end - start)) != last)
+    }
+}
+
+/// Fractions from 0 to 1 that no periodic motion keeps step with.
+pub(super) fn uneven_shares(count: u32) -> impl Iterator<Item = f64> + Clone {
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    (0..count).map(|index| (f64::from(index) * GOLDEN).fract())
+}

@@ -1,0 +1,62 @@
+//! SVG, through plotters.
+//!
+//! plotters' coordinates are integers, so it draws on a much finer grid than the page, and the root element scales
+//! that back.
+
+use std::io::{self, Write};
+
+use plotters::prelude::{Color as _, DrawingBackend, FontTransform, IntoFont, SVGBackend};
+use plotters::style::text_anchor::{Pos, VPos};
+
+use super::figure::Figure;
+use super::geometry::Point;
+use super::shape::{PAPER, Shape};
+use super::text::FAMILY;
+
+/// Steps of the grid to the page unit.
+const FINE: f64 = 20.0;
+
+pub(super) fn write(figure: &mut Figure, out: &mut dyn Write) -> io::Result<()> {
+    let [width, height] = figure.pixels;
+    let corner = on_grid(figure.pixels.map(|pixels| f64::from(pixels) / figure.zoom));
+    let mut document = String::new();
+    let mut backend = SVGBackend::with_string(&mut document, (width, height));
+    backend.draw_rect((0, 0), corner, &PAPER, true).map_err(io::Error::other)?;
+    figure.still().iter().try_for_each(|shape| draw(&mut backend, shape))?;
+    backend.present().map_err(io::Error::other)?;
+    drop(backend);
+
+    let (_, body) = document.split_once('>').unwrap_or_default();
+    write!(
+        out,
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {} {}" "#,
+        corner.0, corner.1
+    )?;
+    // Quotes in text are escaped, so only attributes can match.
+    write!(out, r#"stroke-linecap="round" stroke-linejoin="round">{}"#, body.replace(r#" opacity="1""#, ""))
+}
+
+fn on_grid(point: Point) -> (i32, i32) {
+    point.map(|length| (length * FINE).round() as i32).into()
+}
+
+fn draw(backend: &mut SVGBackend, shape: &Shape) -> io::Result<()> {
+    /// plotters divides the size of a font by this.
+    const SIZE_PER_EM: f64 = 1.24;
+    let steps = |length: f64| (length * FINE).round() as u32;
+    match shape {
+        Shape::Line { points, width, color } => {
+            backend.draw_path(points.iter().copied().map(on_grid), &color.stroke_width(steps(*width)))
+        }
+        Shape::Polygon { points, color } => backend.fill_polygon(points.iter().copied().map(on_grid), color),
+        Shape::Disc { center, radius, color } => backend.draw_circle(on_grid(*center), steps(*radius), color, true),
+        Shape::Text(text) if text.content.is_empty() => Ok(()),
+        Shape::Text(text) => {
+            let turn = if text.is_upward { FontTransform::Rotate270 } else { FontTransform::None };
+            let font = (FAMILY, text.size * FINE * SIZE_PER_EM).into_font().transform(turn);
+            let style = font.color(&text.color).pos(Pos::new(text.align.for_plotters(), VPos::Center));
+            backend.draw_text(&text.content, &style, on_grid(text.anchor))
+        }
+    }
+    .map_err(io::Error::other)
+}
