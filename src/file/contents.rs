@@ -5,6 +5,7 @@ use toml::de::DeTable;
 
 use super::constants::Constants;
 use super::entry::{Entry, entries, fields, table_or_empty};
+use super::figure::Figure;
 use super::rules::{self, Reader};
 use super::scope::{Role, Scope};
 use super::source::{Fault, Loaded};
@@ -23,6 +24,8 @@ pub(super) struct Contents {
     pub name: Option<String>,
     pub model: Model,
     pub scope: Scope,
+    #[cfg_attr(not(feature = "plot"), allow(dead_code))]
+    pub figure: Figure,
     /// The entries of `[run]` and the params: the name and the offset of each, and a program for their values.
     places: Vec<(Number, usize)>,
     numbers: Constants,
@@ -41,8 +44,8 @@ impl Contents {
         }
         // First, because a newer format may have keys that this one does not know.
         entries(document, text).filter(|entry| entry.is("version")).try_for_each(check_version)?;
-        let keywords = ["params", "state", "define", "rates", "event", "surface", "run", "name", "version"];
-        let [params, states, definitions, rates, events, surfaces, run, name, _] =
+        let keywords = ["params", "state", "define", "rates", "event", "surface", "run", "plot", "name", "version"];
+        let [params, states, definitions, rates, events, surfaces, run, plot, name, _] =
             fields(entries(document, text), "at the top level", keywords)?;
         let list = |table| table_or_empty(table).map(Vec::from_iter);
         let (params, initial_values, definitions) = (list(params)?, list(states)?, list(definitions)?);
@@ -73,7 +76,8 @@ impl Contents {
             }
         }
         let name = name.map(Entry::text).transpose()?.map(|name| composed(name).into_owned());
-        Ok(Self { name, model, scope, places, numbers: Constants::new(&exprs) })
+        let figure = Figure::read(plot, &model, &scope, name.as_deref())?;
+        Ok(Self { name, model, scope, figure, places, numbers: Constants::new(&exprs) })
     }
 
     /// The settings and the end time that follow from these values of the params.

@@ -7,6 +7,7 @@
 mod constants;
 mod contents;
 mod entry;
+mod figure;
 mod functions;
 mod lexer;
 mod parser;
@@ -19,8 +20,9 @@ mod syntax;
 use std::path::Path;
 use std::sync::Arc;
 
+use constants::Constants;
 use contents::Contents;
-use scope::Role;
+use scope::{Role, Symbol};
 use source::Source;
 use spelling::{quoted, suggestion};
 
@@ -70,23 +72,38 @@ impl ModelFile {
         file.run_table().map(|_| file)
     }
 
+    /// The value of a param, or the initial value of a state.
+    pub fn get(&self, name: &str) -> Result<f64> {
+        let symbol = self.settable(name)?;
+        let expr = match (self.overrides.iter().find(|(other, _)| *other == symbol.name), symbol.role) {
+            (Some(&(_, value)), _) => return Ok(value),
+            (None, Role::State(state)) => self.contents.model.initial_state[state.index].clone(),
+            (None, _) => symbol.expression().unwrap_or_else(|| f64::NAN.into()),
+        };
+        Ok(Constants::evaluate(&expr, &self.param_values()))
+    }
+
     /// Overrides a param or the initial value of a state. Whatever depends on the param follows it.
     pub fn set(&mut self, name: &str, value: f64) -> Result<()> {
-        let scope = &self.contents.scope;
-        let Some(symbol) = scope.symbol(name).filter(|symbol| symbol.role != Role::Definition) else {
-            let advice = suggestion(name, scope.names_of(|role| role != Role::Definition));
-            return Err(self.source.refuse(format!("no param or state is named {}{advice}", quoted(name))).about(name));
-        };
+        let Symbol { name, role, .. } = self.settable(name)?.clone();
         if !value.is_finite() {
-            return Err(self.source.refuse(format!("{} cannot be set to {value}", quoted(name))).about(name));
+            return Err(self.source.refuse(format!("`{name}` cannot be set to {value}")).about(&name));
         }
-        self.overrides.retain(|(other, _)| *other != symbol.name);
-        self.overrides.push((symbol.name.clone(), value));
-        if symbol.role == Role::Derived {
+        self.overrides.retain(|(other, _)| *other != name);
+        self.overrides.push((name, value));
+        if role == Role::Derived {
             // Its expression stands in every use of it, so those have to be read again.
             self.contents = read_contents(&self.source, &self.overrides)?.into();
         }
         Ok(())
+    }
+
+    fn settable(&self, name: &str) -> Result<&Symbol> {
+        let scope = &self.contents.scope;
+        scope.symbol(name).filter(|symbol| symbol.role != Role::Definition).ok_or_else(|| {
+            let advice = suggestion(name, scope.names_of(|role| role != Role::Definition));
+            self.source.refuse(format!("no param or state is named {}{advice}", quoted(name))).about(name)
+        })
     }
 
     /// The file's `name`.
@@ -114,6 +131,12 @@ impl ModelFile {
     /// The `until` of `[run]`. An error if the file has none.
     pub fn until(&self) -> Result<f64> {
         self.run_table()?.1.ok_or_else(|| self.source.refuse("there is no end time; set `until` under [run]"))
+    }
+
+    /// The figure that the `[plot]` table describes, of a run of this file. Without the table, an automatic one.
+    #[cfg(feature = "plot")]
+    pub fn plot<'a>(&self, trajectory: &'a crate::Trajectory) -> crate::Plot<'a> {
+        self.contents.figure.plot(trajectory, &self.param_values())
     }
 
     fn run_table(&self) -> Result<(Settings, Option<f64>)> {

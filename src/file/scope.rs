@@ -33,6 +33,12 @@ pub(super) struct Symbol {
     meaning: Option<(Value, Dependence)>,
 }
 
+impl Symbol {
+    pub fn expression(&self) -> Option<Expr> {
+        self.meaning.clone()?.0.number(self.offset).ok()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Scope {
     symbols: Vec<Symbol>,
