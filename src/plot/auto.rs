@@ -33,8 +33,10 @@ pub(super) fn choose(trajectory: &Trajectory) -> Motion<'_> {
 struct Survey<'a> {
     trajectory: &'a Trajectory,
     /// Spread over the run.
-    pieces: Vec<Piece>,
+    pieces: Vec<&'a Piece>,
     extents: Vec<Extent>,
+    /// How often each event fired.
+    counts: Vec<usize>,
     /// Each position that changes, with its velocity.
     positions: Vec<[usize; 2]>,
     walls: Vec<Boundary>,
@@ -44,10 +46,14 @@ impl<'a> Survey<'a> {
     fn new(trajectory: &'a Trajectory) -> Self {
         let (all, names) = (trajectory.pieces(), trajectory.names());
         // An odd stride does not keep step with motion that alternates.
-        let pieces: Vec<Piece> = all.iter().step_by((all.len() / 200) | 1).chain(all.last()).cloned().collect();
+        let pieces: Vec<&Piece> = all.iter().step_by((all.len() / 200) | 1).chain(all.last()).collect();
+        let mut counts = vec![0; names.events.len()];
+        trajectory.log().iter().for_each(|firing| counts[firing.event().index] += 1);
         let extents = (0..names.states.len()).map(|state| Coordinate::State(state).extent(&pieces)).collect();
-        let mut survey = Self { trajectory, pieces, extents, positions: Vec::new(), walls: Vec::new() };
-        survey.positions = survey.moving().filter_map(|state| Some([state, survey.velocity_of(state)?])).collect();
+        let mut survey = Self { trajectory, pieces, extents, counts, positions: Vec::new(), walls: Vec::new() };
+        // The search for velocities is quadratic in the number of states.
+        let candidates = survey.moving().filter(|_| names.states.len() <= 5000);
+        survey.positions = candidates.filter_map(|state| Some([state, survey.velocity_of(state)?])).collect();
         survey.walls = (0..names.events.len()).filter_map(|event| survey.wall(event)).collect();
         survey
     }
@@ -67,7 +73,7 @@ impl<'a> Survey<'a> {
                 polynomial::derivative(&piece.coefficients[position * piece.terms..][..piece.terms], &mut buffer);
             let rate = polynomial::value(slopes, piece.span[0].midpoint(piece.span[1])) / piece.scale;
             let Extent { low, high } = self.extents[velocity];
-            (rate - piece.value_at(velocity, 0.5)).abs() <= 1e-3 * low.abs().max(high.abs())
+            (rate - piece.value_at(velocity, 0.5)).abs() < 1e-3 * low.abs().max(high.abs())
         };
         let smooth = self.pieces.iter().filter(|piece| piece.span[0] != piece.span[1] && piece.terms <= MAX_TERMS);
         let is_rate = |&state: &usize| state != position && smooth.clone().all(|piece| is_rate_on(piece, state));
@@ -82,7 +88,7 @@ impl<'a> Survey<'a> {
             functions.value(event, piece.time_at(fraction), &state)
         };
         let is_surface = functions.coordinates(event).is_some();
-        if functions.states(event).len() > 4 || !(is_surface || self.firings(event).next().is_some()) {
+        if functions.states(event).len() > 4 || !(is_surface || self.counts[event] > 0) {
             return None;
         }
         let values = self.pieces.iter().flat_map(|piece| [0.0, 0.3, 0.7, 1.0].map(|fraction| value(piece, fraction)));
@@ -95,10 +101,6 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn firings(&self, event: usize) -> impl Iterator<Item = crate::Firing<'a>> + Clone {
-        self.trajectory.log().iter().filter(|firing| firing.event().index == event).collect::<Vec<_>>().into_iter()
-    }
-
     /// With two degrees of freedom, an event on one position gives a section in the other and its velocity.
     fn section(&self) -> Option<Kind> {
         const LEAST_POINTS: usize = 100;
@@ -106,8 +108,8 @@ impl<'a> Survey<'a> {
         (0..self.trajectory.names().events.len()).find_map(|event| {
             let read = self.states_of(event);
             let (_, states) = [(first, second), (second, first)].into_iter().find(|(cut, _)| read == [cut[0]])?;
-            let mut firings = self.firings(event);
-            let is_section = firings.clone().count() >= LEAST_POINTS && firings.all(|it| it.before() == it.after());
+            let mut firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
+            let is_section = self.counts[event] >= LEAST_POINTS && firings.all(|it| it.before() == it.after());
             is_section.then_some(Kind::Section { event, states })
         })
     }

@@ -3,6 +3,8 @@
 //! Each piece is followed by itself, from end to end. So the line passes through every bounce, however short the
 //! flight, and a gap between two pieces is a jump and is drawn as one.
 
+use std::borrow::Borrow;
+
 use super::axis::Extent;
 use super::geometry::{Point, View, between, distance};
 use super::pen::Pen;
@@ -32,16 +34,16 @@ impl Coordinate {
         }
     }
 
-    pub fn extent(self, pieces: &[Piece]) -> Extent {
-        let parts = 2 * parts(pieces);
+    pub fn extent(self, pieces: &[impl Borrow<Piece>]) -> Extent {
+        let parts = 2 * parts(pieces.len());
         let fractions = || (0..=parts).map(|part| f64::from(part) / f64::from(parts));
-        Extent::of(pieces.iter().flat_map(|piece| fractions().map(|fraction| self.on(piece, fraction))))
+        Extent::of(pieces.iter().flat_map(|piece| fractions().map(|fraction| self.on(piece.borrow(), fraction))))
     }
 }
 
 /// The equal parts into which each piece is cut before any is judged straight.
-fn parts(pieces: &[Piece]) -> u32 {
-    (200_000 / pieces.len().max(1)).clamp(2, 12) as u32
+fn parts(pieces: usize) -> u32 {
+    (200_000 / pieces.max(1)).clamp(2, 12) as u32
 }
 
 pub(super) struct Curve<'a> {
@@ -67,6 +69,17 @@ impl<'a> Curve<'a> {
         view.place([self.coordinates[0].on(piece, fraction), self.coordinates[1].on(piece, fraction)])
     }
 
+    /// A long line is thinner, so that its turns stay apart.
+    fn width(&self, view: &View) -> f64 {
+        const LONG: f64 = 8000.0;
+        let stride = (self.pieces.len() / 500) | 1;
+        let chords = self.pieces.iter().step_by(stride).flat_map(|piece| {
+            [0.0, 0.25, 0.5, 0.75].map(|from| [from, from + 0.25].map(|fraction| self.place(view, piece, fraction)))
+        });
+        let length: f64 = chords.filter_map(|ends| view.frame.clip(ends)).map(|[from, to]| distance(from, to)).sum();
+        CURVE_WIDTH * (LONG / (1.0 + length * stride as f64)).powf(0.35).clamp(0.55, 1.0)
+    }
+
     fn take_pens(&mut self, view: &View) -> [Pen; 2] {
         const MOST_DASHED: usize = 150;
         self.pens.take().unwrap_or_else(|| {
@@ -74,7 +87,7 @@ impl<'a> Curve<'a> {
                 .filter(|pair| is_jump(view, self.place(view, &pair[0], 1.0), self.place(view, &pair[1], 0.0)));
             self.are_jumps_dashed = jumps.nth(MOST_DASHED / self.crowd).is_none();
             let pale = blend(self.color, PAPER, if self.are_jumps_dashed { 0.25 } else { 0.65 });
-            [(CURVE_WIDTH, self.color), (RULE_WIDTH, pale)]
+            [(self.width(view), self.color), (RULE_WIDTH, pale)]
                 .map(|(width, color)| Pen::new(view.frame, width, color, self.crowd))
         })
     }
@@ -98,7 +111,7 @@ fn is_jump(view: &View, from: Point, to: Point) -> bool {
 impl Layer for Curve<'_> {
     fn advance(&mut self, view: &View, moment: &Moment, sheet: &mut Sheet) {
         let [mut line, mut jumps] = self.take_pens(view);
-        let parts = parts(self.pieces);
+        let parts = parts(self.pieces.len());
         while let Some(piece) = self.pieces.get(self.reached.0) {
             let curve = |fraction| self.place(view, piece, fraction);
             let (from, [start, end]) = (self.reached.1, piece.times);

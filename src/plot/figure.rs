@@ -8,7 +8,7 @@ use super::text::{Align, Text};
 
 pub(super) struct Figure<'a> {
     scene: Scene<'a>,
-    layout: Layout,
+    pub layout: Layout,
     pub pixels: [u32; 2],
     /// Pixels to the page unit.
     pub zoom: f64,

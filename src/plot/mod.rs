@@ -12,7 +12,9 @@ mod animation;
 mod auto;
 mod axis;
 mod bitmap;
+mod camera;
 mod curve;
+mod discs;
 mod figure;
 mod geometry;
 mod layout;
@@ -22,6 +24,9 @@ mod region;
 mod scene;
 mod shape;
 mod svg;
+mod swarm;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fmt;
@@ -32,6 +37,7 @@ use self::figure::Figure;
 use self::layout::Headings;
 use self::motion::{Boundary, Kind, Motion};
 use self::scene::{Axes, Mark, Scene};
+pub(crate) use self::swarm::{Swarm, SwarmMark};
 use crate::error::{Error, Result};
 use crate::model::{EventKey, StateKey};
 use crate::record::Trajectory;
@@ -55,6 +61,7 @@ pub struct Plot<'a> {
 
 enum Subject<'a> {
     Motion(Motion<'a>),
+    Swarm(Swarm<'a>),
 }
 
 impl<'a> Plot<'a> {
@@ -65,6 +72,11 @@ impl<'a> Plot<'a> {
 
     fn of(trajectory: &'a Trajectory, kind: Result<Kind>) -> Self {
         Self::new(kind.map(|kind| Subject::Motion(Motion { trajectory, kind, boundaries: Vec::new() })))
+    }
+
+    /// Many bodies, or an error for [`save`](Self::save) to report.
+    pub(crate) fn swarm(swarm: Result<Swarm<'a>>) -> Self {
+        Self::new(swarm.map(Subject::Swarm))
     }
 
     /// The path in the plane of two states, with equal axes.
@@ -106,6 +118,7 @@ impl<'a> Plot<'a> {
                 motion.boundaries.push(Boundary { event, inside: -1.0 });
                 Ok(Subject::Motion(motion))
             }
+            Subject::Swarm(_) => Err(Error::invalid("a plot of bodies has no event functions; use `region` instead")),
         });
         self
     }
@@ -175,6 +188,10 @@ impl<'a> Plot<'a> {
         self.check()?;
         let mut scene = match self.subject.as_ref().map_err(Error::clone)? {
             Subject::Motion(motion) => motion.scene()?,
+            Subject::Swarm(swarm) if swarm.dimension == 3 && self.regions.len() + self.points.len() > 0 => {
+                return Err(Error::invalid("regions and points lie in a plane, but these bodies move in space"));
+            }
+            Subject::Swarm(swarm) => swarm.scene(self.ranges, &self.labels, is_animated),
         };
         self.annotate(&mut scene)?;
         let side = if scene.panels.len() > 1 { &self.labels[1] } else { "" };

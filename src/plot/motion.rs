@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::axis::Extent;
 use super::curve::{Coordinate, Curve};
-use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock};
+use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock, uneven_shares};
 use super::shape::{Symbol, hue};
 use crate::error::{Error, Result};
 use crate::record::{EventFunctions, Trajectory};
@@ -255,10 +255,4 @@ impl<'a> Gap<'a> {
         let last = probe(end);
         uneven_shares(32).any(|share| probe(start + share * (end - start)) != last)
     }
-}
-
-/// Fractions from 0 to 1 that no periodic motion keeps step with.
-pub(super) fn uneven_shares(count: u32) -> impl Iterator<Item = f64> + Clone {
-    const GOLDEN: f64 = 0.618_033_988_749_895;
-    (0..count).map(|index| (f64::from(index) * GOLDEN).fract())
 }

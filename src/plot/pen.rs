@@ -90,7 +90,7 @@ impl Pen {
 
     /// A point that is not finite leaves a gap.
     pub fn line_to(&mut self, point: Point) {
-        const LONGEST_STROKE: usize = 4096;
+        const LONGEST_STROKE: usize = 2048;
         let from = std::mem::replace(&mut self.position, point);
         let Some([from, to]) = self.frame.grown(1e-6).clip([from, point]) else { return };
         if self.stroke.last() != Some(&from) || self.stroke.len() >= LONGEST_STROKE {
@@ -141,10 +141,12 @@ impl Pen {
     fn end_stroke(&mut self) {
         /// What starting a line costs in an SVG, in vertices.
         const OVERHEAD: usize = 4;
+        // In a bitmap, a segment costs by its length.
+        let cost = |pair: &[Point]| 1 + (distance(pair[0], pair[1]) / 25.0) as usize;
         let mut stroke = std::mem::take(&mut self.stroke);
         if self.spent < self.budget / 3 {
             let line = simplify(&stroke, TOLERANCE);
-            self.spent += line.len() + OVERHEAD;
+            self.spent += line.windows(2).map(cost).sum::<usize>() + OVERHEAD;
             self.lines.extend((!line.is_empty()).then_some(line));
         } else {
             let ink = self.ink.get_or_insert_with(|| Ink::new(self.frame, (0.55 * self.width).max(0.5)));
@@ -152,7 +154,7 @@ impl Pen {
                 ink.cover([pair[0], pair[1]]);
                 if self.spent < self.budget && !ink.owed.is_empty() {
                     ink.owed.clear();
-                    self.spent += 1;
+                    self.spent += cost(pair);
                     match self.lines.last_mut() {
                         Some(line) if line.last() == Some(&pair[0]) => line.push(pair[1]),
                         _ => {

@@ -53,7 +53,7 @@ impl Moment {
     pub fn clock(&self) -> String {
         let duration = (self.span.1 - self.span.0).abs();
         match (1e-3..1e6).contains(&duration) {
-            true => format!("t = {:.*}", (2.5 - duration.log10()).max(0.0) as usize, self.time).replace('-', "−"),
+            true => format!("t = {:.*}", (3.0 - duration.log10()).max(0.0) as usize, self.time).replace('-', "−"),
             false => clock(self.time, duration),
         }
     }
@@ -62,6 +62,12 @@ impl Moment {
 /// A time, to the digits that matter beside `duration`.
 pub(super) fn clock(time: f64, duration: f64) -> String {
     format!("t = {}", number(shortest_within(time, 1e-3 * duration.abs())))
+}
+
+/// Fractions from 0 to 1 that no periodic motion keeps step with.
+pub(super) fn uneven_shares(count: u32) -> impl Iterator<Item = f64> + Clone {
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    (0..count).map(|index| (f64::from(index) * GOLDEN).fract())
 }
 
 /// What one axis of a panel measures.
@@ -114,12 +120,17 @@ impl<'a> Panel<'a> {
         self.quantities.iter().any(|quantity| quantity.extent.is_empty())
     }
 
-    /// Takes the next kind of marker, and lists it in the legend unless the label is empty.
+    /// Takes the next kind of marker, and names it.
     pub fn new_marker(&mut self, label: &str) -> Symbol {
         let symbol = Symbol::Marker(self.markers_used);
         self.markers_used += 1;
-        self.legend.extend((!label.is_empty()).then(|| (symbol, label.to_owned())));
+        self.name(symbol, label);
         symbol
+    }
+
+    /// Lists a symbol in the legend, unless the label is empty.
+    pub fn name(&mut self, symbol: Symbol, label: &str) {
+        self.legend.extend((!label.is_empty()).then(|| (symbol, label.to_owned())));
     }
 
     /// Adds markers, among `crowd` in all, and makes room for them.
