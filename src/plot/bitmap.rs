@@ -94,7 +94,14 @@ impl Brush<'_> {
             let scale = reach / distance(from, to);
             let normal = [(from[1] - to[1]) * scale, (to[0] - from[0]) * scale];
             let beside = |end: Point, side: f64| [end[0] + side * normal[0], end[1] + side * normal[1]];
-            self.polygon(&[beside(from, 1.0), beside(to, 1.0), beside(to, -1.0), beside(from, -1.0)], color)?;
+            if from[1] == to[1] {
+                // Far quicker, and the longest runs are drawn as level lines.
+                let (left, top) = self.pixel([from[0].min(to[0]), from[1] - reach]);
+                let (right, bottom) = self.pixel([from[0].max(to[0]), from[1] + reach]);
+                self.backend.draw_rect((left, top), (right + 1, bottom + 1), color, true).map_err(io::Error::other)?;
+            } else {
+                self.polygon(&[beside(from, 1.0), beside(to, 1.0), beside(to, -1.0), beside(from, -1.0)], color)?;
+            }
         }
         points.iter().try_for_each(|&joint| self.disc(joint, reach, color))
     }

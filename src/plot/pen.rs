@@ -42,7 +42,7 @@ impl Ink {
         }
     }
 
-    /// The owed cells, with neighbours in a row joined.
+    /// Each stretch of inked cells in a row that holds an owed one, as a line.
     fn runs(&mut self, width: f64, color: Color) -> Vec<Shape> {
         let mut owed = std::mem::take(&mut self.owed);
         owed.sort_unstable();
@@ -50,8 +50,17 @@ impl Ink {
             let cells = [index % self.columns, index / self.columns];
             [0, 1].map(|axis| self.frame.min[axis] + (cells[axis] as f64 + 0.5) * self.cell)
         };
-        let runs = owed.chunk_by(|&a, &b| a + 1 == b && b % self.columns != 0);
-        runs.map(|run| Shape::Line { points: vec![center(run[0]), center(run[run.len() - 1])], width, color }).collect()
+        let (mut runs, mut next) = (Vec::new(), 0);
+        for index in owed {
+            if index >= next {
+                let row = index - index % self.columns;
+                let is_inked = |cell: &usize| self.is_inked[*cell];
+                let first = index - (row..index).rev().take_while(is_inked).count();
+                next = index + (index..row + self.columns).take_while(is_inked).count();
+                runs.push(Shape::Line { points: vec![center(first), center(next - 1)], width, color });
+            }
+        }
+        runs
     }
 }
 
