@@ -1,15 +1,21 @@
 //! carom integrates hybrid systems: ODEs whose motion is broken by events.
 
 mod error;
+mod events;
 mod expr;
 #[cfg(feature = "file")]
 mod file;
+mod hybrid;
+mod lower;
 mod model;
 mod numeric;
 #[cfg(feature = "plot")]
 mod plot;
 mod record;
+mod run;
+mod step;
 mod store;
+mod tape;
 
 pub use nalgebra;
 pub use ode_solvers;
@@ -18,9 +24,11 @@ pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};
 #[cfg(feature = "file")]
 pub use file::ModelFile;
+pub use hybrid::Compiled;
 pub use model::{
     Backend, Budget, Direction, Event, EventId, EventKey, Method, Model, ParamKey, Rule, Settings, StateKey, Surface,
 };
 #[cfg(feature = "plot")]
 pub use plot::Plot;
 pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};
+pub use run::{CallbackResult, Hit, Integrator, Next, Observer, Outcome, Step, Zeno};

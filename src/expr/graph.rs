@@ -62,8 +62,8 @@ impl Graph {
         graph
     }
 
-    pub fn len(&self) -> usize {
-        self.nodes.len()
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
     }
 
     pub fn node(&self, id: Id) -> Node {

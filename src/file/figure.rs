@@ -139,7 +139,7 @@ fn event_name(entry: Entry, model: &Model) -> Loaded<String> {
 /// The surfaces that are walls in the plane of two states.
 fn surfaces_in(plane: [usize; 2], model: &Model) -> Vec<String> {
     let is_wall = |rule: &model::Kind| match rule {
-        model::Kind::Surface(surface) => surface.position.iter().all(|state| plane.contains(&state.index)),
+        model::Kind::Surface(surface) => surface.position.iter().flatten().all(|state| plane.contains(&state.index)),
         _ => false,
     };
     model

@@ -70,6 +70,16 @@ impl Names {
         Ok(())
     }
 
+    /// `what` introduces a name in the error: "the param".
+    pub(crate) fn check_finite(what: &str, names: &[String], values: &[f64]) -> Result<()> {
+        match names.iter().zip(values).find(|(_, value)| !value.is_finite()) {
+            Some((name, value)) => {
+                Err(Error::invalid(format!("{what} `{name}` must be finite, but is {value}")).about(name))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn by_handle(&self, what: &str, list: &[String], owner: Owner, index: usize) -> Result<usize> {
         match self.owner.is_none_or(|own| own == owner) && index < list.len() {
             true => Ok(index),

@@ -11,7 +11,8 @@ use crate::expr::{Condition, Expr, Var};
 #[must_use = "a surface does nothing until it is added to a model"]
 pub struct Surface {
     pub(crate) gap: Expr,
-    pub(crate) position: Vec<Var>,
+    /// None for a limit on the velocities themselves, such as a speed cap. Reaching one is never an impact.
+    pub(crate) position: Option<Vec<Var>>,
     pub(crate) velocity: Vec<Var>,
     pub(crate) mass: Option<Vec<Expr>>,
     pub(crate) restitution: Expr,
@@ -29,7 +30,7 @@ impl Surface {
     ) -> Self {
         Self {
             gap: gap.into(),
-            position: position.into_iter().collect(),
+            position: Some(position.into_iter().collect()),
             velocity: velocity.into_iter().collect(),
             mass: None,
             restitution: 1.into(),

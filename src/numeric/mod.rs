@@ -1,8 +1,19 @@
 //! Numerical building blocks that know nothing of models or methods.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 mod function;
+mod isolate;
 pub(crate) mod polynomial;
+mod segment;
+mod simd;
 mod time;
 
 pub(crate) use function::Function;
+pub(crate) use isolate::for_each_monotone_piece;
+pub(crate) use segment::{Bundle, Layout, Segment, clearance};
+pub(crate) use simd::{Cpu, Kernel, LANES, Pack, Vector};
 pub(crate) use time::{Time, ulp};
+
+/// Sizes below this count as zero: any smaller, and a value's last digits would be subnormal.
+pub(crate) const NEGLIGIBLE: f64 = 1e-290;

@@ -84,3 +84,15 @@ fn first_guess(slopes: &[f64], from: Point, to: Point) -> f64 {
     let fraction = 2.0 / ((linear * linear - 4.0 * quadratic).sqrt() - linear);
     from.x + width * if fraction > 0.0 && fraction <= 1.0 { fraction } else { 0.5 }
 }
+
+/// Whether a polynomial is sure to keep its sign up to `end`. The scalar twin of [`clearance`](super::clearance).
+#[inline]
+pub(crate) fn keeps_sign(coefficients: &[f64], end: f64) -> bool {
+    let [start, linear, higher @ ..] = coefficients else { return coefficients.first().is_some_and(|&c| c != 0.0) };
+    let side = 1f64.copysign(*start);
+    let pull = horner(higher, end, |coefficient| if side * coefficient > 0.0 { 0.0 } else { side * coefficient });
+    *start != 0.0 && start.abs() * MARGIN + end * (side * linear + end * pull) > 0.0
+}
+
+/// The share of a polynomial's starting distance from zero that a bound may use up; the rest covers rounding.
+pub(super) const MARGIN: f64 = 1.0 - 1e-6;

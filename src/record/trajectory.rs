@@ -24,7 +24,7 @@ pub struct Trajectory {
 }
 
 /// A model's event functions, kept so that figures can draw them.
-pub(crate) trait EventFunctions: fmt::Debug + Send + Sync {
+pub trait EventFunctions: fmt::Debug + Send + Sync {
     /// The value of an event's function or a surface's gap; none for a timer.
     fn value(&self, event: usize, time: f64, state: &[f64]) -> Option<f64>;
 

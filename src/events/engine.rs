@@ -1,0 +1,327 @@
+//! The loop that takes a run from one thing that happens to the next.
+
+use super::dynamics::{Crossing, Dynamics};
+use super::motion::{Course, Jump, Motion, Progress};
+use super::scan::Situation;
+use super::side::Side;
+use super::timers::{Timer, coincide};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Direction;
+use crate::numeric::Time;
+use crate::record::ChangeEntry;
+use crate::step::{Quantity, Stall, Start};
+
+/// One thing that happened.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Advance {
+    /// The run went along the open segment, from this offset and time to where it is now.
+    Moved {
+        from_offset: f64,
+        from_time: f64,
+    },
+    Fired(Fired),
+    Changed(ChangeEntry),
+    /// The run is at the time asked for.
+    Reached,
+    /// The watches in [`Progress::zeno`] accumulate here.
+    Zeno,
+}
+
+/// An event or an impact. The state before it is in [`Motion::before`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fired {
+    pub event: usize,
+    pub direction: Option<Direction>,
+    pub stops: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Engine<D> {
+    pub dynamics: D,
+    pub motion: Motion,
+    /// Whether anything will be read from inside the steps.
+    pub needs_interior: bool,
+    pub(super) timers: Vec<Timer>,
+    pub(super) crossings: Vec<Crossing>,
+}
+
+/// The next place in the open segment at which something has to be done.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stop {
+    pub offset: f64,
+    /// The exact time, where a timer or the end of the run gives one.
+    pub time: Option<Time>,
+    /// The marks before this index are passed or share the instant.
+    pub marks_end: usize,
+    pub has_crossings: bool,
+}
+
+impl<D: Dynamics> Engine<D> {
+    pub fn new(dynamics: D) -> Result<Self> {
+        dynamics.settings().check()?;
+        let progress = Progress { values: dynamics.blank_values(), ..Progress::default() };
+        let mut motion = Motion::default();
+        (motion.progress, motion.state_count) = (progress, dynamics.names().states.len());
+        let mut engine = Self { dynamics, motion, needs_interior: false, timers: Vec::new(), crossings: Vec::new() };
+        engine.reset()?;
+        Ok(engine)
+    }
+
+    /// Goes back to the start, with the params as they are now. On failure nothing changes.
+    pub fn reset(&mut self) -> Result<()> {
+        let start = Time::new(self.dynamics.settings().start_time);
+        let mut values = self.motion.progress.values.clone();
+        values[self.motion.state_count] = start.rounded();
+        self.dynamics.initialise(&mut values)?;
+        self.timers = self.dynamics.timers(&values)?;
+        let events = self.dynamics.names().events.len();
+        self.motion.progress = Progress {
+            start,
+            time: start,
+            anchor: values.clone(),
+            values,
+            sides: vec![Side::default(); self.dynamics.watches().len()],
+            due: vec![None; self.timers.len()],
+            cooling_until: vec![None; events],
+            counts: vec![0; events],
+            ..Progress::default()
+        };
+        self.motion.params_changed = false;
+        Ok(())
+    }
+
+    /// Takes up a saved run, whose lists must have the right lengths.
+    pub fn restore(&mut self, progress: Progress) -> Result<()> {
+        self.timers = self.dynamics.timers(&progress.values)?;
+        self.motion.params_changed = false;
+        self.motion.progress = progress;
+        self.dynamics.restore(&self.motion.progress.anchor);
+        if let Some(course) = self.motion.progress.course.take() {
+            let pace = self.motion.progress.pace;
+            self.propose(course)?;
+            self.motion.progress.course = Some(course);
+            // Another machine or release may step differently. The run then goes on from the saved state.
+            if self.motion.progress.pace != pace || course.marks_passed > self.motion.scanner.marks.len() {
+                self.motion.progress.course = Some(Course { marks_passed: self.marks_before(course.offset), ..course });
+                self.motion.close();
+            }
+        }
+        Ok(())
+    }
+
+    fn marks_before(&self, offset: f64) -> usize {
+        self.motion.scanner.marks.partition_point(|mark| mark.offset - mark.uncertainty <= offset)
+    }
+
+    /// Points the run toward `until`. Returns whether that turns it around.
+    pub fn aim(&mut self, until: f64) -> Result<bool> {
+        if !until.is_finite() {
+            return Err(Error::invalid(format!("the time to run until must be finite, but is {until}")));
+        }
+        let (old_way, distance) = (self.motion.progress.way, until - self.motion.time());
+        if old_way != 0.0 && distance * old_way >= 0.0 || distance == 0.0 {
+            return Ok(false);
+        }
+        self.motion.note_jump(Jump::Set);
+        let progress = &mut self.motion.progress;
+        progress.way = distance.signum();
+        progress.zeno.clear();
+        progress.sides.fill(Side::default());
+        progress.cooling_until.fill(None);
+        for (due, timer) in progress.due.iter_mut().zip(&self.timers) {
+            *due = timer.schedule.next_after(progress.time, progress.start, progress.way);
+        }
+        self.dynamics.begin(&mut self.motion);
+        Ok(old_way != 0.0)
+    }
+
+    /// Does the next thing on the way to `until`, at which the run has been [aimed](Self::aim).
+    #[inline]
+    pub fn advance(&mut self, until: f64) -> Result<Advance> {
+        loop {
+            if let Some(advance) = self.continue_instant()? {
+                return Ok(advance);
+            }
+            self.refresh_timers()?;
+            let (target, is_timer) = self.target(until);
+            let is_at_until = self.motion.time() == until && !is_timer;
+            let Some(course) = self.motion.progress.course else {
+                // A jump at the very end may still set off impacts, which only a new segment can show.
+                let is_settled = self.motion.progress.jump == Jump::None || !self.dynamics.has_guards();
+                if is_at_until && is_settled || self.motion.progress.way == 0.0 {
+                    return Ok(Advance::Reached);
+                }
+                if is_timer && target == self.motion.progress.time && is_settled {
+                    self.begin_instant(None, Some(target))?;
+                    continue;
+                }
+                match self.open(target) {
+                    Err(error) if is_at_until && error.kind() == ErrorKind::Singular => return Ok(Advance::Reached),
+                    opened => opened?,
+                }
+                continue;
+            };
+            let stop = self.next_stop(&course, target);
+            if stop.offset > course.offset {
+                return self.move_to(course, stop);
+            }
+            if stop.has_crossings || stop.time.is_some() && is_timer {
+                self.begin_instant(Some(stop), stop.time.filter(|_| is_timer))?;
+            } else if stop.time.is_some() {
+                return Ok(Advance::Reached);
+            } else {
+                self.pass_marks(stop.marks_end);
+                self.motion.close();
+            }
+        }
+    }
+
+    /// The next timer or `until`, whichever comes first, and whether a timer is due there.
+    #[inline]
+    fn target(&self, until: f64) -> (Time, bool) {
+        let (progress, until) = (&self.motion.progress, Time::new(until));
+        let earlier = |a: Time, b: Time| if progress.way * b.since(a) < 0.0 { b } else { a };
+        match progress.due.iter().flatten().copied().reduce(earlier) {
+            Some(due) if coincide(due, until) => (until, true),
+            Some(due) if earlier(until, due) == due => (due, true),
+            _ => (until, false),
+        }
+    }
+
+    #[inline]
+    fn refresh_timers(&mut self) -> Result<()> {
+        if !self.motion.params_changed {
+            return Ok(());
+        }
+        let progress = &mut self.motion.progress;
+        let timers = self.dynamics.timers(&progress.values).map_err(|error| error.at(progress.time.rounded()))?;
+        for ((due, old), new) in progress.due.iter_mut().zip(&self.timers).zip(&timers) {
+            if old != new {
+                *due = new.schedule.next_after(progress.time, progress.start, progress.way);
+            }
+        }
+        (self.timers, self.motion.params_changed) = (timers, false);
+        Ok(())
+    }
+
+    /// Proposes and scans a segment from where the run is.
+    #[inline]
+    fn open(&mut self, target: Time) -> Result<()> {
+        let is_prepared = self.dynamics.prepare(&mut self.motion);
+        is_prepared.map_err(|error| error.at(self.motion.time()))?;
+        let progress = &mut self.motion.progress;
+        progress.anchor.copy_from_slice(&progress.values);
+        progress.smooth_steps = if progress.jump == Jump::Set { 0 } else { progress.smooth_steps.saturating_add(1) };
+        let room = progress.way * target.since(progress.time);
+        let course = Course {
+            origin: progress.time,
+            pace_before: progress.pace,
+            jump_before: progress.jump,
+            room: (room > 0.0).then_some(room),
+            has_interior: self.needs_interior,
+            offset: 0.0,
+            marks_passed: 0,
+        };
+        self.propose(course)?;
+        let progress = &mut self.motion.progress;
+        (progress.course, progress.jump) = (Some(course), Jump::None);
+        progress.steps += 1;
+        Ok(())
+    }
+
+    #[inline]
+    fn propose(&mut self, course: Course) -> Result<()> {
+        let Motion { progress, segment, scanner, .. } = &mut self.motion;
+        let start = Start {
+            time: course.origin,
+            values: &progress.anchor,
+            way: progress.way,
+            room: course.room.unwrap_or(f64::INFINITY),
+            follows_jump: course.jump_before != Jump::None,
+            needs_interior: course.has_interior,
+        };
+        let mut pace = course.pace_before;
+        let dynamics = &mut self.dynamics;
+        let proposed = dynamics.propose(&start, &mut pace, segment).and_then(|()| {
+            let situation =
+                Situation { sides: &progress.sides, jump: course.jump_before, smooth_steps: progress.smooth_steps };
+            let describe = |watch: usize| (dynamics.watches()[watch], dynamics.rounding(watch, &progress.anchor));
+            scanner.scan(segment, &situation, describe).map_err(|watch| Stall::Undefined(Quantity::Watch(watch)))
+        });
+        match proposed {
+            Ok(()) => progress.pace = pace,
+            Err(stall) => return Err(self.singular(stall.explain())),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn singular(&self, (quantity, fault): (Quantity, &str)) -> Error {
+        let (description, name) = self.dynamics.describe(quantity);
+        Error::new(ErrorKind::Singular, format!("{description} {fault}")).about(name).at(self.motion.time())
+    }
+
+    /// Crossings whose uncertainties overlap share an instant, which is placed by the most precise of them.
+    #[inline]
+    fn next_stop(&self, course: &Course, target: Time) -> Stop {
+        let (segment, marks) = (&self.motion.segment, &self.motion.scanner.marks);
+        let target_offset = target.since(course.origin) / segment.scale;
+        let mut stop = match target_offset <= segment.length * (1.0 + f64::EPSILON) {
+            true => Stop { offset: target_offset, time: Some(target), marks_end: 0, has_crossings: false },
+            false => Stop { offset: segment.length, time: None, marks_end: 0, has_crossings: false },
+        };
+        let mut uncertainty = 0.0;
+        stop.marks_end = course.marks_passed;
+        for (index, mark) in marks.iter().enumerate().skip(course.marks_passed) {
+            let (distance, reach) = (mark.offset - stop.offset, mark.uncertainty + uncertainty);
+            if distance > reach || distance > 0.0 && mark.approach.is_none() && mark.stance.is_clear {
+                break;
+            }
+            if mark.approach.is_some() {
+                if stop.has_crossings
+                    && marks[course.marks_passed..index]
+                        .iter()
+                        .any(|other| other.watch == mark.watch && other.approach.is_some())
+                {
+                    break;
+                }
+                let is_first = !stop.has_crossings && (stop.time.is_none() || distance < -reach);
+                if is_first || mark.uncertainty < uncertainty {
+                    (stop.offset, stop.time, uncertainty) = (mark.offset, None, mark.uncertainty);
+                }
+                stop.has_crossings = true;
+            }
+            stop.marks_end = index + 1;
+        }
+        stop.offset = stop.offset.max(course.offset);
+        stop
+    }
+
+    #[inline]
+    fn move_to(&mut self, course: Course, stop: Stop) -> Result<Advance> {
+        let Motion { progress, segment, state_count, .. } = &mut self.motion;
+        if !segment.write_state(stop.offset, &mut progress.values) {
+            let overflowed = progress.values.iter().position(|value| !value.is_finite()).unwrap_or(0);
+            progress.values[..*state_count].copy_from_slice(&progress.anchor[..*state_count]);
+            if course.offset > 0.0 {
+                segment.write_state(course.offset, &mut progress.values);
+            }
+            return Err(self.singular((Quantity::State(overflowed), "blows up")));
+        }
+        let from_time = progress.time.rounded();
+        progress.time = stop.time.unwrap_or_else(|| course.origin.plus(stop.offset * segment.scale));
+        progress.values[*state_count] = progress.time.rounded();
+        progress.course = Some(Course { offset: stop.offset, ..course });
+        let passed = course.marks_passed..stop.marks_end;
+        let silent = self.motion.scanner.marks[passed].iter().take_while(|mark| mark.approach.is_none()).count();
+        self.pass_marks(course.marks_passed + silent);
+        Ok(Advance::Moved { from_offset: course.offset, from_time })
+    }
+
+    #[inline]
+    pub(super) fn pass_marks(&mut self, end: usize) {
+        if let Some(course) = &mut self.motion.progress.course {
+            course.marks_passed = end;
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The one event engine, which serves every method and every kind of system.
+//!
+//! A *watch* is a function whose zeros matter: an event function, a gap, a switch, a contact force. The engine
+//! remembers which side of zero each is on ([`side`]), finds where a segment takes it to the other ([`scan`]), gathers
+//! the crossings and [`timers`] that share an instant, and runs them in order ([`engine`], [`instant`]). What a system
+//! does at an instant is behind the [`Dynamics`] trait.
+
+mod dynamics;
+mod engine;
+mod instant;
+mod motion;
+mod scan;
+mod side;
+mod timers;
+
+pub(crate) use dynamics::{Crossing, Dynamics, Guards, Impact, Role, Watch};
+pub(crate) use engine::{Advance, Engine, Fired};
+pub(crate) use motion::{Jump, Motion, Sweep};
+pub(crate) use scan::{Approach, ROUNDING_MARGIN};
+pub(crate) use timers::{Schedule, Timer};

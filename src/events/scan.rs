@@ -1,0 +1,357 @@
+//! Finds everything that each watch does within a segment.
+//!
+//! Around zero lies a *band*, as wide as the function's rounding error, within which its sign means nothing. A watch
+//! crosses when it comes out of the band on the far side, and the crossing is placed at the root before. An excursion
+//! that stays within the band is a touch. Most watches are dismissed by a cheap bound; the rest are cut into monotone
+//! pieces and walked from end to end.
+
+use super::dynamics::{Role, Watch};
+use super::motion::Jump;
+use super::side::{Side, Stance};
+use crate::model::Direction;
+use crate::numeric::polynomial::{self, MAX_TERMS, Point};
+use crate::numeric::{NEGLIGIBLE, Segment, for_each_monotone_piece};
+
+/// The band is this many times the first-order bound on rounding, which leaves out errors in the state itself.
+pub(crate) const ROUNDING_MARGIN: f64 = 8.0;
+
+/// The search runs this far past the end of a step, to see whether a function that arrives on zero goes through.
+const LOOK_AHEAD: f64 = 1.0 / 64.0;
+
+const ROOT_PRECISION: f64 = 1e-9;
+
+/// How a watch came to be on the far side.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Approach {
+    /// From clear of the band.
+    Clear,
+    /// Straight from the zero that the segment started on.
+    Immediate,
+    /// After a hop too small to leave the band. The crossing is placed at the top of the hop.
+    Sinking,
+    /// It was there when the segment started.
+    Jumped,
+}
+
+/// A place where a watch's stance changes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mark {
+    pub offset: f64,
+    pub watch: usize,
+    pub stance: Stance,
+    /// None where nothing fires.
+    pub approach: Option<Approach>,
+    /// How far rounding could move the offset.
+    pub uncertainty: f64,
+    /// The function's rate in time at a crossing, or 0 if it only grazes.
+    pub rate: f64,
+    /// Keeps one watch's marks in order where their offsets tie.
+    sequence: usize,
+}
+
+/// A watch that the cheap bound could not dismiss.
+#[derive(Clone, Copy, Debug)]
+struct Candidate {
+    watch: usize,
+    bundle: usize,
+    lane: usize,
+    band: Band,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Band {
+    at_start: f64,
+    slack: f64,
+    per_offset: f64,
+    relative: f64,
+}
+
+impl Band {
+    /// Without what earlier steps left.
+    fn own_width(&self, coefficients: &[f64], offset: f64) -> f64 {
+        self.at_start + self.per_offset * offset + self.relative * polynomial::magnitude(coefficients, offset)
+    }
+
+    fn width(&self, coefficients: &[f64], offset: f64) -> f64 {
+        self.own_width(coefficients, offset) + self.slack
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scanner {
+    /// In order of offset.
+    pub marks: Vec<Mark>,
+    candidates: Vec<Candidate>,
+    kept_signs: Vec<i8>,
+}
+
+/// What a scan needs to know besides the segment.
+pub(super) struct Situation<'a> {
+    pub sides: &'a [Side],
+    pub jump: Jump,
+    /// The steps since the state was last set, over which its rounding errors have added up.
+    pub smooth_steps: u32,
+}
+
+impl Scanner {
+    /// Finds the marks, and shortens the segment to just past the first crossing that ends it. `describe` gives a
+    /// watch and its rounding error. Fails with a watch whose polynomial is not finite.
+    #[inline]
+    pub fn scan(
+        &mut self,
+        segment: &mut Segment,
+        situation: &Situation<'_>,
+        mut describe: impl FnMut(usize) -> (Watch, f64),
+    ) -> Result<(), usize> {
+        self.marks.clear();
+        self.candidates.clear();
+        if situation.sides.is_empty() {
+            return Ok(());
+        }
+        let full_length = segment.length;
+        self.kept_signs.resize(situation.sides.len(), 0);
+        segment.screen_watches(full_length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
+        let mut length = full_length;
+        for (index, bundle) in segment.layout.watches.iter().enumerate() {
+            for (lane, watch) in bundle.lanes() {
+                let side = &situation.sides[watch];
+                if self.kept_signs[watch] == side.stance.sign && !side.is_near_zero() {
+                    continue;
+                }
+                let mut buffer = [0.0; MAX_TERMS];
+                let coefficients = segment.polynomial(bundle, lane, &mut buffer);
+                let end = (length * (1.0 + LOOK_AHEAD)).max(full_length * LOOK_AHEAD);
+                let is_on_side = !side.is_near_zero() && coefficients[0] * f64::from(side.stance.sign) > 0.0;
+                if length < full_length && is_on_side && polynomial::keeps_sign(coefficients, end) {
+                    continue;
+                }
+                if !polynomial::magnitude(coefficients, end).is_finite() {
+                    return Err(watch);
+                }
+                let (description, rounding) = describe(watch);
+                let band = band(segment, situation, watch, description.role, rounding);
+                self.candidates.push(Candidate { watch, bundle: index, lane, band });
+                let (marks, scale) = (&mut self.marks, segment.scale);
+                let mut walk =
+                    Walk { watch, description, coefficients, band, scale, stance: side.stance, marks, ends_at: None };
+                walk.begin(side, situation.jump);
+                walk.go_to(end);
+                length = walk.ends_at.map_or(length, |offset| length.min(offset));
+            }
+        }
+        segment.length = length;
+        self.marks.retain(|mark| mark.offset - mark.uncertainty <= length);
+        self.marks.iter_mut().for_each(|mark| mark.offset = mark.offset.min(length));
+        self.marks.sort_unstable_by(|a, b| a.offset.total_cmp(&b.offset).then(a.sequence.cmp(&b.sequence)));
+        Ok(())
+    }
+
+    /// Brings the sides up to an offset at which the segment is left. `passed` marks have taken effect.
+    #[inline]
+    pub fn commit(&self, segment: &Segment, offset: f64, passed: usize, sides: &mut [Side]) {
+        for mark in &self.marks[..passed] {
+            let side = &mut sides[mark.watch];
+            side.stance = mark.stance;
+            if mark.stance.is_clear || mark.approach.is_some() {
+                side.arrival_rate = mark.rate;
+            }
+        }
+        for &Candidate { watch, bundle, lane, band } in &self.candidates {
+            let mut buffer = [0.0; MAX_TERMS];
+            let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
+            let (value, width) = (polynomial::value(coefficients, offset), band.own_width(coefficients, offset));
+            let side = &mut sides[watch];
+            let crosses_here = |mark: &&Mark| {
+                mark.watch == watch
+                    && mark.approach.is_some()
+                    && mark.approach != Some(Approach::Jumped)
+                    && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
+            };
+            side.slack = match self.marks.iter().find(crosses_here) {
+                Some(mark) if mark.approach == Some(Approach::Clear) => width.max(value.abs()),
+                Some(_) => width.max(value.abs()).max(band.slack),
+                None if value.abs() <= width + band.slack => width.max(band.slack),
+                None => {
+                    if value * f64::from(side.stance.sign) > 0.0 && !side.stance.is_rebounding {
+                        side.stance.is_clear = true;
+                    }
+                    0.0
+                }
+            };
+        }
+    }
+
+    /// Takes back the effect of the crossings in a range of marks, which the next segment will then find again.
+    pub fn defer(&mut self, range: std::ops::Range<usize>, sides: &[Side]) {
+        for index in range {
+            let Mark { watch, approach: Some(_), .. } = self.marks[index] else { continue };
+            let earlier = self.marks[..index].iter().rfind(|mark| mark.watch == watch);
+            self.marks[index].stance = earlier.map_or(sides[watch].stance, |mark| mark.stance);
+            self.marks[index].rate = sides[watch].arrival_rate;
+        }
+    }
+}
+
+fn band(segment: &Segment, situation: &Situation<'_>, watch: usize, role: Role, rounding: f64) -> Band {
+    /// Bounds the widening, so that the band stays at the level of rounding however long the run.
+    const MOST_SMOOTH_STEPS: u32 = 4096;
+    // A tangency that is exact in truth must stay a touch after the state's own errors have made a random walk.
+    let drift = match role {
+        Role::Event(..) => f64::from(situation.smooth_steps.clamp(1, MOST_SMOOTH_STEPS)).sqrt(),
+        Role::Gap | Role::Switch => 1.0,
+    };
+    Band {
+        at_start: ROUNDING_MARGIN * drift * rounding + NEGLIGIBLE,
+        slack: situation.sides[watch].slack,
+        per_offset: segment.fit_errors.get(watch).copied().unwrap_or(0.0),
+        relative: segment.relative_error.max(0.5 * ROUNDING_MARGIN * f64::EPSILON),
+    }
+}
+
+/// Follows one watch through a segment.
+struct Walk<'a> {
+    watch: usize,
+    description: Watch,
+    coefficients: &'a [f64],
+    band: Band,
+    scale: f64,
+    stance: Stance,
+    marks: &'a mut Vec<Mark>,
+    /// Just past the first crossing that ends the step.
+    ends_at: Option<f64>,
+}
+
+impl Walk<'_> {
+    fn is_event(&self) -> bool {
+        matches!(self.description.role, Role::Event(..))
+    }
+
+    fn wants(&self, sign: i8) -> bool {
+        match self.description.role {
+            Role::Event(_, Some(direction)) => (direction == Direction::Rising) == (f64::from(sign) * self.scale > 0.0),
+            Role::Event(_, None) | Role::Switch => true,
+            Role::Gap => sign < 0,
+        }
+    }
+
+    /// The side of a point, or 0 within the band.
+    fn side_at(&self, point: Point) -> i8 {
+        let width = self.band.width(self.coefficients, point.x);
+        i8::from(point.value > width) - i8::from(point.value < -width)
+    }
+
+    fn mark(&mut self, offset: f64, stance: Stance, approach: Option<Approach>, uncertainty: f64, rate: f64) {
+        self.stance = stance;
+        let (watch, sequence) = (self.watch, self.marks.len());
+        self.marks.push(Mark { offset, watch, stance, approach, uncertainty, rate, sequence });
+        if approach.is_some() && self.description.ends_step {
+            self.ends_at = self.ends_at.or(Some(offset * (1.0 + LOOK_AHEAD) + 4.0 * uncertainty));
+        }
+    }
+
+    fn come_clear(&mut self, offset: f64, sign: i8, approach: Option<Approach>) {
+        self.mark(offset, Stance { sign, is_clear: true, is_rebounding: false }, approach, 0.0, 0.0);
+    }
+
+    /// Deals with what a jump has done to the watch.
+    fn begin(&mut self, side: &Side, jump: Jump) {
+        let (value, stance) = (self.coefficients[0], self.stance);
+        let sign = i8::from(value > self.band.at_start + self.band.slack)
+            - i8::from(value < -self.band.at_start - self.band.slack);
+        if sign == 0 && jump == Jump::Set {
+            let rate = self.coefficients.get(1).map_or(0.0, |slope| slope / self.scale.abs());
+            if !side.is_near_zero() {
+                let sign = if self.is_event() { 0 } else { stance.sign };
+                self.mark(0.0, Stance { sign, is_clear: false, is_rebounding: false }, None, 0.0, 0.0);
+            } else if self.is_event()
+                && !stance.is_clear
+                && rate * side.arrival_rate.signum() < -64.0 * f64::EPSILON * side.arrival_rate.abs()
+                && side.arrival_rate != 0.0
+            {
+                self.mark(0.0, Stance { is_rebounding: true, ..stance }, None, 0.0, 0.0);
+            }
+        } else if sign != 0 && sign != stance.sign {
+            let fires = self.wants(sign) && (!self.is_event() || stance.is_clear && jump != Jump::Set);
+            let approach = if jump == Jump::None { Approach::Clear } else { Approach::Jumped };
+            self.come_clear(0.0, sign, fires.then_some(approach));
+        } else if sign != 0 && !stance.is_clear {
+            self.come_clear(0.0, sign, (stance.is_rebounding && jump == Jump::None).then_some(Approach::Sinking));
+        }
+    }
+
+    fn go_to(&mut self, end: f64) {
+        let mut buffer = [0.0; MAX_TERMS];
+        let slopes = polynomial::derivative(self.coefficients, &mut buffer);
+        let mut from = Point { x: 0.0, value: self.coefficients[0] };
+        for_each_monotone_piece(slopes, end, |x| {
+            if self.ends_at.is_none() {
+                let to = Point { x, value: polynomial::value(self.coefficients, x) };
+                self.follow(slopes, from, to);
+                from = to;
+            }
+        });
+    }
+
+    /// Follows one monotone piece.
+    fn follow(&mut self, slopes: &[f64], from: Point, to: Point) {
+        let (sign, stance) = (self.side_at(to), self.stance);
+        if sign == 0 || sign == stance.sign && stance.is_clear {
+            return;
+        }
+        let is_crossing = match self.is_event() && !stance.is_clear {
+            // An event leaves zero freely, unless a rebound has died within the band and it comes through again.
+            true => stance.is_rebounding && sign == stance.sign,
+            false => sign != stance.sign,
+        };
+        if is_crossing {
+            self.cross(slopes, from, to, sign);
+        }
+        if self.ends_at.is_none() {
+            self.come_clear(to.x, sign, None);
+        }
+    }
+
+    fn cross(&mut self, slopes: &[f64], from: Point, to: Point, sign: i8) {
+        let approach = match (self.stance.is_clear || self.stance.sign == 0, from.x > 0.0) {
+            (true, _) => Approach::Clear,
+            (false, true) => Approach::Sinking,
+            (false, false) => Approach::Immediate,
+        };
+        let mut offset = match self.stance.is_clear && from.value * to.value.signum() < 0.0 {
+            true => polynomial::root_between(self.coefficients, slopes, from, to, ROOT_PRECISION),
+            false => from.x,
+        };
+        let (width, slope) = (self.band.width(self.coefficients, offset), polynomial::value(slopes, offset));
+        let uncertainty =
+            if approach == Approach::Clear { self.uncertainty(offset, width, slope, to.x - from.x) } else { 0.0 };
+        if self.description.is_late {
+            offset = self.leaves_band(slopes, from, to, width);
+        }
+        let is_transversal = slope.abs() > 1024.0 * f64::EPSILON * polynomial::magnitude(slopes, offset);
+        let rate = if is_transversal { slope / self.scale.abs() } else { 0.0 };
+        let stance = Stance { sign, is_clear: false, is_rebounding: false };
+        self.mark(offset, stance, self.wants(sign).then_some(approach), uncertainty, rate);
+    }
+
+    /// How far from a root the function stays within the band.
+    fn uncertainty(&self, root: f64, width: f64, slope: f64, piece: f64) -> f64 {
+        let mut reach = (width / slope.abs()).min(piece);
+        // At a multiple root the slope says nothing.
+        while reach > 1e-9 * piece && polynomial::value(self.coefficients, root + reach).abs() > 4.0 * width {
+            reach *= 0.5;
+        }
+        reach + f64::EPSILON * root
+    }
+
+    fn leaves_band(&self, slopes: &[f64], from: Point, to: Point, width: f64) -> f64 {
+        let edge = width.copysign(to.value);
+        let [from, to] = [from, to].map(|point| Point { value: point.value - edge, ..point });
+        if from.value * edge.signum() >= 0.0 {
+            return from.x;
+        }
+        let mut shifted = [0.0; MAX_TERMS];
+        shifted[..self.coefficients.len()].copy_from_slice(self.coefficients);
+        shifted[0] -= edge;
+        polynomial::root_between(&shifted[..self.coefficients.len()], slopes, from, to, ROOT_PRECISION)
+    }
+}

@@ -1,0 +1,287 @@
+//! The [`Dynamics`] of a model.
+
+use std::sync::Arc;
+
+use super::constraint::Constraint;
+use super::field::{FrozenFunctions, ModeField, watch_program};
+use super::modes::{Modes, WatchedMode};
+use crate::error::{Error, ErrorKind, Result};
+use crate::events::{Crossing, Dynamics, Guards, Impact, Jump, Motion, Schedule, Timer, Watch};
+use crate::expr::{Program, Registers};
+use crate::lower::{ModeKey, Rule, System, Target, Watched};
+use crate::model::{Backend, Method, Model, Names, Settings};
+use crate::numeric::{Cpu, Segment};
+use crate::record::EventFunctions;
+use crate::step::{Escape, Pace, Stall, Start, Taylor};
+
+/// The kind of system that [`Model::compile`] makes: the default of [`Integrator`](crate::Integrator).
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub(super) system: Arc<System>,
+    pub(super) modes: Arc<Modes>,
+    pub(super) current: Arc<WatchedMode>,
+    pub(super) watched: Arc<[Watched]>,
+    settings: Settings,
+    taylor: Taylor,
+    escape: Escape,
+    /// Whether the segment's rows hold the constants for the current values.
+    has_constants: bool,
+    // Working space, kept so that a running model allocates nothing.
+    pub(super) registers: Registers,
+    pub(super) constraint: Constraint,
+    pub(super) key: ModeKey,
+    inputs: Vec<f64>,
+}
+
+impl Compiled {
+    pub(crate) fn new(model: &Model, settings: Settings) -> Result<Self> {
+        settings.check()?;
+        let system = Arc::new(System::new(model)?);
+        let taylor = Taylor::new(settings.tolerance, settings.max_step);
+        let target = Target {
+            order: taylor.order(),
+            cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
+            may_generate_code: settings.backend == Backend::Native,
+        };
+        if settings.method.is_some_and(|method| method != Method::Taylor) {
+            return Err(Error::invalid("this method is not available"));
+        }
+        let modes = Arc::new(Modes::new(Some(target)));
+        Ok(Self {
+            current: modes.get(&system, &ModeKey::default()),
+            watched: system.watched().collect(),
+            system,
+            modes,
+            settings,
+            taylor,
+            escape: Escape::default(),
+            has_constants: false,
+            registers: Registers::default(),
+            constraint: Constraint::default(),
+            key: ModeKey::default(),
+            inputs: Vec::new(),
+        })
+    }
+
+    /// Reads the mode that the flags among the values stand for into `self.key`.
+    pub(super) fn read_key(&mut self, values: &[f64]) {
+        let System { surfaces, switches, .. } = &*self.system;
+        self.key.resting.clear();
+        self.key.resting.extend((0..surfaces.len()).filter(|&index| values[surfaces[index].resting] != 0.0));
+        self.key.sliding.clear();
+        self.key.sliding.extend((0..switches.len()).filter(|&index| values[switches[index].sliding] != 0.0));
+    }
+
+    /// Returns whether the mode has changed.
+    fn select_mode(&mut self, values: &[f64]) -> bool {
+        self.read_key(values);
+        let has_changed = self.key != self.current.mode.key;
+        if has_changed {
+            self.current = self.modes.get(&self.system, &self.key);
+        }
+        has_changed
+    }
+
+    /// The value of one of an event's expressions, if it has that one.
+    #[inline]
+    fn evaluate(
+        &mut self,
+        event: usize,
+        what: &str,
+        part: fn(&Rule) -> &Option<Program>,
+        values: &[f64],
+    ) -> Result<Option<f64>> {
+        let Some(program) = part(&self.system.rules[event]) else { return Ok(None) };
+        let value = program.run(values, &mut self.registers).output(0);
+        if value >= 0.0 {
+            return Ok(Some(value));
+        }
+        let name = &self.system.names.events[event];
+        let (kind, fault) =
+            if value.is_nan() { (ErrorKind::Singular, "undefined") } else { (ErrorKind::Invalid, "negative") };
+        Err(Error::new(kind, format!("the {what} of `{name}` is {fault}")).about(name))
+    }
+}
+
+impl Dynamics for Compiled {
+    fn names(&self) -> &Arc<Names> {
+        &self.system.names
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn blank_values(&self) -> Vec<f64> {
+        let mut values = vec![0.0; self.system.value_count];
+        let params = &self.system.param_values;
+        values[self.system.time_index() + 1..][..params.len()].copy_from_slice(params);
+        values
+    }
+
+    fn initialise(&mut self, values: &mut [f64]) -> Result<()> {
+        let system = Arc::clone(&self.system);
+        let (params, flags) = values[system.time_index() + 1..].split_at_mut(system.param_values.len());
+        Names::check_finite("the param", &system.names.params, params)?;
+        flags.fill(0.0);
+        let initial = system.initial_state.run(values, &mut self.registers);
+        values.iter_mut().zip(initial.outputs()).for_each(|(state, value)| *state = value);
+        Names::check_finite("the initial value of", &system.names.states, values)?;
+        (0..system.rules.len()).try_for_each(|event| self.cooldown(event, values).map(drop))?;
+        self.check_materials(values)
+    }
+
+    fn timers(&mut self, values: &[f64]) -> Result<Vec<Timer>> {
+        let timers = self.system.timers.iter().map(|timer| {
+            let (numbers, name) =
+                (timer.program.run(values, &mut self.registers), &self.system.names.events[timer.event]);
+            let schedule = match timer.is_periodic {
+                true => Schedule::every(numbers.output(0), name)?,
+                false => Schedule::at(numbers.outputs().collect(), name)?,
+            };
+            Ok(Timer { event: timer.event, schedule })
+        });
+        timers.collect()
+    }
+
+    #[inline]
+    fn watches(&self) -> &[Watch] {
+        &self.current.watches
+    }
+
+    fn describe_watch(&self, watch: usize) -> String {
+        let what = match self.watched[watch] {
+            Watched::Surface(index) if self.current.mode.key.resting.contains(&index) => "the contact force of",
+            Watched::Surface(_) => "the gap of",
+            Watched::Crossing(_) => "the function of the event",
+            Watched::Switch(_) | Watched::Range(_) => "the switch",
+        };
+        format!("{what} `{}`", self.watch_name(watch))
+    }
+
+    fn watch_name(&self, watch: usize) -> &str {
+        let names = &self.system.names;
+        match self.watched[watch] {
+            Watched::Surface(index) => &names.events[self.system.surfaces[index].event],
+            Watched::Crossing(index) => &names.events[self.system.crossings[index].event],
+            Watched::Switch(index) | Watched::Range(index) => &names.switches[index],
+        }
+    }
+
+    fn event_functions(&self, values: &[f64]) -> Option<Arc<dyn EventFunctions>> {
+        let programs = self.system.rules.iter().map(|_| Default::default()).collect();
+        Some(Arc::new(FrozenFunctions { system: Arc::clone(&self.system), values: values.to_vec(), programs }))
+    }
+
+    fn begin(&mut self, motion: &mut Motion) {
+        self.begin_switches(motion);
+        motion.progress.sides[..self.system.surfaces.len()].iter_mut().for_each(|side| side.leave_to(1));
+        self.select_mode(&motion.progress.values);
+    }
+
+    #[inline]
+    fn prepare(&mut self, motion: &mut Motion) -> Result<()> {
+        if motion.progress.jump != Jump::None {
+            self.has_constants = false;
+            if self.has_guards() {
+                self.relatch(motion, true);
+                self.release_disturbed_contacts(motion);
+                if self.select_mode(&motion.progress.values) {
+                    // An event's rebound means nothing once a contact or a slide has taken over the motion.
+                    for side in &mut motion.progress.sides {
+                        (side.stance.is_rebounding, side.arrival_rate) = (false, 0.0);
+                    }
+                }
+            }
+        }
+        let key = &self.current.mode.key;
+        if !key.resting.is_empty() || !key.sliding.is_empty() {
+            self.return_to_contacts(&mut motion.progress.values)?;
+            self.return_to_slides(&mut motion.progress.values)?;
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, values: &[f64]) {
+        self.has_constants = false;
+        self.select_mode(values);
+    }
+
+    #[inline]
+    fn propose(&mut self, start: &Start<'_>, pace: &mut Pace, segment: &mut Segment) -> Result<(), Stall> {
+        let mode = &self.current.mode;
+        let Some(code) = &mode.series else { unreachable!() };
+        if code.expansion.occupy(segment) | !std::mem::replace(&mut self.has_constants, true) {
+            let constants = code.constants.run(start.values, &mut self.registers);
+            code.constant_cells
+                .iter()
+                .zip(constants.outputs())
+                .for_each(|(cell, value)| cell.write(&mut segment.rows, value));
+        }
+        let (inputs, registers) = (&mut self.inputs, &mut self.registers);
+        let field = &mut ModeField {
+            system: &self.system,
+            mode,
+            watched: &self.watched,
+            start: start.values,
+            inputs,
+            registers,
+        };
+        let proposed = self.taylor.propose(&code.expansion, field, start, pace, segment);
+        proposed.or_else(|stall| self.escape.propose(stall, field, start, pace, segment))
+    }
+
+    fn looks_stiff(&self, _pace: &Pace, segment: &Segment) -> bool {
+        self.current.mode.series.as_ref().is_some_and(|code| self.taylor.looks_stiff(&code.expansion, segment))
+    }
+
+    #[inline]
+    fn rounding(&mut self, watch: usize, values: &[f64]) -> f64 {
+        let program = watch_program(&self.system, &self.current.mode, watch, self.watched[watch]);
+        program.run(values, &mut self.registers).differentiate(0)
+    }
+
+    fn is_enabled(&mut self, event: usize, values: &[f64]) -> Result<bool> {
+        Ok(self.evaluate(event, "condition", |rule| &rule.condition, values)?.is_none_or(|holds| holds != 0.0))
+    }
+
+    fn stops(&mut self, event: usize, values: &[f64]) -> Result<bool> {
+        Ok(self.evaluate(event, "stop condition", |rule| &rule.stop, values)?.is_some_and(|holds| holds != 0.0))
+    }
+
+    fn cooldown(&mut self, event: usize, values: &[f64]) -> Result<f64> {
+        Ok(self.evaluate(event, "cooldown", |rule| &rule.cooldown, values)?.unwrap_or(0.0))
+    }
+
+    fn react(&mut self, event: usize, motion: &mut Motion) -> Result<()> {
+        let (rule, names) = (&self.system.rules[event], &self.system.names);
+        let assigned = rule.assignments.run(&motion.progress.values, &mut self.registers);
+        if let Some((&state, value)) =
+            rule.assigned.iter().zip(assigned.outputs()).find(|(_, value)| !value.is_finite())
+        {
+            let (event, state) = (&names.events[event], &names.states[state]);
+            return Err(
+                Error::new(ErrorKind::Singular, format!("the event `{event}` sets `{state}` to {value}")).about(event)
+            );
+        }
+        rule.assigned.iter().zip(assigned.outputs()).for_each(|(&state, value)| motion.assign(state, value));
+        Ok(())
+    }
+
+    #[inline]
+    fn has_guards(&self) -> bool {
+        self.watched.len() > self.system.crossings.len()
+    }
+
+    fn cross_switches(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {
+        self.change_branches(crossings, motion)
+    }
+
+    fn cross_gaps(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {
+        self.meet_surfaces(crossings, motion).map(|()| Guards::Handled)
+    }
+
+    fn next_impact(&mut self, motion: &mut Motion) -> Result<Option<Impact>> {
+        self.continue_sweep(motion)
+    }
+}

@@ -1,0 +1,87 @@
+//! A compiled model evaluated at a point.
+
+use crate::expr::{Evaluation, Program, Registers};
+use crate::lower::{Mode, System, Watched};
+use crate::record::EventFunctions;
+use crate::step::{Field, Quantity};
+
+/// The equations of one mode, with the params and latches of a step's start.
+pub(super) struct ModeField<'a> {
+    pub system: &'a System,
+    pub mode: &'a Mode,
+    pub watched: &'a [Watched],
+    pub start: &'a [f64],
+    pub inputs: &'a mut Vec<f64>,
+    pub registers: &'a mut Registers,
+}
+
+impl<'a> ModeField<'a> {
+    fn run(&mut self, program: &'a Program, time: f64, state: &[f64]) -> Evaluation<'_> {
+        self.inputs.clear();
+        self.inputs.extend_from_slice(state);
+        self.inputs.push(time);
+        self.inputs.extend_from_slice(&self.start[state.len() + 1..]);
+        program.run(self.inputs, self.registers)
+    }
+}
+
+/// The differentiable program of a watch in a mode.
+pub(super) fn watch_program<'a>(system: &'a System, mode: &'a Mode, watch: usize, watched: Watched) -> &'a Program {
+    mode.changed_watches.get(&watch).unwrap_or_else(|| system.usual_program(watched))
+}
+
+impl Field for ModeField<'_> {
+    fn state_count(&self) -> usize {
+        self.system.state_count()
+    }
+
+    fn watch_count(&self) -> usize {
+        self.watched.len()
+    }
+
+    fn rates(&mut self, time: f64, state: &[f64], rates: &mut [f64]) {
+        let evaluation = self.run(&self.mode.rates, time, state);
+        rates.iter_mut().zip(evaluation.outputs()).for_each(|(rate, value)| *rate = value);
+    }
+
+    fn watches(&mut self, time: f64, state: &[f64], watches: &mut [f64]) {
+        let evaluation = self.run(&self.mode.watches, time, state);
+        watches.iter_mut().zip(evaluation.outputs()).for_each(|(watch, value)| *watch = value);
+    }
+
+    fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64 {
+        let (program, output) = match quantity {
+            Quantity::State(index) => (&self.mode.rates, index),
+            Quantity::Watch(index) => (watch_program(self.system, self.mode, index, self.watched[index]), 0),
+        };
+        self.run(program, time, state).differentiate(output)
+    }
+}
+
+/// The event functions with the params as they were when recording began.
+#[derive(Debug)]
+pub(super) struct FrozenFunctions {
+    pub system: std::sync::Arc<System>,
+    pub values: Vec<f64>,
+    /// Built on first use, for each event.
+    pub programs: Vec<std::sync::OnceLock<Program>>,
+}
+
+impl EventFunctions for FrozenFunctions {
+    fn value(&self, event: usize, time: f64, state: &[f64]) -> Option<f64> {
+        let function = self.system.rules.get(event)?.function?;
+        let program = self.programs[event].get_or_init(|| Program::new(&self.system.graph, &[function]));
+        let inputs = [state, &[time], &self.values[state.len() + 1..]].concat();
+        Some(program.run(&inputs, &mut Registers::default()).output(0))
+    }
+
+    fn states(&self, event: usize) -> Vec<usize> {
+        let inputs = self.system.rules[event].function.into_iter().flat_map(|id| self.system.graph.inputs_of(id));
+        inputs.filter(|&input| input < self.system.state_count()).collect()
+    }
+
+    fn coordinates(&self, event: usize) -> Option<(&[usize], &[usize])> {
+        let surface = self.system.surfaces.iter().find(|surface| surface.event == event)?;
+        Some((&surface.coordinates, &surface.velocity))
+    }
+}

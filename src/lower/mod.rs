@@ -1,0 +1,19 @@
+//! From a model to the programs and tapes that run it.
+//!
+//! 1. [`system`] checks the model and puts it in one graph. [`switches`] gives each switching function a *latch*, an
+//!    input that holds its branch, so that between events everything is smooth.
+//! 2. [`mode`] writes the equations for one set of resting contacts and sliding switches, with [`constrain`].
+//! 3. [`series`] turns those into operations on Taylor series and finds each one's degree in time, [`packing`] puts
+//!    like operations side by side, and [`emit`] lays them out as a tape.
+
+mod constrain;
+mod emit;
+mod mode;
+mod packing;
+mod series;
+mod switches;
+mod system;
+
+pub(crate) use emit::Target;
+pub(crate) use mode::{Mode, ModeKey, Watched};
+pub(crate) use system::{Rule, System};

@@ -1,0 +1,207 @@
+//! The seam between the methods and the event engine.
+//!
+//! A stepper proposes a [`Segment`]: polynomials for the states and for every watched function, with error bounds.
+//! The event engine reads segments and never learns the method.
+
+use std::sync::Arc;
+
+use super::polynomial::{MARGIN, MAX_TERMS};
+use super::simd::{Cpu, Kernel, LANES, Pack, Vector};
+
+/// Polynomials in the *offset* `(t - start) / scale`, which runs from 0 to `length` in either direction of time.
+#[derive(Clone, Debug, Default)]
+pub struct Segment {
+    /// Coefficients, four polynomials to a row. A stepper may keep its own work here too.
+    pub(crate) rows: Vec<Pack>,
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) cpu: Cpu,
+    /// Time per unit of offset; negative in a backward run.
+    pub(crate) scale: f64,
+    pub(crate) length: f64,
+    /// The error of each polynomial, relative to the sum of the sizes of its terms.
+    pub(crate) relative_error: f64,
+    /// A further error of each watched function, per unit of offset. Empty where there is none.
+    pub(crate) fit_errors: Vec<f64>,
+}
+
+/// Where in the rows the polynomials are. A state that is left out is constant.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    pub states: Vec<Bundle>,
+    pub watches: Vec<Bundle>,
+}
+
+/// Up to four polynomials side by side, in `degree + 1` consecutive rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bundle {
+    pub first_row: usize,
+    pub degree: usize,
+    /// The index of the state or watch in each lane.
+    pub members: [Option<u32>; LANES],
+}
+
+impl Bundle {
+    /// Each occupied lane, with its member.
+    #[inline(always)]
+    pub fn lanes(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.members.into_iter().enumerate().filter_map(|(lane, member)| Some((lane, member? as usize)))
+    }
+
+    #[inline(always)]
+    pub fn rows<'a>(&self, rows: &'a [Pack]) -> &'a [Pack] {
+        &rows[self.first_row..=self.first_row + self.degree]
+    }
+}
+
+impl Layout {
+    /// All polynomials in order: the states, then the watches.
+    pub fn dense(states: usize, state_degree: usize, watches: usize, watch_degree: usize) -> Self {
+        let mut next_row = 0;
+        let mut bundles = |count: usize, degree: usize| -> Vec<Bundle> {
+            let bundle = |first: usize| {
+                let members = std::array::from_fn(|lane| (first + lane < count).then_some((first + lane) as u32));
+                next_row += degree + 1;
+                Bundle { first_row: next_row - degree - 1, degree, members }
+            };
+            (0..count).step_by(LANES).map(bundle).collect()
+        };
+        Self { states: bundles(states, state_degree), watches: bundles(watches, watch_degree) }
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.states.iter().chain(&self.watches).map(|bundle| bundle.first_row + bundle.degree + 1).max().unwrap_or(0)
+    }
+}
+
+impl Segment {
+    /// Switches to a layout, with `row_count` rows of zeros, unless it is in use already. Returns whether it switched.
+    #[inline]
+    pub(crate) fn adopt(&mut self, layout: &Arc<Layout>, row_count: usize) -> bool {
+        let is_new = !Arc::ptr_eq(&self.layout, layout);
+        if is_new {
+            self.layout = Arc::clone(layout);
+            self.rows.clear();
+            self.rows.resize(row_count, Pack::default());
+        }
+        is_new
+    }
+
+    /// Copies one polynomial to the front of `buffer`, without its trailing zeros.
+    #[inline]
+    pub(crate) fn polynomial<'a>(&self, bundle: &Bundle, lane: usize, buffer: &'a mut [f64; MAX_TERMS]) -> &'a [f64] {
+        for (coefficient, row) in buffer.iter_mut().zip(bundle.rows(&self.rows)) {
+            *coefficient = row.0[lane];
+        }
+        let degree = buffer[..=bundle.degree].iter().rposition(|&coefficient| coefficient != 0.0).unwrap_or(0);
+        &buffer[..=degree]
+    }
+
+    /// Writes the moving states at an offset. Returns whether all are finite.
+    #[inline]
+    pub(crate) fn write_state(&self, offset: f64, state: &mut [f64]) -> bool {
+        self.cpu.run(WriteState { segment: self, offset, state })
+    }
+
+    /// Sets the first row of each bundle to the values of its members.
+    #[inline]
+    pub(crate) fn write_seeds(&mut self, bundles: &[Bundle], values: &[f64]) {
+        self.cpu.run(WriteSeeds { rows: &mut self.rows, bundles, values });
+    }
+
+    /// For each watch, the sign that it is sure to keep up to offset `end`, or 0.
+    #[inline]
+    pub(crate) fn screen_watches(&self, end: f64, signs: &mut [i8]) {
+        self.cpu.run(Screen { segment: self, end, signs });
+    }
+}
+
+struct WriteState<'a> {
+    segment: &'a Segment,
+    offset: f64,
+    state: &'a mut [f64],
+}
+
+impl Kernel for WriteState<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run<V: Vector>(self) -> bool {
+        let (x, square) = (V::splat(self.offset), V::splat(self.offset * self.offset));
+        let mut all_finite = true;
+        for bundle in &self.segment.layout.states {
+            let rows = bundle.rows(&self.segment.rows);
+            let (pairs, unpaired) = rows[1..].as_chunks::<2>();
+            let (mut odd, mut even) = (V::load(unpaired.first().unwrap_or(&Pack::default())), V::splat(0.0));
+            for pair in pairs.iter().rev() {
+                odd = odd.mul_add(square, V::load(&pair[0]));
+                even = even.mul_add(square, V::load(&pair[1]));
+            }
+            let values = even.mul_add(x, odd).mul_add(x, V::load(&rows[0])).pack();
+            for (lane, state) in bundle.lanes() {
+                self.state[state] = values.0[lane];
+                all_finite &= values.0[lane].is_finite();
+            }
+        }
+        all_finite
+    }
+}
+
+/// Stores whole rows: a vector load stalls on a row that was written one float at a time.
+struct WriteSeeds<'a> {
+    rows: &'a mut [Pack],
+    bundles: &'a [Bundle],
+    values: &'a [f64],
+}
+
+impl Kernel for WriteSeeds<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        for bundle in self.bundles {
+            let value = |lane: usize| bundle.members[lane].map_or(0.0, |index| self.values[index as usize]);
+            self.rows[bundle.first_row] = V::from_lanes([value(0), value(1), value(2), value(3)]).pack();
+        }
+    }
+}
+
+struct Screen<'a> {
+    segment: &'a Segment,
+    end: f64,
+    signs: &'a mut [i8],
+}
+
+impl Kernel for Screen<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        for bundle in &self.segment.layout.watches {
+            let rows = bundle.rows(&self.segment.rows);
+            let clearance = clearance::<V>(rows, self.end).pack();
+            for (lane, watch) in bundle.lanes() {
+                let sign = if rows[0].0[lane] < 0.0 { -1 } else { 1 };
+                self.signs[watch] = if clearance.0[lane] > 0.0 { sign } else { 0 };
+            }
+        }
+    }
+}
+
+/// Positive only where a polynomial keeps well away from zero up to `end`.
+///
+/// Leaving out the higher terms that push away from zero gives a concave lower bound, whose least value is at an end.
+#[inline(always)]
+pub(crate) fn clearance<V: Vector>(rows: &[Pack], end: f64) -> V {
+    let (zero, x, square) = (V::splat(0.0), V::splat(end), V::splat(end * end));
+    let start = V::load(&rows[0]);
+    let distance = start.abs() * V::splat(MARGIN);
+    let [_, linear, higher @ ..] = rows else { return distance };
+    let side = start.if_negative(V::splat(-1.0), V::splat(1.0));
+    let (pairs, unpaired) = higher.as_chunks::<2>();
+    let (mut even, mut odd) = (zero.min(side * V::load(unpaired.first().unwrap_or(&Pack::default()))), zero);
+    for pair in pairs.iter().rev() {
+        even = even.mul_add(square, zero.min(side * V::load(&pair[0])));
+        odd = odd.mul_add(square, zero.min(side * V::load(&pair[1])));
+    }
+    distance + zero.min(odd.mul_add(x, even).mul_add(x, side * V::load(linear)) * x)
+}

@@ -1,0 +1,169 @@
+//! Four floats at a time, on whatever the CPU offers.
+//!
+//! A hot loop is written once, as a [`Kernel`] that is generic over a [`Vector`], and [`Cpu::run`] picks the
+//! instantiation. A plain `cargo build` therefore gets AVX2 where it exists and runs everywhere else.
+
+use std::ops::{Add, Div, Mul, Sub};
+
+pub(crate) const LANES: usize = 4;
+
+/// Four floats in memory. It is also the portable [`Vector`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, align(32))]
+pub struct Pack(pub [f64; LANES]);
+
+pub(crate) trait Vector:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    fn load(pack: &Pack) -> Self;
+    fn from_lanes(lanes: [f64; LANES]) -> Self;
+    fn pack(self) -> Pack;
+    /// `self * factor + addend`, fused where the CPU can.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    fn sqrt(self) -> Self;
+    fn abs(self) -> Self;
+    /// `other` where either is NaN.
+    fn min(self, other: Self) -> Self;
+    /// `other` where either is NaN.
+    fn max(self, other: Self) -> Self;
+    /// `then` where the sign bit of `self` is set, else `otherwise`.
+    fn if_negative(self, then: Self, otherwise: Self) -> Self;
+    fn if_zero(self, then: Self, otherwise: Self) -> Self;
+    /// `log2(|self|)`, at most 0.09 too low, read from the bits. Zero gives -1023.
+    fn rough_log2(self) -> Self;
+
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self::from_lanes([value; LANES])
+    }
+}
+
+/// A computation over vectors. Mark `run` and all that it calls `#[inline(always)]`: only code inlined into
+/// [`Cpu::run`] is compiled for the wider instructions.
+pub(crate) trait Kernel {
+    type Output;
+
+    fn run<V: Vector>(self) -> Self::Output;
+}
+
+/// An instruction set that this machine has.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Cpu {
+    #[default]
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(super::avx2::Detected),
+}
+
+impl Cpu {
+    pub(crate) fn best() -> Self {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(detected) = super::avx2::Detected::new() {
+            return Self::Avx2(detected);
+        }
+        Self::Portable
+    }
+
+    #[inline]
+    pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        /// Kept out of line, so that callers stay small on the fast path.
+        #[inline(never)]
+        fn portable<K: Kernel>(kernel: K) -> K::Output {
+            kernel.run::<Pack>()
+        }
+        match self {
+            Self::Portable => portable(kernel),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(detected) => detected.run(kernel),
+        }
+    }
+}
+
+impl Pack {
+    #[inline(always)]
+    fn from_fn(lane: impl Fn(usize) -> f64) -> Self {
+        Self([lane(0), lane(1), lane(2), lane(3)])
+    }
+}
+
+macro_rules! lanewise_operators {
+    ($($operator:ident $method:ident),*) => {$(
+        impl $operator for Pack {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self::from_fn(|i| self.0[i].$method(other.0[i]))
+            }
+        }
+    )*};
+}
+
+lanewise_operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl Vector for Pack {
+    #[inline(always)]
+    fn load(pack: &Pack) -> Self {
+        *pack
+    }
+
+    #[inline(always)]
+    fn from_lanes(lanes: [f64; LANES]) -> Self {
+        Self(lanes)
+    }
+
+    #[inline(always)]
+    fn pack(self) -> Pack {
+        self
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        // Where fusing is not part of the base instruction set, `f64::mul_add` is a slow library call.
+        match cfg!(target_arch = "aarch64") {
+            true => Self::from_fn(|i| self.0[i].mul_add(factor.0[i], addend.0[i])),
+            false => self * factor + addend,
+        }
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self::from_fn(|i| self.0[i].sqrt())
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self::from_fn(|i| self.0[i].abs())
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self::from_fn(|i| if self.0[i] < other.0[i] { self.0[i] } else { other.0[i] })
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self::from_fn(|i| if self.0[i] > other.0[i] { self.0[i] } else { other.0[i] })
+    }
+
+    #[inline(always)]
+    fn if_negative(self, then: Self, otherwise: Self) -> Self {
+        Self::from_fn(|i| if self.0[i].is_sign_negative() { then.0[i] } else { otherwise.0[i] })
+    }
+
+    #[inline(always)]
+    fn if_zero(self, then: Self, otherwise: Self) -> Self {
+        Self::from_fn(|i| if self.0[i] == 0.0 { then.0[i] } else { otherwise.0[i] })
+    }
+
+    #[inline(always)]
+    fn rough_log2(self) -> Self {
+        Self::from_fn(|i| f64::from_bits(self.0[i].abs().to_bits() >> LOG_SHIFT | LOG_FRAME.to_bits()) - LOG_OFFSET)
+    }
+}
+
+/// Shifted this far, a float's exponent and mantissa are a fixed-point number in the mantissa of [`LOG_FRAME`].
+pub(super) const LOG_SHIFT: i32 = 12;
+pub(super) const LOG_FRAME: f64 = 4096.0;
+/// Takes off the frame and the bias of the exponent.
+pub(super) const LOG_OFFSET: f64 = LOG_FRAME + 1023.0;

@@ -1,0 +1,145 @@
+//! An event as a callback sees it.
+
+use std::fmt;
+use std::ops::Index;
+
+use super::outcome::Outcome;
+use super::recorder::Recorder;
+use crate::error::{Error, Result};
+use crate::events::{Fired, Motion};
+use crate::model::{Direction, EventId, EventKey, Names, ParamKey, StateKey, known};
+
+/// What [`next_event`](crate::Integrator::next_event) came to.
+#[derive(Debug)]
+pub enum Next<'a> {
+    /// An event or an impact.
+    Hit(Hit<'a>),
+    /// The end of the run.
+    End(Outcome),
+}
+
+/// An event that has just fired, or a surface that has just been struck. Its own assignments or bounce are made.
+///
+/// Index it by a state for the value now: `hit[x]`. Reading by a key that the system does not have panics, like an
+/// index out of range. An edit that cannot be made is left out, and fails the run when it goes on.
+pub struct Hit<'a> {
+    pub(super) fired: Fired,
+    pub(super) motion: &'a mut Motion,
+    pub(super) names: &'a Names,
+    pub(super) recorder: &'a mut Recorder,
+    pub(super) verdict: &'a mut Option<Result<EventId>>,
+}
+
+impl Hit<'_> {
+    /// The event or surface.
+    pub fn event(&self) -> EventId {
+        self.names.event_id(self.fired.event)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.names.events[self.fired.event]
+    }
+
+    /// Whether it is this one.
+    #[track_caller]
+    pub fn is(&self, event: impl EventKey) -> bool {
+        known(event.event_index(self.names)) == self.fired.event
+    }
+
+    /// The time.
+    pub fn time(&self) -> f64 {
+        self.motion.time()
+    }
+
+    /// The way the event function crossed zero. A timer has none.
+    pub fn direction(&self) -> Option<Direction> {
+        self.fired.direction
+    }
+
+    /// The state now.
+    pub fn state(&self) -> &[f64] {
+        self.motion.state()
+    }
+
+    /// A state as it was just before the event.
+    #[track_caller]
+    pub fn before(&self, state: impl StateKey) -> f64 {
+        self.motion.before[known(state.state_index(self.names))]
+    }
+
+    /// The value of a param.
+    #[track_caller]
+    pub fn param(&self, param: impl ParamKey) -> f64 {
+        self.motion.progress.values[self.motion.param_slot(known(param.param_index(self.names)))]
+    }
+
+    /// Changes a state. As with an event's own assignment, the jump fires nothing.
+    pub fn set(&mut self, state: impl StateKey, value: f64) {
+        let edit = self.motion.set_state(self.names, state, value);
+        self.note(edit);
+    }
+
+    /// Changes every state, in order: `hit.set_state(vector.as_slice())`.
+    pub fn set_state(&mut self, state: &[f64]) {
+        let edit = self.motion.set_whole_state(self.names, state);
+        self.note(edit);
+    }
+
+    /// Changes a param.
+    pub fn set_param(&mut self, param: impl ParamKey, value: f64) {
+        let edit = self.motion.set_param(self.names, param, value);
+        self.note(edit);
+    }
+
+    /// Ends the run here, with [`Outcome::Stopped`]. Other events of this instant fire when it is resumed.
+    pub fn stop(&mut self) {
+        let event = self.event();
+        self.verdict.get_or_insert(Ok(event));
+    }
+
+    fn note(&mut self, edit: Result<()>) {
+        match edit {
+            Ok(()) => self.recorder.amend(self.motion),
+            Err(error) => *self.verdict = Some(Err(error.at(self.time()))),
+        }
+    }
+}
+
+impl<K: StateKey> Index<K> for Hit<'_> {
+    type Output = f64;
+
+    #[track_caller]
+    fn index(&self, state: K) -> &f64 {
+        &self.state()[known(state.state_index(self.names))]
+    }
+}
+
+impl fmt::Debug for Hit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` at t = {:?}: {:?}", self.name(), self.time(), self.state())
+    }
+}
+
+/// Edits by the user, checked before they are made.
+impl Motion {
+    pub(super) fn set_state(&mut self, names: &Names, state: impl StateKey, value: f64) -> Result<()> {
+        let index = state.state_index(names)?;
+        Names::check_finite("the state", &names.states[index..], &[value]).map(|()| self.assign(index, value))
+    }
+
+    pub(super) fn set_whole_state(&mut self, names: &Names, state: &[f64]) -> Result<()> {
+        if state.len() != self.state_count {
+            return Err(Error::invalid(format!("{} values were given for {} states", state.len(), self.state_count)));
+        }
+        Names::check_finite("the state", &names.states, state)?;
+        state.iter().enumerate().for_each(|(index, &value)| self.assign(index, value));
+        Ok(())
+    }
+
+    pub(super) fn set_param(&mut self, names: &Names, param: impl ParamKey, value: f64) -> Result<()> {
+        let index = param.param_index(names)?;
+        Names::check_finite("the param", &names.params[index..], &[value])
+            .map(|()| self.assign(self.param_slot(index), value))
+    }
+}

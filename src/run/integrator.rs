@@ -1,0 +1,320 @@
+//! The integrator: a system, where its run is, and what it has recorded.
+
+use std::fmt;
+use std::ops::Index;
+use std::sync::Arc;
+
+use super::hit::{Hit, Next};
+use super::meter::Meter;
+use super::observer::{CallbackResult, Observer, OnHit, Step};
+use super::outcome::{Outcome, Zeno};
+use super::recorder::{Detail, Recorder};
+use crate::error::Result;
+use crate::events::{Advance, Dynamics, Engine, Fired};
+use crate::hybrid::Compiled;
+use crate::model::{Budget, EventId, EventKey, Model, ParamKey, Settings, StateKey, known};
+use crate::record::{Change, EventLog, Trajectory};
+
+impl Model {
+    /// Checks the model and makes an integrator for it, with the default settings.
+    pub fn compile(&self) -> Result<Integrator> {
+        self.compile_with(Settings::default())
+    }
+
+    /// Checks the model and makes an integrator for it.
+    pub fn compile_with(&self, settings: Settings) -> Result<Integrator> {
+        Integrator::new(Compiled::new(self, settings)?)
+    }
+}
+
+/// Runs a system, forward or backward, in as many stages as you like.
+///
+/// Index it by a state for the current value: `ball[y]`. Reading by a key that the system does not have panics, like
+/// an index out of range. Cloning is cheap, and shares the compiled code.
+///
+/// After an error it still holds the last good time and state, and everything recorded up to them.
+#[derive(Clone)]
+pub struct Integrator<D = Compiled> {
+    pub(super) engine: Engine<D>,
+    pub(super) recorder: Recorder,
+    pub(super) meter: Meter,
+    /// A stop or a failed edit at the latest hit, which ends the run as soon as it goes on.
+    pub(super) verdict: Option<Result<EventId>>,
+}
+
+enum Pause {
+    Fired(Fired),
+    Ended(Outcome),
+}
+
+impl<D: Dynamics> Integrator<D> {
+    pub(crate) fn new(dynamics: D) -> Result<Self> {
+        let recorder = Recorder::new(Arc::clone(dynamics.names()));
+        Ok(Self { engine: Engine::new(dynamics)?, recorder, meter: Meter::default(), verdict: None })
+    }
+
+    /// Runs to a time, earlier or later than now, unless an event stops it first.
+    pub fn run(&mut self, until: f64) -> Result<Outcome> {
+        self.run_observed(until, &mut ())
+    }
+
+    /// Like [`run`](Self::run), with a callback for each event and impact. It returns nothing, or a `Result`.
+    ///
+    /// ```
+    /// # use carom::{Model, Outcome, Surface};
+    /// # let mut model = Model::new();
+    /// # let [y, v] = model.states([("y", 1.0), ("v", 0.0)]);
+    /// # model.rate(y, v);
+    /// # model.rate(v, -9.8);
+    /// let ground = model.add("ground", Surface::new(y, [y], [v]).restitution(0.5));
+    /// let mut speeds = Vec::new();
+    /// let outcome = model.compile()?.run_with(10.0, |hit| {
+    ///     speeds.push(hit[v]);
+    ///     if hit[v] < 1.0 {
+    ///         hit.stop();
+    ///     }
+    /// })?;
+    /// assert_eq!((outcome, speeds.len()), (Outcome::Stopped(ground), 3));
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn run_with<R: CallbackResult>(
+        &mut self,
+        until: f64,
+        callback: impl FnMut(&mut Hit<'_>) -> R,
+    ) -> Result<Outcome> {
+        self.run_observed(until, &mut OnHit(callback))
+    }
+
+    /// Like [`run`](Self::run), with hooks for each hit, each switch or change of contact, and each step.
+    pub fn run_observed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Outcome> {
+        // A stop at a hit that was pulled has been seen already.
+        self.verdict.take().transpose()?;
+        loop {
+            match self.proceed(until, observer)? {
+                Pause::Ended(outcome) => return Ok(outcome),
+                Pause::Fired(fired) => observer.hit(&mut self.hit(fired)).map_err(|error| {
+                    self.verdict = None;
+                    error.at(self.time())
+                })?,
+            }
+        }
+    }
+
+    /// Runs to the next event or impact, or to the end. An event that stops the run comes as a hit, and the next
+    /// call gives the outcome.
+    ///
+    /// ```
+    /// # use carom::{Event, Model, Next};
+    /// # let mut model = Model::new();
+    /// # let x = model.state("x", 0.0);
+    /// # model.rate(x, 1.0);
+    /// model.add("full", Event::rising(x - 1.0));
+    /// let mut tank = model.compile()?;
+    /// while let Next::Hit(mut hit) = tank.next_event(3.5)? {
+    ///     hit.set(x, 0.0);
+    /// }
+    /// assert_eq!((tank.count("full"), tank[x]), (3, 0.5));
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn next_event(&mut self, until: f64) -> Result<Next<'_>> {
+        Ok(match self.proceed(until, &mut ())? {
+            Pause::Fired(fired) => Next::Hit(self.hit(fired)),
+            Pause::Ended(outcome) => Next::End(outcome),
+        })
+    }
+
+    fn proceed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Pause> {
+        if let Some(verdict) = self.verdict.take() {
+            return verdict.map(|event| Pause::Ended(Outcome::Stopped(event)));
+        }
+        if self.engine.aim(until)? {
+            self.recorder.restart_motion(&self.engine.motion);
+        }
+        loop {
+            self.meter.check(&self.engine, until)?;
+            let advance = self.engine.advance(until)?;
+            let (motion, names) = (&self.engine.motion, &**self.engine.dynamics.names());
+            match advance {
+                Advance::Moved { from_offset, from_time } => {
+                    self.recorder.moved(motion, from_offset, from_time);
+                    let mut step = Step { motion, names, start_time: from_time, is_interrupted: false };
+                    observer.step(&mut step).map_err(|error| error.at(motion.time()))?;
+                    if step.is_interrupted {
+                        return Ok(Pause::Ended(Outcome::Interrupted));
+                    }
+                }
+                Advance::Changed(change) => {
+                    self.recorder.changed(change);
+                    observer
+                        .change(Change::new(change, names), motion.state())
+                        .map_err(|error| error.at(motion.time()))?;
+                }
+                Advance::Fired(fired) => {
+                    self.recorder.fired(motion, fired);
+                    self.meter.events += 1;
+                    self.verdict = fired.stops.then(|| Ok(names.event_id(fired.event)));
+                    return Ok(Pause::Fired(fired));
+                }
+                Advance::Reached => return Ok(Pause::Ended(Outcome::Finished)),
+                Advance::Zeno => {
+                    let names =
+                        motion.progress.zeno.iter().map(|&watch| self.engine.dynamics.watch_name(watch).to_owned());
+                    return Ok(Pause::Ended(Outcome::Zeno(Zeno { names: names.collect() })));
+                }
+            }
+        }
+    }
+
+    fn hit(&mut self, fired: Fired) -> Hit<'_> {
+        let Engine { motion, dynamics, .. } = &mut self.engine;
+        Hit { fired, motion, names: dynamics.names(), recorder: &mut self.recorder, verdict: &mut self.verdict }
+    }
+
+    /// Goes back to the start. The params stay as they are, and the initial values are computed from them again.
+    /// What was recorded is cleared, and the budget is renewed.
+    pub fn reset(&mut self) -> Result<()> {
+        self.engine.reset()?;
+        self.begin_anew();
+        Ok(())
+    }
+
+    /// Clears what belonged to the run before a reset or a restore.
+    pub(super) fn begin_anew(&mut self) {
+        (self.meter, self.verdict) = (self.meter.renewed(self.steps()), None);
+        self.recorder.restart(&self.engine.motion);
+        self.capture_functions();
+    }
+
+    fn capture_functions(&mut self) {
+        if self.recorder.detail == Detail::Motion {
+            self.recorder.trajectory.functions =
+                self.engine.dynamics.event_functions(&self.engine.motion.progress.values);
+        }
+    }
+
+    /// Limits the work from now on.
+    pub fn set_budget(&mut self, budget: Budget) {
+        self.meter = Meter::new(budget, self.steps());
+    }
+
+    /// Keeps the [`trajectory`](Self::trajectory) and the [`log`](Self::log) from now on. It changes no result. A run
+    /// that turns around begins a new trajectory.
+    pub fn record(&mut self) {
+        if self.recorder.detail < Detail::Motion {
+            (self.recorder.detail, self.engine.needs_interior) = (Detail::Motion, true);
+            self.recorder.restart_motion(&self.engine.motion);
+            self.capture_functions();
+        }
+    }
+
+    /// Keeps the [`log`](Self::log) from now on, which takes far less memory than a trajectory.
+    pub fn record_events(&mut self) {
+        if self.recorder.detail < Detail::Events {
+            self.recorder.detail = Detail::Events;
+        }
+    }
+
+    /// The motion since [`record`](Self::record) was called.
+    pub fn trajectory(&self) -> &Trajectory {
+        &self.recorder.trajectory
+    }
+
+    /// The events since [`record`](Self::record) or [`record_events`](Self::record_events) was called.
+    pub fn log(&self) -> &EventLog {
+        self.recorder.trajectory.log()
+    }
+
+    /// The current time.
+    pub fn time(&self) -> f64 {
+        self.engine.motion.time()
+    }
+
+    /// The current state, in the order of declaration.
+    pub fn state(&self) -> &[f64] {
+        self.engine.motion.state()
+    }
+
+    /// The names of the states, in the same order.
+    pub fn state_names(&self) -> &[String] {
+        &self.engine.dynamics.names().states
+    }
+
+    /// Changes a state. The jump fires no event.
+    pub fn set(&mut self, state: impl StateKey, value: f64) -> Result<()> {
+        self.engine.motion.set_state(self.engine.dynamics.names(), state, value)?;
+        self.note_edit();
+        Ok(())
+    }
+
+    /// Changes every state, in order.
+    pub fn set_state(&mut self, state: &[f64]) -> Result<()> {
+        self.engine.motion.set_whole_state(self.engine.dynamics.names(), state)?;
+        self.note_edit();
+        Ok(())
+    }
+
+    /// Before the first step, an edit replaces the start of the trajectory instead of being a jump in it.
+    fn note_edit(&mut self) {
+        match self.steps() {
+            0 => self.recorder.restart_motion(&self.engine.motion),
+            _ => self.recorder.jumped(&self.engine.motion),
+        }
+    }
+
+    /// The value of a param.
+    #[track_caller]
+    pub fn param(&self, param: impl ParamKey) -> f64 {
+        let motion = &self.engine.motion;
+        motion.progress.values[motion.param_slot(known(param.param_index(self.engine.dynamics.names())))]
+    }
+
+    /// Changes a param, without compiling again. Initial values that depend on it follow at the next
+    /// [`reset`](Self::reset).
+    pub fn set_param(&mut self, param: impl ParamKey, value: f64) -> Result<()> {
+        self.engine.motion.set_param(self.engine.dynamics.names(), param, value)?;
+        self.capture_functions();
+        Ok(())
+    }
+
+    /// How often an event has fired, or a surface has been struck, since the start.
+    #[track_caller]
+    pub fn count(&self, event: impl EventKey) -> u64 {
+        self.engine.motion.progress.counts[known(event.event_index(self.engine.dynamics.names()))]
+    }
+
+    /// The name of an event or surface.
+    #[track_caller]
+    pub fn event_name(&self, event: EventId) -> &str {
+        let names = self.engine.dynamics.names();
+        &names.events[known(event.event_index(names))]
+    }
+
+    /// The number of steps since the start.
+    pub fn steps(&self) -> u64 {
+        self.engine.motion.progress.steps
+    }
+
+    /// An outcome in words, with the name of the event that stopped the run.
+    #[track_caller]
+    pub fn describe(&self, outcome: &Outcome) -> String {
+        match outcome {
+            Outcome::Stopped(event) => format!("stopped by `{}`", self.event_name(*event)),
+            other => other.to_string(),
+        }
+    }
+}
+
+impl<D: Dynamics, K: StateKey> Index<K> for Integrator<D> {
+    type Output = f64;
+
+    #[track_caller]
+    fn index(&self, state: K) -> &f64 {
+        &self.state()[known(state.state_index(self.engine.dynamics.names()))]
+    }
+}
+
+impl<D: Dynamics> fmt::Debug for Integrator<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Integrator").field("time", &self.time()).field("state", &self.state()).finish_non_exhaustive()
+    }
+}

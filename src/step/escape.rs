@@ -1,0 +1,124 @@
+//! A very short first-order step across a point where the motion is continuous but not smooth.
+//!
+//! `if(h > 0, sqrt(h), 0)` has no Taylor series at its switch, and steps shrink geometrically on the way there. Once
+//! they are at the level of rounding, one Euler step crosses the point with no error that matters. That is only done
+//! where everything stays bounded: a pole is a failure.
+
+use std::sync::Arc;
+
+use super::{Field, Pace, Stall, Start};
+use crate::numeric::{Layout, NEGLIGIBLE, Segment};
+
+/// A collapsed step is about a fifth of the distance to the singular point, so this many are sure to cross it.
+const OVERSHOOT: f64 = 16.0;
+
+/// A function is bounded if it is hardly larger here than this many escape steps back.
+const LOOK_BACK: f64 = 1024.0;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Escape {
+    layout: Option<Arc<Layout>>,
+    state: Vec<f64>,
+    /// The rates and then the watches, at the start and at another point.
+    here: Vec<f64>,
+    there: Vec<f64>,
+}
+
+impl Escape {
+    /// Proposes the step, or hands back the stall.
+    #[cold]
+    pub fn propose(
+        &mut self,
+        stall: Stall,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        pace: &mut Pace,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        self.here.clear();
+        self.here.resize(field.state_count() + field.watch_count(), 0.0);
+        self.sample(field, start, 0.0);
+        self.here.copy_from_slice(&self.there);
+        let step = match stall {
+            _ if !self.here.iter().all(|value| value.is_finite()) => None,
+            Stall::Undefined(_) => None,
+            Stall::Rough(_) => self.longest_exact_step(field, start, pace),
+            Stall::Collapsed(_, step) => self.is_bounded(field, start, OVERSHOOT * step).then_some(OVERSHOOT * step),
+        };
+        let step = step.ok_or(stall)?;
+        self.sample(field, start, step);
+        self.write(field, start, step, segment);
+        // Steps now grow away from the point, so the long ones before it say nothing about a collapse.
+        (pace.proposed, pace.longest) = (step, step);
+        Ok(())
+    }
+
+    /// Evaluates everything on the tangent, `duration` along the run.
+    fn sample(&mut self, field: &mut impl Field, start: &Start<'_>, duration: f64) {
+        let (states, duration) = (field.state_count(), duration * start.way);
+        self.state.clear();
+        self.state.extend(start.values[..states].iter().zip(&self.here).map(|(value, rate)| value + duration * rate));
+        self.there.resize(self.here.len(), 0.0);
+        let time = start.time.plus(duration).rounded();
+        field.rates(time, &self.state, &mut self.there[..states]);
+        field.watches(time, &self.state, &mut self.there[states..]);
+    }
+
+    fn is_bounded(&mut self, field: &mut impl Field, start: &Start<'_>, step: f64) -> bool {
+        // Two points, because a function may happen to pass through zero at one.
+        self.sample(field, start, -2.0 * LOOK_BACK * step);
+        let farther = self.there.clone();
+        self.sample(field, start, -LOOK_BACK * step);
+        let has_grown = |i: usize| self.here[i].abs() > 1.05 * self.there[i].abs().max(farther[i].abs());
+        // Growth on a straight line, as of a function that has just left zero, is no sign of a pole.
+        let is_straight = |i: usize| (self.here[i] - self.there[i]).abs() <= 1.5 * (self.there[i] - farther[i]).abs();
+        (0..self.here.len()).all(|i| !has_grown(i) || is_straight(i))
+    }
+
+    /// The longest step from a singular point whose error is below rounding.
+    fn longest_exact_step(&mut self, field: &mut impl Field, start: &Start<'_>, pace: &Pace) -> Option<f64> {
+        let states = field.state_count();
+        let mut step = f64::EPSILON.sqrt() * if pace.proposed > 0.0 { pace.proposed } else { 1.0 };
+        step = step.max(4.0 * crate::numeric::ulp(start.time.rounded()));
+        while step > NEGLIGIBLE {
+            self.sample(field, start, step);
+            let is_exact = |i: usize| {
+                let error = step * (self.there[i] - self.here[i]).abs();
+                error <= f64::EPSILON * self.state[i].abs() + NEGLIGIBLE
+            };
+            if (0..states).all(is_exact) && self.there.iter().all(|value| value.is_finite()) {
+                // A step that moves nothing would start from this same point again.
+                let moves = self.state != start.values[..states]
+                    || start.time.plus(step * start.way).rounded() != start.time.rounded();
+                return moves.then_some(step);
+            }
+            let resolution = crate::numeric::ulp(start.time.rounded());
+            if step > resolution && step <= 4.0 * resolution && self.there.iter().all(|value| value.is_finite()) {
+                return Some(step); // Time itself is no finer than this.
+            }
+            step = if step > 4.0 * resolution { (step / 16.0).max(2.0 * resolution) } else { step / 16.0 };
+        }
+        None
+    }
+
+    fn write(&mut self, field: &impl Field, start: &Start<'_>, step: f64, segment: &mut Segment) {
+        let states = field.state_count();
+        let layout = self.layout.get_or_insert_with(|| Arc::new(Layout::dense(states, 1, field.watch_count(), 1)));
+        segment.adopt(layout, layout.row_count());
+        segment.fit_errors.clear();
+        (segment.scale, segment.length, segment.relative_error) = (step * start.way, 1.0, f64::EPSILON);
+        let mut write = |bundles: &[crate::numeric::Bundle], line: &dyn Fn(usize) -> [f64; 2]| {
+            for bundle in bundles {
+                for (lane, index) in bundle.lanes() {
+                    [segment.rows[bundle.first_row].0[lane], segment.rows[bundle.first_row + 1].0[lane]] = line(index);
+                }
+            }
+        };
+        write(&layout.states, &|i| [start.values[i], self.here[i] * step * start.way]);
+        write(&layout.watches, &|i| {
+            let change = self.there[states + i] - self.here[states + i];
+            // A function that is undefined at the far end fails the next step, unless a switch comes first.
+            [self.here[states + i], if change.is_finite() { change } else { 0.0 }]
+        });
+    }
+}

@@ -1,0 +1,146 @@
+//! The length of a Taylor step, from the last coefficients of the series.
+//!
+//! Every series is measured against itself: its last terms must be small beside its own first ones. No unit, of a
+//! state, an event function or time, enters the result.
+
+use super::Quantity;
+use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Vector, clearance};
+
+/// A limit that no series sets, as a logarithm.
+pub(super) const UNLIMITED: f64 = 1e6;
+
+/// A root's series only has to converge, not to be accurate: what it feeds is controlled by itself.
+const ROOT_LOG_TOLERANCE: f64 = -6.0;
+
+/// Four series that limit the step.
+#[derive(Clone, Debug)]
+pub(crate) struct Control {
+    pub row: usize,
+    /// The highest order that is computed.
+    pub order: usize,
+    /// The row of a mask that is negative in the lanes that count.
+    pub mask: usize,
+    /// What each lane is, or for a root, something that it feeds.
+    pub quantities: [Option<Quantity>; LANES],
+    pub root: Option<Root>,
+}
+
+/// Fractional powers. Their series run straight through a zero of the base, as `sqrt(x^2)` does to `x`, so a step
+/// must end before one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Root {
+    pub base_row: usize,
+    /// Whether the result can reach zero, rather than a pole.
+    pub can_vanish: bool,
+}
+
+pub(super) struct Limit {
+    /// The base-2 logarithm of the longest step, in units of offset. NaN if a series is not finite.
+    pub log_length: f64,
+    /// Whether a series ends in zeros, and so says nothing of the terms after them.
+    pub has_flat_series: bool,
+}
+
+/// The limit from some controls, each series measured against its first `leading_terms` terms.
+pub(super) struct StepLimit<'a> {
+    pub rows: &'a [Pack],
+    pub controls: &'a [Control],
+    pub leading_terms: usize,
+    pub log_tolerance: f64,
+    /// Counts one lane only.
+    pub lane: Option<usize>,
+}
+
+/// `RECIPROCALS[n]` is `1 / n`.
+const RECIPROCALS: [f64; 32] = {
+    let mut table = [0.0; 32];
+    let mut n = 1;
+    while n < table.len() {
+        table[n] = 1.0 / n as f64;
+        n += 1;
+    }
+    table
+};
+
+impl Kernel for StepLimit<'_> {
+    type Output = Limit;
+
+    #[inline(always)]
+    fn run<V: Vector>(self) -> Limit {
+        let (zero, unlimited) = (V::splat(0.0), V::splat(UNLIMITED));
+        let (mut least, mut flat, mut poison) = (unlimited, zero, zero);
+        for control in self.controls {
+            let series = &self.rows[control.row..=control.row + control.order];
+            let mask = V::load(&self.rows[control.mask]);
+            let log_tolerance = if control.root.is_some() { ROOT_LOG_TOLERANCE } else { self.log_tolerance };
+            let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
+            let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
+            let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
+            for (j, term) in series[..self.leading_terms].iter().enumerate() {
+                let size = if j == 0 { V::load(term).abs() + V::splat(NEGLIGIBLE) } else { V::load(term) };
+                let (log_size, span) = (size.rough_log2(), control.order - j);
+                // Each of the last two terms gives a radius of convergence, and the step is a fraction of it.
+                let fraction = V::splat(log_tolerance * RECIPROCALS[span]);
+                by_last = by_last.max((log_size - log_last).mul_add(V::splat(RECIPROCALS[span]), fraction));
+                let by_this = (log_size - log_before_last).mul_add(V::splat(RECIPROCALS[span - 1]), fraction);
+                by_before_last = by_before_last.max(by_this);
+            }
+            let limit = last.if_zero(unlimited, by_last).min(before_last.if_zero(unlimited, by_before_last));
+            least = least.min(mask.if_negative(limit, unlimited));
+            let tail = last.abs() + before_last.abs();
+            poison = mask.if_negative(tail + V::load(&series[0]), zero).mul_add(zero, poison);
+            if control.root.is_none() {
+                flat = flat + tail.if_zero(mask, zero);
+            }
+        }
+        let Pack([a, b, c, d]) = (least + poison).pack();
+        let lesser = |x: f64, y: f64| if x < y || x.is_nan() { x } else { y };
+        let log_length = self.lane.map_or_else(|| lesser(lesser(a, b), lesser(c, d)), |lane| [a, b, c, d][lane]);
+        Limit { log_length, has_flat_series: flat.pack() != Pack::default() }
+    }
+}
+
+/// Shortens a step until no root can reach zero within it.
+pub(super) struct StayOffZero<'a> {
+    pub rows: &'a [Pack],
+    pub controls: &'a [Control],
+    pub length: f64,
+}
+
+impl Kernel for StayOffZero<'_> {
+    /// The length, which is 0 if a root is leaving zero now, and what shortened it.
+    type Output = (f64, Option<Quantity>);
+
+    #[inline(always)]
+    fn run<V: Vector>(self) -> Self::Output {
+        let (mut length, mut culprit) = (self.length, None);
+        for control in self.controls {
+            let Some(Root { base_row, can_vanish: true }) = control.root else { continue };
+            let series = &self.rows[control.row..=control.row + control.order];
+            let mut clear = clearance::<V>(series, length).pack();
+            for lane in (0..LANES).filter(|&lane| self.rows[control.mask].0[lane] < 0.0) {
+                if series[0].0[lane] == 0.0 {
+                    if self.rows[base_row..=base_row + control.order].iter().any(|row| row.0[lane] != 0.0) {
+                        return (0.0, control.quantities[lane]);
+                    }
+                    continue;
+                }
+                while clear.0[lane] <= 0.0 && length > 0.0 {
+                    (length, culprit) = (0.5 * length, control.quantities[lane]);
+                    clear = clearance::<V>(series, length).pack();
+                }
+            }
+        }
+        (length, culprit)
+    }
+}
+
+/// `2^x`, never too high and at most 0.4% too low, without a library call.
+#[inline]
+pub(super) fn rough_exp2(x: f64) -> f64 {
+    const BIAS: f64 = 1023.0;
+    let biased = x.clamp(-1000.0, 1000.0) + BIAS;
+    let exponent = biased as i64;
+    let fraction = biased - exponent as f64;
+    f64::from_bits((exponent as u64) << 52) * (0.997 + fraction * (0.6565 + fraction * 0.3425))
+}

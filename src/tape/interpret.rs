@@ -1,0 +1,213 @@
+//! The machine that computes at once, on any [`Vector`].
+
+#![allow(unsafe_code, reason = "bounds are checked once for the whole tape, not at each of its many loads")]
+
+use std::marker::PhantomData;
+
+use super::recurrence::{self, Machine};
+use super::{FIRST_FREE_ROW, Factor, Instruction, Operation, Power, Row, Source};
+use crate::numeric::polynomial::MAX_TERMS;
+use crate::numeric::{Cpu, Function, Kernel, LANES, Pack, Vector};
+
+/// Instructions, with a bound on the rows that they touch.
+#[derive(Debug)]
+pub(super) struct Checked {
+    instructions: Vec<Instruction>,
+    last_pass: u32,
+    rows_needed: usize,
+}
+
+impl Checked {
+    pub fn new(instructions: Vec<Instruction>) -> Self {
+        let last_pass = instructions.iter().map(|instruction| instruction.last_pass).max().unwrap_or(0);
+        assert!((last_pass as usize) < MAX_TERMS, "the tables stop at order {}", MAX_TERMS - 1);
+        // In pass `k`, no recurrence reaches further than `k + 1` rows past a row that its instruction names.
+        let highest = instructions.iter().map(highest_row).fold(FIRST_FREE_ROW, Row::max);
+        Self { instructions, last_pass, rows_needed: highest as usize + last_pass as usize + 2 }
+    }
+
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    pub fn last_pass(&self) -> u32 {
+        self.last_pass
+    }
+
+    pub fn rows_needed(&self) -> usize {
+        self.rows_needed
+    }
+
+    /// Runs the passes from 0 to `last_pass`.
+    #[inline]
+    pub fn run(&self, rows: &mut [Pack], cpu: Cpu, last_pass: u32) {
+        assert!(rows.len() >= self.rows_needed && last_pass <= self.last_pass);
+        cpu.run(Passes { instructions: &self.instructions, rows, last_pass });
+    }
+}
+
+fn highest_row(instruction: &Instruction) -> Row {
+    instruction.result.max(match instruction.operation {
+        Operation::Sum(ref terms) | Operation::Integral(ref terms) => terms.iter().fold(0, |highest, term| {
+            let factor = if let Factor::Row(row) = term.factor { row } else { 0 };
+            highest.max(factor).max(match term.source {
+                Source::Aligned(row) => row,
+                Source::Gathered { cells, .. } => cells.iter().fold(0, |highest, cell| cell.row().max(highest)),
+            })
+        }),
+        Operation::Product(a, b) => a.row.max(b.row),
+        Operation::Square(a) => a.row,
+        Operation::Quotient { numerator, denominator, inverse } => numerator.row.max(denominator.row).max(inverse),
+        Operation::Power { base, exponent, inverse, .. } => base.row.max(exponent).max(inverse),
+        Operation::Chain { argument, slope, rate, .. } => argument.row.max(slope).max(rate),
+        Operation::Select { mask, then, otherwise } => mask.max(then).max(otherwise),
+    })
+}
+
+/// Made only by [`Checked::run`], which has checked the length of `rows`.
+struct Passes<'a> {
+    instructions: &'a [Instruction],
+    rows: &'a mut [Pack],
+    last_pass: u32,
+}
+
+impl Kernel for Passes<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        let mut machine = Interpreter::<V> { rows: self.rows, vector: PhantomData };
+        for instruction in self.instructions {
+            machine.start(instruction);
+        }
+        for pass in 1..=self.last_pass {
+            for instruction in self.instructions {
+                if pass <= instruction.last_pass {
+                    recurrence::execute(&mut machine, instruction, pass);
+                }
+            }
+        }
+    }
+}
+
+struct Interpreter<'a, V> {
+    rows: &'a mut [Pack],
+    vector: PhantomData<V>,
+}
+
+impl<V: Vector> Interpreter<'_, V> {
+    /// Pass 0, which evaluates the functions themselves.
+    #[inline(always)]
+    fn start(&mut self, instruction: &Instruction) {
+        let one = V::splat(1.0);
+        let value = match instruction.operation {
+            Operation::Quotient { numerator, denominator, inverse } => {
+                let denominator = self.load(denominator.row);
+                self.store(inverse, one / denominator);
+                self.load(numerator.row) / denominator
+            }
+            Operation::Power { base, exponent, kind, inverse } => {
+                let base = self.load(base.row);
+                // A base that stays at zero then gives a series of zeros. The stepper checks that it does stay.
+                self.store(inverse, base.if_zero(base, one / base));
+                match kind {
+                    Power::Halves(halves) => {
+                        let mut power = base.sqrt();
+                        for _ in 0..halves.abs() / 2 {
+                            power = power * base;
+                        }
+                        if halves < 0 { one / power } else { power }
+                    }
+                    Power::CubeRoot => V::from_lanes(base.pack().0.map(f64::cbrt)),
+                    Power::General => V::load(&powers(base.pack(), self.load(exponent).pack())),
+                }
+            }
+            Operation::Chain { argument, functions, .. } => {
+                V::from_lanes(apply(functions, self.load(argument.row).pack()))
+            }
+            _ => return recurrence::execute(self, instruction, 0),
+        };
+        self.store(instruction.result, value);
+    }
+}
+
+fn powers(bases: Pack, exponents: Pack) -> Pack {
+    Pack(std::array::from_fn(|lane| bases.0[lane].powf(exponents.0[lane])))
+}
+
+fn apply(functions: [Option<Function>; LANES], Pack(arguments): Pack) -> [f64; LANES] {
+    let mut values = [0.0; LANES];
+    let mut lane = 0;
+    while lane < LANES {
+        // A sine and its cosine lie side by side, and one call gives both.
+        let is_pair = arguments.get(lane + 1) == Some(&arguments[lane]);
+        match functions[lane..] {
+            [Some(Function::Sin), Some(Function::Cos), ..] if is_pair => {
+                (values[lane], values[lane + 1]) = arguments[lane].sin_cos();
+                lane += 1;
+            }
+            [Some(function), ..] => values[lane] = function.apply(arguments[lane]),
+            _ => {}
+        }
+        lane += 1;
+    }
+    values
+}
+
+impl<V: Vector> Machine for Interpreter<'_, V> {
+    type Value = V;
+
+    #[inline(always)]
+    fn load(&mut self, row: Row) -> V {
+        debug_assert!((row as usize) < self.rows.len());
+        // SAFETY: `Checked::run` has checked that every row within the reach of the instructions exists.
+        V::load(unsafe { self.rows.get_unchecked(row as usize) })
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, source: &Source, order: u32) -> V {
+        match *source {
+            Source::Aligned(row) => self.load(row + order),
+            Source::Gathered { cells: [a, b, c, d], .. } => {
+                debug_assert!([a, b, c, d].iter().all(|cell| ((cell.row() + order) as usize) < self.rows.len()));
+                let floats = self.rows.as_ptr().wrapping_add(order as usize).cast::<f64>();
+                // SAFETY: the rows of the cells are within the reach that `Checked::run` has checked, and a `Pack`
+                // is four floats with no padding.
+                let read = |cell: super::Cell| unsafe { *floats.add(cell.0 as usize) };
+                V::from_lanes([read(a), read(b), read(c), read(d)])
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn store(&mut self, row: Row, value: V) {
+        debug_assert!((row as usize) < self.rows.len());
+        // SAFETY: as in `load`.
+        *unsafe { self.rows.get_unchecked_mut(row as usize) } = value.pack();
+    }
+
+    #[inline(always)]
+    fn add(&mut self, a: V, b: V) -> V {
+        a + b
+    }
+
+    #[inline(always)]
+    fn sub(&mut self, a: V, b: V) -> V {
+        a - b
+    }
+
+    #[inline(always)]
+    fn mul(&mut self, a: V, b: V) -> V {
+        a * b
+    }
+
+    #[inline(always)]
+    fn mul_add(&mut self, a: V, b: V, c: V) -> V {
+        a.mul_add(b, c)
+    }
+
+    #[inline(always)]
+    fn if_negative(&mut self, mask: V, then: V, otherwise: V) -> V {
+        mask.if_negative(then, otherwise)
+    }
+}

@@ -1,0 +1,126 @@
+//! The machine that writes the computation down, as a list of vector operations.
+
+use crate::numeric::LANES;
+use crate::tape::interpret::Checked;
+use crate::tape::recurrence::{self, Machine};
+use crate::tape::{Cell, Row, Source};
+
+/// Past about this many operations, decoding the code costs more than interpreting the tape.
+const LONGEST_TRACE: usize = 20_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Value {
+    Row(Row),
+    /// The result of the step with this index.
+    Step(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    Add,
+    Sub,
+    Mul,
+    MulAdd,
+    IfNegative,
+    /// Each lane comes from the lane of the operand that its two bits give. `only` is set if one lane feeds all
+    /// those that matter.
+    Permute {
+        order: u8,
+        only: Option<u8>,
+    },
+    /// Takes the second operand in the lanes whose bits are set.
+    Blend(u8),
+    Store(Row),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step {
+    pub kind: Kind,
+    /// Unused places repeat the first operand.
+    pub operands: [Value; 3],
+}
+
+pub(super) fn trace(tape: &Checked) -> Option<Vec<Step>> {
+    let mut tracer = Tracer(Vec::new());
+    for pass in 1..=tape.last_pass() {
+        for instruction in tape.instructions().iter().filter(|instruction| pass <= instruction.last_pass) {
+            recurrence::execute(&mut tracer, instruction, pass);
+            if tracer.0.len() > LONGEST_TRACE {
+                return None;
+            }
+        }
+    }
+    Some(tracer.0)
+}
+
+struct Tracer(Vec<Step>);
+
+impl Tracer {
+    fn note(&mut self, kind: Kind, operands: [Value; 3]) -> Value {
+        self.0.push(Step { kind, operands });
+        Value::Step(self.0.len() as u32 - 1)
+    }
+
+    /// A vector with the lanes `wanted` of one row moved to where the cells are.
+    fn arrange(&mut self, row: Row, cells: [Cell; LANES], wanted: u8) -> Value {
+        let is_wanted = |lane: &usize| wanted >> lane & 1 == 1;
+        let source = |lane: usize| if is_wanted(&lane) { cells[lane].lane() } else { lane };
+        if (0..LANES).all(|lane| source(lane) == lane) {
+            return Value::Row(row);
+        }
+        let order = (0..LANES).map(|lane| source(lane) << (2 * lane)).sum::<usize>() as u8;
+        let first = source(wanted.trailing_zeros() as usize);
+        let only = (0..LANES).filter(is_wanted).all(|lane| source(lane) == first).then_some(first as u8);
+        self.note(Kind::Permute { order, only }, [Value::Row(row); 3])
+    }
+}
+
+impl Machine for Tracer {
+    type Value = Value;
+
+    fn load(&mut self, row: Row) -> Value {
+        Value::Row(row)
+    }
+
+    fn gather(&mut self, source: &Source, order: u32) -> Value {
+        let (cells, used) = match *source {
+            Source::Aligned(row) => return Value::Row(row + order),
+            Source::Gathered { cells, used } => (cells, used),
+        };
+        let lanes_where = |holds: &dyn Fn(usize) -> bool| (0..LANES).map(|lane| u8::from(holds(lane)) << lane).sum();
+        let mut missing: u8 = lanes_where(&|lane| used[lane]);
+        let mut gathered = None;
+        while missing != 0 {
+            let row = cells[missing.trailing_zeros() as usize].row();
+            let wanted = missing & lanes_where(&|lane| cells[lane].row() == row);
+            let part = self.arrange(row + order, cells, wanted);
+            gathered = Some(gathered.map_or(part, |so_far| self.note(Kind::Blend(wanted), [so_far, part, so_far])));
+            missing &= !wanted;
+        }
+        gathered.unwrap_or(Value::Row(cells[0].row() + order))
+    }
+
+    fn store(&mut self, row: Row, value: Value) {
+        self.note(Kind::Store(row), [value; 3]);
+    }
+
+    fn add(&mut self, a: Value, b: Value) -> Value {
+        self.note(Kind::Add, [a, b, a])
+    }
+
+    fn sub(&mut self, a: Value, b: Value) -> Value {
+        self.note(Kind::Sub, [a, b, a])
+    }
+
+    fn mul(&mut self, a: Value, b: Value) -> Value {
+        self.note(Kind::Mul, [a, b, a])
+    }
+
+    fn mul_add(&mut self, a: Value, b: Value, c: Value) -> Value {
+        self.note(Kind::MulAdd, [a, b, c])
+    }
+
+    fn if_negative(&mut self, mask: Value, then: Value, otherwise: Value) -> Value {
+        self.note(Kind::IfNegative, [mask, then, otherwise])
+    }
+}

@@ -1,0 +1,214 @@
+//! The Taylor recurrences, written once for every machine.
+//!
+//! Below, `a_j` is the coefficient of order `j` of a series, and `k` is the order being computed. Sums run from the
+//! middle outward, so that the coefficients computed last are needed last and the rest can start without them.
+
+use super::{Factor, INTEGERS, Instruction, Operation, RECIPROCALS, Row, STEP_FACTORS, Series, Source, Term, ZEROS};
+
+/// Arithmetic on rows, done at once or written down for later.
+pub(super) trait Machine {
+    type Value: Copy;
+
+    fn load(&mut self, row: Row) -> Self::Value;
+    fn gather(&mut self, source: &Source, order: u32) -> Self::Value;
+    fn store(&mut self, row: Row, value: Self::Value);
+    fn add(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
+    fn sub(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
+    fn mul(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
+    /// `a * b + c`.
+    fn mul_add(&mut self, a: Self::Value, b: Self::Value, c: Self::Value) -> Self::Value;
+    fn if_negative(&mut self, mask: Self::Value, then: Self::Value, otherwise: Self::Value) -> Self::Value;
+}
+
+/// Runs one instruction in pass `k`. At order 0, quotients, powers and chains need a function call instead.
+#[inline(always)]
+pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: u32) {
+    let result = instruction.result;
+    let value = match instruction.operation {
+        Operation::Sum(ref terms) => sum(m, terms, k),
+        Operation::Integral(ref terms) => {
+            let rate = sum(m, terms, k);
+            let next = times_row(m, rate, STEP_FACTORS + k);
+            return m.store(result + k + 1, next);
+        }
+        Operation::Product(a, b) => product(m, a, b, k),
+        Operation::Square(a) => square(m, a, k),
+        Operation::Quotient { numerator, denominator, inverse } => {
+            let remainder = quotient_remainder(m, numerator, denominator, result, k);
+            times_row(m, remainder, inverse)
+        }
+        Operation::Power { base, exponent, inverse, .. } => power(m, base, exponent, inverse, result, k),
+        Operation::Chain { argument, slope, rate, .. } => chain(m, argument, slope, rate, k),
+        Operation::Select { mask, then, otherwise } => {
+            let (mask, then, otherwise) = (m.load(mask), m.load(then + k), m.load(otherwise + k));
+            m.if_negative(mask, then, otherwise)
+        }
+    };
+    m.store(result + k, value);
+}
+
+#[inline(always)]
+fn times_row<M: Machine>(m: &mut M, value: M::Value, row: Row) -> M::Value {
+    let factor = m.load(row);
+    m.mul(value, factor)
+}
+
+/// `total + a * b`, where there may be no total yet.
+#[inline(always)]
+fn accumulate<M: Machine>(m: &mut M, total: Option<M::Value>, a: M::Value, b: Row) -> M::Value {
+    let b = m.load(b);
+    match total {
+        Some(total) => m.mul_add(a, b, total),
+        None => m.mul(a, b),
+    }
+}
+
+#[inline(always)]
+fn accumulate_rows<M: Machine>(m: &mut M, total: Option<M::Value>, a: Row, b: Row) -> M::Value {
+    let a = m.load(a);
+    accumulate(m, total, a, b)
+}
+
+#[inline(always)]
+fn or_zero<M: Machine>(m: &mut M, total: Option<M::Value>) -> M::Value {
+    match total {
+        Some(total) => total,
+        None => m.load(ZEROS),
+    }
+}
+
+#[inline(always)]
+fn sum<M: Machine>(m: &mut M, terms: &[Term], k: u32) -> M::Value {
+    let mut total = None;
+    for term in terms {
+        if k > term.degree {
+            continue;
+        }
+        let value = m.gather(&term.source, k);
+        total = Some(match (term.factor, total) {
+            (Factor::Row(factor), _) => accumulate(m, total, value, factor),
+            (Factor::One, None) => value,
+            (Factor::One, Some(total)) => m.add(total, value),
+            (Factor::MinusOne, _) => {
+                let total = or_zero(m, total);
+                m.sub(total, value)
+            }
+        });
+    }
+    or_zero(m, total)
+}
+
+/// `Σ a_j b_(k-j)` for `0 < j < k`, without the terms that the degrees make zero.
+#[inline(always)]
+fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: u32) -> Option<M::Value> {
+    if k < 4 || a.degree.min(b.degree) < k - 1 {
+        let mut total = None;
+        for j in (k.saturating_sub(b.degree).max(1)..k.min(a.degree + 1)).rev() {
+            total = Some(accumulate_rows(m, total, a.row + j, b.row + k - j));
+        }
+        return total;
+    }
+    let middle = (k - 1) / 2;
+    let mut low = accumulate_rows(m, None, a.row + middle, b.row + k - middle);
+    let mut high = accumulate_rows(m, None, a.row + k - middle, b.row + middle);
+    if k.is_multiple_of(2) {
+        low = accumulate_rows(m, Some(low), a.row + k / 2, b.row + k / 2);
+    }
+    for j in (1..middle).rev() {
+        low = accumulate_rows(m, Some(low), a.row + j, b.row + k - j);
+        high = accumulate_rows(m, Some(high), a.row + k - j, b.row + j);
+    }
+    Some(m.add(low, high))
+}
+
+/// `total + a_k b_0`.
+#[inline(always)]
+fn with_last_term<M: Machine>(m: &mut M, total: Option<M::Value>, a: Series, b: Row, k: u32) -> Option<M::Value> {
+    if k <= a.degree { Some(accumulate_rows(m, total, a.row + k, b)) } else { total }
+}
+
+#[inline(always)]
+fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: u32) -> M::Value {
+    let mut total = inner_terms(m, a, b, k);
+    total = with_last_term(m, total, a, b.row, k);
+    if k > 0 {
+        total = with_last_term(m, total, b, a.row, k);
+    }
+    or_zero(m, total)
+}
+
+/// A product whose terms pair up, at half the cost.
+#[inline(always)]
+fn square<M: Machine>(m: &mut M, a: Series, k: u32) -> M::Value {
+    let mut half = None;
+    for j in (k.saturating_sub(a.degree)..k.div_ceil(2)).rev() {
+        half = Some(accumulate_rows(m, half, a.row + j, a.row + k - j));
+    }
+    let mut total = None;
+    if k.is_multiple_of(2) {
+        total = Some(accumulate_rows(m, None, a.row + k / 2, a.row + k / 2));
+    }
+    match half {
+        Some(half) => accumulate(m, total, half, INTEGERS + 2),
+        None => or_zero(m, total),
+    }
+}
+
+/// For `q = a / b`: `b_0 q_k = a_k - Σ b_j q_(k-j)` over `j > 0`.
+#[inline(always)]
+fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: u32) -> M::Value {
+    let inner = inner_terms(m, b, Series { row: q, degree: k }, k);
+    let known = with_last_term(m, inner, b, q, k);
+    let (numerator, known) = (m.load(a.row + k), or_zero(m, known));
+    m.sub(numerator, known)
+}
+
+/// For `u = f(a)` with `s = f'(a)`: `k u_k = Σ j a_j s_(k-j)` over `j > 0`. The series `rate` keeps `j a_j`.
+#[inline(always)]
+fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: u32) -> M::Value {
+    if k <= a.degree {
+        let scaled = accumulate_rows(m, None, a.row + k, INTEGERS + k);
+        m.store(rate + k, scaled);
+    }
+    let rate = Series { row: rate, degree: a.degree };
+    let inner = inner_terms(m, rate, Series { row: slope, degree: k }, k);
+    let total = with_last_term(m, inner, rate, slope, k);
+    let total = or_zero(m, total);
+    times_row(m, total, RECIPROCALS + k)
+}
+
+/// For `u = a^e`: `k a_0 u_k = Σ (e j - (k - j)) a_j u_(k-j)` over `j > 0`.
+#[inline(always)]
+fn power<M: Machine>(m: &mut M, a: Series, exponent: Row, inverse: Row, u: Row, k: u32) -> M::Value {
+    let (exponent, one) = (m.load(exponent), m.load(INTEGERS + 1));
+    let weight_step = m.add(exponent, one);
+    let last = k.min(a.degree);
+    // Two running sums start at the middle: one goes up to `last`, the other down to 1.
+    let middle = last / 2 + 1;
+    let (scaled, rest) = (accumulate(m, None, exponent, INTEGERS + middle), m.load(INTEGERS + k - middle));
+    let mut high_weight = m.sub(scaled, rest);
+    let mut low_weight = high_weight;
+    let mut high = weighted_term(m, None, high_weight, a.row + middle, u + k - middle);
+    let mut low = None;
+    for distance in 1..middle {
+        low_weight = m.sub(low_weight, weight_step);
+        low = Some(weighted_term(m, low, low_weight, a.row + middle - distance, u + k - middle + distance));
+        if middle + distance <= last {
+            high_weight = m.add(high_weight, weight_step);
+            high = weighted_term(m, Some(high), high_weight, a.row + middle + distance, u + k - middle - distance);
+        }
+    }
+    let total = match low {
+        Some(low) => m.add(low, high),
+        None => high,
+    };
+    let scale = accumulate_rows(m, None, inverse, RECIPROCALS + k);
+    m.mul(total, scale)
+}
+
+/// `total + weight * a * u`.
+#[inline(always)]
+fn weighted_term<M: Machine>(m: &mut M, total: Option<M::Value>, weight: M::Value, a: Row, u: Row) -> M::Value {
+    let weighted = times_row(m, weight, a);
+    accumulate(m, total, weighted, u)
+}
