@@ -282,6 +282,12 @@ impl<D: Dynamics> Integrator<D> {
         self.engine.motion.progress.counts[known(event.event_index(self.engine.dynamics.names()))]
     }
 
+    /// Every event and surface, in the order added.
+    pub fn events(&self) -> impl ExactSizeIterator<Item = EventId> {
+        let names = self.engine.dynamics.names();
+        (0..names.events.len()).map(|index| names.event_id(index))
+    }
+
     /// The name of an event or surface.
     #[track_caller]
     pub fn event_name(&self, event: EventId) -> &str {
