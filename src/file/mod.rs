@@ -16,6 +16,7 @@ mod scope;
 mod source;
 mod spelling;
 mod syntax;
+mod trace;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use spelling::{quoted, suggestion};
 
 use crate::error::Result;
 use crate::model::{Model, Settings};
+use crate::run::Integrator;
 
 /// A model file that has been read. Its errors give the file, the line and the cause. Cloning is cheap.
 ///
@@ -41,7 +43,11 @@ use crate::model::{Model, Settings};
 ///     "#,
 /// )?;
 /// file.set("half_life", 5.0)?;
-/// assert_eq!(file.until()?, 15.0);
+///
+/// let mut sample = file.compile()?;
+/// sample.run(file.until()?)?;
+/// assert_eq!(sample.time(), 15.0);
+/// assert!((sample["x"] - 0.125).abs() < 1e-15);
 /// # Ok::<(), carom::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -131,6 +137,20 @@ impl ModelFile {
     /// The `until` of `[run]`. An error if the file has none.
     pub fn until(&self) -> Result<f64> {
         self.run_table()?.1.ok_or_else(|| self.source.refuse("there is no end time; set `until` under [run]"))
+    }
+
+    /// Makes an integrator with the file's settings. Unlike those of [`Model::compile`], its errors give the line.
+    pub fn compile(&self) -> Result<Integrator> {
+        self.compile_with(self.settings()?)
+    }
+
+    /// Like [`compile`](Self::compile), with these settings in place of the file's.
+    pub fn compile_with(&self, settings: Settings) -> Result<Integrator> {
+        let compiled = match self.overrides.is_empty() {
+            true => self.contents.model.compile_with(settings),
+            false => self.model().compile_with(settings),
+        };
+        compiled.map_err(|error| trace::trace(error, &self.source, &self.contents.scope))
     }
 
     /// The figure that the `[plot]` table describes, of a run of this file. Without the table, an automatic one.

@@ -1,5 +1,6 @@
 //! Running a system: the integrator, what it shows to callbacks, and how a run ends.
 
+mod ensemble;
 mod hit;
 mod integrator;
 mod meter;

@@ -1,0 +1,98 @@
+//! The report as JSON. It is streamed from the log, which may hold millions of events.
+
+use std::io::{self, Write};
+
+use carom::{ChangeKind, Direction};
+use serde::{Serialize, Serializer};
+
+use crate::run::Report;
+
+#[derive(Serialize)]
+struct Json<'a, Events, Changes> {
+    outcome: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped_by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zeno_events: Option<&'a [String]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    t: f64,
+    state: State<'a>,
+    events: Events,
+    changes: Changes,
+    stats: Stats,
+}
+
+#[derive(Serialize)]
+struct Event<'a> {
+    name: &'a str,
+    t: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    direction: Option<Direction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before: Option<State<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    after: Option<State<'a>>,
+}
+
+#[derive(Serialize)]
+struct Change<'a> {
+    kind: ChangeKind,
+    name: &'a str,
+    t: f64,
+}
+
+#[derive(Serialize)]
+struct Stats {
+    steps: u64,
+    compile_seconds: f64,
+    integrate_seconds: f64,
+}
+
+/// An object with the states in the model's order.
+struct State<'a>(&'a [String], &'a [f64]);
+
+impl Serialize for State<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(self.1))
+    }
+}
+
+/// An array whose items are made as they are written.
+struct Streamed<F>(F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
+}
+
+pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result<()> {
+    let Report { integrator, ending, .. } = report;
+    let (names, log) = (integrator.state_names(), integrator.log());
+    let json = Json {
+        outcome: ending.word(),
+        stopped_by: ending.stopped_by(integrator),
+        zeno_events: ending.zeno_events(),
+        error: ending.error(),
+        t: integrator.time(),
+        state: State(names, integrator.state()),
+        events: Streamed(|| {
+            log.iter().map(|firing| Event {
+                name: firing.name(),
+                t: firing.time(),
+                direction: firing.direction(),
+                before: (!is_brief).then(|| State(names, firing.before())),
+                after: (!is_brief).then(|| State(names, firing.after())),
+            })
+        }),
+        changes: Streamed(|| log.changes().map(|c| Change { kind: c.kind(), name: c.name(), t: c.time() })),
+        stats: Stats {
+            steps: integrator.steps(),
+            compile_seconds: report.compile_time.as_secs_f64(),
+            integrate_seconds: report.integrate_time.as_secs_f64(),
+        },
+    };
+    serde_json::to_writer(&mut *out, &json)?;
+    writeln!(out)
+}

@@ -1,0 +1,153 @@
+//! `carom sweep`: an ensemble over a grid, streamed as CSV.
+//!
+//! Members format their own rows, in parallel. Only whole rows enter the output's buffer, so only whole rows leave
+//! it, however the process ends.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use carom::{Integrator, ModelFile, Settings};
+use clap::Args;
+use serde::Serialize;
+
+use crate::ending::Ending;
+use crate::options::{Options, count};
+use crate::summary::counted;
+use crate::vary::{self, Axis, Shard};
+use crate::watch::{self, Clock};
+use crate::{Result, Status, note, printed};
+
+#[derive(Args)]
+pub struct Sweep {
+    /// Give a param or an initial value COUNT evenly spaced values; may be repeated, and the last changes fastest
+    #[arg(long, value_name = "NAME=FROM:TO:COUNT", required = true, num_args = 1)]
+    vary: Vec<Axis>,
+
+    /// Run only the Kth of N consecutive slices, for K from 1
+    #[arg(long, value_name = "K/N", default_value = "1/1")]
+    shard: Shard,
+
+    /// Use at most this many cores [default: all]
+    #[arg(long, value_name = "N", value_parser = count)]
+    threads: Option<u64>,
+
+    #[command(flatten)]
+    options: Options,
+}
+
+/// What every member starts from.
+struct Base {
+    file: ModelFile,
+    settings: Settings,
+    integrator: Integrator,
+}
+
+impl Sweep {
+    pub fn execute(&self) -> Result<Status> {
+        let members = self.shard.members(vary::size(&self.vary).ok_or("a sweep may have at most 2^64 members")?);
+        let base = self.prepare()?;
+        if let Some(threads) = self.threads {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            rayon::ThreadPoolBuilder::new().num_threads(cores.min(threads as usize)).build_global()?;
+        }
+        watch::catch_interrupts();
+
+        let out = Mutex::new(BufWriter::new(io::stdout()));
+        let out = || out.lock().unwrap_or_else(PoisonError::into_inner);
+        let (total, written, mut failed) = (members.end - members.start, AtomicU64::new(0), 0);
+        let poll = || {
+            // An error comes up again at the next write.
+            let _ = out().flush();
+            let written = written.load(Relaxed);
+            (!io::stdout().is_terminal()).then(|| (written as f64 / total as f64, format!("{written} of {total}")))
+        };
+        let sink = |row: carom::Result<(Status, io::Result<Vec<u8>>)>| match row.map_err(io::Error::other)? {
+            (Status::Interrupted, _) => Err(io::ErrorKind::Interrupted.into()),
+            (status, row) => {
+                failed += u64::from(status == Status::Failed);
+                written.fetch_add(1, Relaxed);
+                out().write_all(&row?)
+            }
+        };
+        printed(out().write_all(&csv_row(self.header(&base.integrator))?))?;
+        let member = |integrator: &mut Integrator, number| Ok(self.member(&base, integrator, number));
+        let members = members.take_while(|_| !watch::is_interrupted());
+        let result = watch::with_progress(poll, || base.integrator.ensemble_streamed(members, member, sink));
+
+        if watch::is_interrupted() {
+            printed(out().flush())?;
+            note(format_args!("interrupted after {} of {}", written.into_inner(), counted(total, "member")));
+            return Ok(Status::Interrupted);
+        }
+        printed(result.and_then(|()| out().flush()))?;
+        if failed > 0 {
+            note(format_args!("{failed} of {} failed; see the column `error`", counted(total, "member")));
+            return Ok(Status::Failed);
+        }
+        Ok(Status::Success)
+    }
+
+    fn prepare(&self) -> Result<Base> {
+        let mut file = self.options.read()?;
+        for (index, Axis { name, .. }) in self.vary.iter().enumerate() {
+            if self.vary[..index].iter().any(|earlier| earlier.name == *name) {
+                return Err(format!("`{name}` is varied twice").into());
+            }
+            // Unties a param from those that it is an expression of, so that it can change without compiling.
+            file.set(name, file.get(name)?)?;
+        }
+        self.options.until(&file)?;
+        Ok(Base { settings: self.options.settings(&file)?, integrator: self.options.compile(&file)?, file })
+    }
+
+    /// The prefixes keep the columns apart, whatever the model calls things.
+    fn header(&self, integrator: &Integrator) -> impl Serialize {
+        let varied = Vec::from_iter(self.vary.iter().map(|axis| format!("initial_{}", axis.name)));
+        let states = Vec::from_iter(integrator.state_names().iter().map(|name| format!("final_{name}")));
+        let counts = Vec::from_iter(integrator.events().map(|event| format!("count_{}", integrator.event_name(event))));
+        ("member", varied, "outcome", "stopped_by", "t", states, counts, "error")
+    }
+
+    fn member(&self, base: &Base, integrator: &mut Integrator, number: u64) -> (Status, io::Result<Vec<u8>>) {
+        let values = vary::values(&self.vary, number);
+        let until = self.start(base, &values, integrator);
+        let has_run = until.is_ok();
+        let ending = Ending(until.and_then(|until| integrator.run_observed(until, &mut &Clock::default())));
+
+        let stopped_by = ending.stopped_by(integrator).map(as_text);
+        let time = has_run.then(|| integrator.time());
+        let state = Vec::from_iter(integrator.state().iter().map(|value| has_run.then_some(value)));
+        let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
+        let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
+        (ending.status(), csv_row((number, values, ending.word(), stopped_by, time, state, counts, error)))
+    }
+
+    /// Readies the integrator for a member, and gives the member's end time.
+    fn start(&self, base: &Base, values: &[f64], integrator: &mut Integrator) -> carom::Result<f64> {
+        let varied = || self.vary.iter().map(|axis| &axis.name).zip(values.iter().copied());
+        let mut file = base.file.clone();
+        varied().try_for_each(|(name, value)| file.set(name, value))?;
+        if self.options.settings(&file)? == base.settings {
+            let (states, params): (Vec<_>, Vec<_>) =
+                varied().partition(|(name, _)| integrator.state_names().contains(name));
+            params.into_iter().try_for_each(|(name, value)| integrator.set_param(name.as_str(), value))?;
+            integrator.reset()?;
+            states.into_iter().try_for_each(|(name, value)| integrator.set(name.as_str(), value))?;
+        } else {
+            *integrator = self.options.compile(&file)?;
+        }
+        self.options.until(&file)
+    }
+}
+
+fn csv_row(row: impl Serialize) -> io::Result<Vec<u8>> {
+    let mut writer = csv::WriterBuilder::new().has_headers(false).buffer_capacity(256).from_writer(Vec::new());
+    writer.serialize(row)?;
+    writer.into_inner().map_err(csv::IntoInnerError::into_error)
+}
+
+/// Keeps a spreadsheet from running the cell as a formula.
+fn as_text(text: &str) -> String {
+    if text.starts_with(|c: char| c.is_alphanumeric() || "_`".contains(c)) { text.into() } else { format!("'{text}") }
+}

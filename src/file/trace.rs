@@ -1,0 +1,44 @@
+//! Traces an error from [`Model::compile`](crate::Model::compile) back to the entry that caused it.
+//!
+//! The error's subject names the state, param, event or surface, and its wording tells which key. The document is
+//! parsed again for this, so that loading keeps no positions for errors that seldom come.
+
+use super::entry::{Entry, entries};
+use super::scope::Scope;
+use super::source::{Fault, Source};
+use super::spelling::composed;
+use super::syntax;
+use crate::error::Error;
+
+/// A word in a message, and the key of an event or a surface that it is about.
+const CLUES: [(&str, &str); 8] = [
+    ("period", "every"),
+    ("time", "at"),
+    ("cooldown", "cooldown"),
+    ("restitution", "restitution"),
+    ("mass", "mass"),
+    ("velocit", "velocity"),
+    ("gap", "gap"),
+    ("twice", "name"),
+];
+
+pub(super) fn trace(error: Error, source: &Source, scope: &Scope) -> Error {
+    let Some(subject) = error.subject() else { return error };
+    let wording: String = error.to_string().split('`').step_by(2).collect();
+    let key = CLUES.iter().find(|(word, _)| wording.contains(word)).map(|&(_, key)| key);
+    // An event may have the name of a state, but then only the event's errors hold a clue.
+    let symbol = scope.symbol(subject).filter(|_| key.is_none()).map(|symbol| symbol.offset);
+    match symbol.or_else(|| in_rule(source, subject, key.unwrap_or("name"))) {
+        Some(offset) => source.point(Fault { offset, error }),
+        None => source.attribute(error),
+    }
+}
+
+fn in_rule(source: &Source, name: &str, key: &str) -> Option<usize> {
+    let document = syntax::parse(source).ok()?;
+    let lists = entries(&document, &source.text).filter(|entry| entry.is("event") || entry.is("surface"));
+    lists.flat_map(Entry::items).find_map(|rule| {
+        let field = |key: &str| rule.table().ok()?.find(|entry| entry.is(key));
+        (composed(field("name")?.text().ok()?) == name).then(|| field(key).unwrap_or(rule).offset())
+    })
+}
