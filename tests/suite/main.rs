@@ -1,0 +1,7 @@
+//! Every integration test, in one binary to save link time.
+
+#[cfg(feature = "cli")]
+mod cli;
+mod ensemble;
+#[cfg(feature = "file")]
+mod model_files;
