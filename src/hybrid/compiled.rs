@@ -30,7 +30,7 @@ pub struct Compiled {
     pub(super) registers: Registers,
     pub(super) constraint: Constraint,
     pub(super) key: ModeKey,
-    inputs: Vec<f64>,
+    pub(super) inputs: Vec<f64>,
 }
 
 impl Compiled {
@@ -196,8 +196,12 @@ impl Dynamics for Compiled {
         }
         let key = &self.current.mode.key;
         if !key.resting.is_empty() || !key.sliding.is_empty() {
+            self.inputs.clone_from(&motion.progress.values);
             self.return_to_contacts(&mut motion.progress.values)?;
             self.return_to_slides(&mut motion.progress.values)?;
+            if motion.progress.jump != Jump::None {
+                self.excuse_correction(motion);
+            }
         }
         Ok(())
     }

@@ -141,6 +141,19 @@ impl Compiled {
         before.iter().zip(after).any(|(before, after)| (after.0 - before.0).abs() > before.1 + after.1)
     }
 
+    /// Correcting drift may push another gap below zero, and that must not pass for a jump behind its surface. The
+    /// values before the correction are in `self.inputs`.
+    pub(super) fn excuse_correction(&mut self, motion: &mut Motion) {
+        let progress = &mut motion.progress;
+        for (surface, side) in self.system.surfaces.iter().zip(&mut progress.sides) {
+            let mut gap = |values: &[f64]| surface.program.run(values, &mut self.registers).output(0);
+            let corrected = gap(&progress.values);
+            if corrected < 0.0 && progress.values[surface.resting] == 0.0 {
+                side.slack += (corrected - gap(&self.inputs)).abs();
+            }
+        }
+    }
+
     /// Takes away the drift of one step, from each gap and then from its rate.
     pub(super) fn return_to_contacts(&mut self, values: &mut [f64]) -> Result<()> {
         for place in 0..self.current.mode.key.resting.len() {

@@ -10,7 +10,7 @@ use super::{Field, Pace, Stall, Start};
 use crate::numeric::{Layout, NEGLIGIBLE, Segment};
 
 /// A collapsed step is about a fifth of the distance to the singular point, so this many are sure to cross it.
-const OVERSHOOT: f64 = 16.0;
+const OVERSHOOT: f64 = 8.0;
 
 /// A function is bounded if it is hardly larger here than this many escape steps back.
 const LOOK_BACK: f64 = 1024.0;

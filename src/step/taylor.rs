@@ -290,7 +290,7 @@ impl Taylor {
 /// Whether a quantity changes by no more than its rounding error over a step that barely moves the time or a state.
 #[cold]
 fn is_lost_in_rounding(quantity: Quantity, field: &mut impl Field, start: &Start<'_>, segment: &Segment) -> bool {
-    const FEW_ULPS: f64 = 4096.0 * f64::EPSILON;
+    const FEW_ULPS: f64 = 8.0 * f64::EPSILON;
     let (time, step) = (start.time.rounded(), segment.length * segment.scale.abs());
     let mut is_stuck = step < FEW_ULPS * time.abs();
     let mut variation = 0.0;

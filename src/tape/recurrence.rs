@@ -3,7 +3,9 @@
 //! Below, `a_j` is the coefficient of order `j` of a series, and `k` is the order being computed. Sums run from the
 //! middle outward, so that the coefficients computed last are needed last and the rest can start without them.
 
-use super::{Factor, INTEGERS, Instruction, Operation, RECIPROCALS, Row, STEP_FACTORS, Series, Source, Term, ZEROS};
+use super::{
+    Factor, INTEGERS, Instruction, Operation, RECIPROCALS, REMAINDERS, Row, STEP_FACTORS, Series, Source, Term, ZEROS,
+};
 
 /// Arithmetic on rows, done at once or written down for later.
 pub(super) trait Machine {
@@ -28,7 +30,7 @@ pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: u32) 
         Operation::Sum(ref terms) => sum(m, terms, k),
         Operation::Integral(ref terms) => {
             let rate = sum(m, terms, k);
-            let next = times_row(m, rate, STEP_FACTORS + k);
+            let next = divided(m, rate, STEP_FACTORS + k, k + 1);
             return m.store(result + k + 1, next);
         }
         Operation::Product(a, b) => product(m, a, b, k),
@@ -51,6 +53,15 @@ pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: u32) 
 fn times_row<M: Machine>(m: &mut M, value: M::Value, row: Row) -> M::Value {
     let factor = m.load(row);
     m.mul(value, factor)
+}
+
+/// `value` times a row that holds a reciprocal of `divisor`. A rounded reciprocal errs the same way at every step,
+/// which would make energy drift, so in the terms that are large enough to matter its remainder is added.
+#[inline(always)]
+fn divided<M: Machine>(m: &mut M, value: M::Value, reciprocal: Row, divisor: u32) -> M::Value {
+    let remainder =
+        if matches!(divisor, 3 | 5 | 6 | 7) { Some(times_row(m, value, reciprocal + REMAINDERS)) } else { None };
+    accumulate(m, remainder, value, reciprocal)
 }
 
 /// `total + a * b`, where there may be no total yet.
@@ -174,7 +185,7 @@ fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: u32) -> M::
     let inner = inner_terms(m, rate, Series { row: slope, degree: k }, k);
     let total = with_last_term(m, inner, rate, slope, k);
     let total = or_zero(m, total);
-    times_row(m, total, RECIPROCALS + k)
+    divided(m, total, RECIPROCALS + k, k)
 }
 
 /// For `u = a^e`: `k a_0 u_k = Σ (e j - (k - j)) a_j u_(k-j)` over `j > 0`.
@@ -202,7 +213,8 @@ fn power<M: Machine>(m: &mut M, a: Series, exponent: Row, inverse: Row, u: Row, 
         Some(low) => m.add(low, high),
         None => high,
     };
-    let scale = accumulate_rows(m, None, inverse, RECIPROCALS + k);
+    let inverse = m.load(inverse);
+    let scale = divided(m, inverse, RECIPROCALS + k, k);
     m.mul(total, scale)
 }
 

@@ -1,7 +1,15 @@
-//! Every integration test, in one binary to save link time.
+//! Every integration test, in one binary to save link time. Many write their models as files.
 
+#![cfg(feature = "file")]
+
+mod cases;
 #[cfg(feature = "cli")]
 mod cli;
+mod contact;
 mod ensemble;
-#[cfg(feature = "file")]
+mod events;
 mod model_files;
+mod properties;
+mod series;
+mod support;
+mod switches;

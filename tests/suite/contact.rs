@@ -1,0 +1,197 @@
+//! Impacts and resting contact, against closed forms.
+
+use carom::{ChangeKind, ErrorKind, Outcome};
+
+use crate::support::{assert_close, assert_ends_with, assert_fails_with, on_every_backend};
+
+/// A ball in the plane. Each surface is its gap, then any further keys.
+fn ball(state: [f64; 4], force: [&str; 2], until: f64, surfaces: &[(&str, &str)]) -> String {
+    let ([x, y, vx, vy], [ax, ay]) = (state, force);
+    let surfaces = surfaces.iter().enumerate().map(|(index, (gap, keys))| {
+        format!(
+            "[[surface]]\nname = 's{index}'\ngap = '{gap}'\nposition = ['x', 'y']\nvelocity = ['vx', 'vy']\n{keys}\n"
+        )
+    });
+    format!(
+        "state = {{ x = {x}, y = {y}, vx = {vx}, vy = {vy} }}\nrates = {{ x = 'vx', y = 'vy', vx = '{ax}', vy = '{ay}' }}
+        run.until = {until}\n{}",
+        surfaces.collect::<String>()
+    )
+}
+
+fn stack(heights: [f64; 3], restitution: f64, top_force: &str, until: f64) -> String {
+    let [a, b, c] = heights;
+    format!(
+        "state = {{ a = {a}, b = {b}, c = {c}, u = 0, v = 0, w = 0 }}\nrun.until = {until}
+        rates = {{ a = 'u', b = 'v', c = 'w', u = -9.8, v = -9.8, w = '{top_force}' }}\nsurface = [
+        {{ name = 'floor', gap = 'a', position = ['a'], velocity = ['u'], mass = [3], restitution = {restitution} }},
+        {{ name = 'low', gap = 'b - a - 1', position = ['a', 'b'], velocity = ['u', 'v'], mass = [3, 0.7], restitution = {restitution} }},
+        {{ name = 'high', gap = 'c - b - 1', position = ['b', 'c'], velocity = ['v', 'w'], mass = [0.7, 1.3], restitution = {restitution} }}]"
+    )
+}
+
+#[test]
+fn a_ball_settles_in_a_corner() {
+    for e in [0.0, 0.3, 0.9] {
+        let keys = format!("restitution = {e}");
+        let text = ball([2.0, 1.5, -1.0, 0.0], ["-2", "-9.8"], 1e4, &[("y - 1", &keys), ("x", &keys)]);
+        assert_ends_with(&text, &[("x", 0.0), ("y", 1.0), ("vx", 0.0), ("vy", 0.0)], 1e-13);
+    }
+}
+
+#[test]
+fn a_ball_settles_in_a_groove() {
+    for (slope, e) in [(0.3, 0.0), (0.3, 0.7), (1.0, 0.5), (3.0, 0.0), (3.0, 0.6), (10.0, 0.2)] {
+        for centre in [0.0, 0.7] {
+            let keys = format!("restitution = {e}");
+            let (left, right) = (format!("y + {slope}*(x - {centre})"), format!("y - 0.9*{slope}*(x - {centre})"));
+            let text = ball([centre + 0.05, 1.0, 0.0, 0.0], ["0", "-9.8"], 1e3, &[(&left, &keys), (&right, &keys)]);
+            assert_ends_with(&text, &[("x", centre), ("y", 0.0), ("vx", 0.0), ("vy", 0.0)], 1e-12);
+        }
+    }
+}
+
+#[test]
+fn a_stack_of_three_settles() {
+    for (heights, e) in [([0.0, 1.0, 2.0], 0.5), ([0.5, 1.7, 3.0], 0.0), ([0.5, 1.7, 3.0], 0.5), ([1.0, 2.0, 3.0], 0.8)]
+    {
+        let expected = [("a", 0.0), ("b", 1.0), ("c", 2.0), ("u", 0.0), ("v", 0.0), ("w", 0.0)];
+        assert_ends_with(&stack(heights, e, "-9.8", 1e4), &expected, 1e-12);
+    }
+}
+
+#[test]
+fn the_top_of_a_stack_lifts_off_alone() {
+    let text = stack([0.0, 1.0, 2.0], 0.5, "6*(t - 1)", 3.0);
+    assert_ends_with(&text, &[("a", 0.0), ("b", 1.0), ("c", 10.0), ("w", 12.0)], 1e-13);
+    on_every_backend(&text, |integrator, _| assert!(integrator.log().is_empty(), "resting contact is no impact"));
+}
+
+#[test]
+fn a_dead_bounce_on_a_slope_is_one_impact() {
+    on_every_backend(
+        &ball([0.0, 1.0, 0.0, 0.0], ["0", "-2"], 2.0, &[("y + 0.75*x", "restitution = 0")]),
+        |ball, outcome| {
+            outcome.unwrap();
+            ball.log().assert_fired("s0", [1.0], 1e-15);
+            assert_close(ball["x"], 0.8 * (1.2 + 0.6), 1e-14);
+            let changes: Vec<_> = ball.log().changes().map(|change| (change.kind(), change.name())).collect();
+            assert_eq!(changes, [(ChangeKind::ContactBegan, "s0")]);
+        },
+    );
+}
+
+#[test]
+fn two_masses_stick_together_once() {
+    let text = "state = { a = 0, b = 1, u = 0.7, v = -0.3 }\nrates = { a = 'u', b = 'v', u = 0, v = 0 }\nrun.until = 1e3
+        surface = [{ name = 's', gap = 'b - a', position = ['a', 'b'], velocity = ['u', 'v'], mass = [3, 7], restitution = 0 }]";
+    on_every_backend(text, |pair, _| pair.log().assert_fired("s", [1.0], 1e-15));
+    assert_ends_with(text, &[("a", 0.7), ("b", 0.7)], 1e-12);
+}
+
+/// The table's acceleration passes that of gravity where `sin(t) = 1/2`.
+#[test]
+fn a_shaking_table_throws_the_ball_off() {
+    let text = ball([0.0, 0.0, 0.0, 2.0], ["0", "-1"], 1.0, &[("y - 2*sin(t)", "restitution = 0.5")]);
+    let flight = 1.0 - std::f64::consts::FRAC_PI_6;
+    assert_ends_with(&text, &[("y", 1.0 + 3f64.sqrt() * flight - 0.5 * flight * flight)], 1e-14);
+}
+
+#[test]
+fn friction_stops_a_resting_block() {
+    let text = ball([0.0, 1.0, 3.0, 0.0], ["-0.5*sign(vx)", "-9.8"], 20.0, &[("y", "restitution = 0.5")]);
+    assert_ends_with(&text, &[("x", 9.0), ("y", 0.0), ("vx", 0.0), ("vy", 0.0)], 1e-13);
+}
+
+#[test]
+fn a_ball_with_drag_comes_to_rest() {
+    for gap in ["y", "y + 1"] {
+        let text = ball([0.0, 1.0, 0.0, 0.0], ["0", "-9.8 - 0.3*vy*abs(vy)"], 20.0, &[(gap, "restitution = 0.7")]);
+        assert_ends_with(&text, &[("y", if gap == "y" { 0.0 } else { -1.0 }), ("vy", 0.0)], 1e-14);
+    }
+}
+
+#[test]
+fn a_ball_drops_off_the_end_of_a_shelf() {
+    let text = ball([0.0, 0.0, 1.0, 0.0], ["0", "-2"], 3.0, &[("y", "if = 'x < 1'")]);
+    assert_ends_with(&text, &[("y", -4.0)], 1e-14);
+}
+
+#[test]
+fn a_one_way_platform_lets_the_ball_up() {
+    let text = ball([0.0, -3.0, 0.0, 4.0], ["0", "-2"], 4.0, &[("y", "if = 'vy < 0'")]);
+    on_every_backend(&text, |ball, _| ball.log().assert_fired("s0", [3.0], 1e-14));
+}
+
+#[test]
+fn a_kick_lifts_a_resting_ball() {
+    let text = ball([0.0, 0.0, 0.0, 0.0], ["0", "-2"], 3.5, &[("y", "restitution = 0")]);
+    on_every_backend(&format!("{text}[[event]]\nname = 'kick'\nat = [1]\nset.vy = 2"), |ball, _| {
+        ball.log().assert_fired("s0", [3.0], 1e-15)
+    });
+}
+
+#[test]
+fn a_closed_gap_that_approaches_is_an_impact() {
+    let text = ball([0.0, 0.0, 0.0, -2.0], ["0", "0"], 1.0, &[("y", "restitution = 0.5")]);
+    on_every_backend(&text, |ball, _| ball.log().assert_fired("s0", [0.0], 0.0));
+    let text = ball([0.0, 0.0, 0.0, 0.0], ["0", "-1"], 1.0, &[("y", "restitution = 0.5")]);
+    assert_ends_with(&format!("{text}[[event]]\nname = 'push'\nat = [1]\nset.vy = -2"), &[("vy", 1.0)], 0.0);
+}
+
+#[test]
+fn the_same_surface_twice_is_harmless() {
+    let text =
+        ball([0.0, 1.0, 1.0, 0.0], ["0", "-2"], 9.0, &[("y", "restitution = 0.5"), ("3*y", "restitution = 0.5")]);
+    assert_ends_with(&text, &[("x", 9.0), ("y", 0.0), ("vy", 0.0)], 1e-14);
+}
+
+#[test]
+fn a_sliding_ball_meets_a_kink_in_the_floor() {
+    let text = ball([-1.0, 0.0, 1.0, 0.0], ["0", "-1"], 1.5, &[("y - max(x, 0)", "restitution = 0")]);
+    assert_ends_with(&text, &[("x", 0.1875), ("y", 0.1875)], 1e-14);
+}
+
+#[test]
+fn a_backward_run_inverts_the_restitution() {
+    let text = ball([0.0, 1.0, 0.0, 1.0], ["0", "0"], -2.0, &[("y", "restitution = 0.5")]);
+    assert_ends_with(&text, &[("y", 2.0), ("vy", -2.0)], 1e-15);
+    assert_fails_with(&text.replace("0.5", "0"), ErrorKind::Invalid, &["`s0`", "backward"]);
+}
+
+#[test]
+fn a_body_behind_a_surface_is_an_error() {
+    assert_fails_with(&ball([0.0, -0.1, 0.0, 5.0], ["0", "0"], 1.0, &[("y", "")]), ErrorKind::Penetration, &["`s0`"]);
+    for height in [0.0, 1.0] {
+        let text = ball([0.0, height, 0.0, 0.0], ["0", "-1"], 2.0, &[("y", "")]);
+        let text = format!("{text}[[event]]\nname = 'sink'\nat = [1]\nset.y = -0.1");
+        assert_fails_with(&text, ErrorKind::Penetration, &["`s0`"]);
+        on_every_backend(&text, |ball, _| {
+            assert!(ball.clone().run(3.0).is_err(), "it must not fall through on a second try")
+        });
+    }
+}
+
+#[test]
+fn a_crushed_body_is_an_error() {
+    for keys in ["restitution = 0", "restitution = 0.5"] {
+        let text = ball([0.0, 0.0, 0.0, 0.0], ["0", "-1"], 2.0, &[("y", keys), ("1 - t - y", keys)]);
+        assert_fails_with(&text, ErrorKind::Ambiguous, &["`s0`", "`s1`"]);
+    }
+}
+
+#[test]
+fn a_block_slides_in_a_bowl_for_long_without_drift() {
+    let text = ball([0.6, -0.8, 0.0, 0.0], ["0", "-1"], 1e4, &[("1 - x^2 - y^2", "")]);
+    let pendulum = "state = { a = 0.6435011087932844, w = 0 }\nrates = { a = 'w', w = '-sin(a)' }\nrun.until = 1e4";
+    let mut smooth = carom::ModelFile::parse(pendulum).unwrap().model().compile().unwrap();
+    smooth.run(1e4).unwrap();
+    on_every_backend(&text, |block, outcome| {
+        assert_eq!(outcome.unwrap(), Outcome::Finished);
+        for sample in block.trajectory().grid(50_000) {
+            assert_close(sample.state[0].hypot(sample.state[1]), 1.0, 1e-12);
+        }
+        assert_close(block["x"], smooth["a"].sin(), 1e-8);
+        assert!(block.steps() < 2 * smooth.steps(), "{} steps against {}", block.steps(), smooth.steps());
+    });
+}
