@@ -1,5 +1,6 @@
 //! carom integrates hybrid systems: ODEs whose motion is broken by events.
 
+mod closure;
 mod error;
 mod events;
 mod expr;
@@ -20,6 +21,7 @@ mod tape;
 pub use nalgebra;
 pub use ode_solvers;
 
+pub use closure::{ClosureEvent, ClosureModel, Closures, RateFn, StateVector};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};
 #[cfg(feature = "file")]

@@ -104,6 +104,27 @@ pub trait Dynamics {
     /// How far rounding can move a watch at the start of the segment just proposed.
     fn rounding(&mut self, watch: usize, values: &[f64]) -> f64;
 
+    /// Where a watch's polynomial is only a fit, the root of the function itself within a bracket of offsets.
+    fn refine_root(
+        &mut self,
+        _start: &Start<'_>,
+        _segment: &Segment,
+        _watch: usize,
+        _bracket: [f64; 2],
+    ) -> Option<f64> {
+        None
+    }
+
+    /// Whether the equations may read data that a callback can change unseen, so that every firing must end the step.
+    fn is_opaque(&self) -> bool {
+        false
+    }
+
+    /// Whether the system itself asks to pause the run, at the end of a stretch of motion.
+    fn interrupts(&mut self, _values: &[f64]) -> bool {
+        false
+    }
+
     /// Whether an event's condition holds.
     fn is_enabled(&mut self, _event: usize, _values: &[f64]) -> Result<bool> {
         Ok(true)

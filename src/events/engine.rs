@@ -252,6 +252,9 @@ impl<D: Dynamics> Engine<D> {
             Ok(()) => progress.pace = pace,
             Err(stall) => return Err(self.singular(stall.explain())),
         }
+        if !segment.fit_errors.is_empty() {
+            scanner.refine(segment.length, |watch, bracket| dynamics.refine_root(&start, segment, watch, bracket));
+        }
         Ok(())
     }
 

@@ -162,6 +162,9 @@ impl<D: Dynamics> Engine<D> {
         let stops = self.dynamics.stops(event, &self.motion.progress.values)?;
         let cooldown = self.dynamics.cooldown(event, &self.motion.progress.values)?;
         self.motion.remember_state();
+        if self.dynamics.is_opaque() {
+            self.motion.note_jump(Jump::Mode);
+        }
         if !stops {
             self.dynamics.react(event, &mut self.motion)?;
         }

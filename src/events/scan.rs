@@ -146,6 +146,20 @@ impl Scanner {
         Ok(())
     }
 
+    /// Lets `root_within` move each crossing within its uncertainty, but not past another mark or out of the segment.
+    pub fn refine(&mut self, length: f64, mut root_within: impl FnMut(usize, [f64; 2]) -> Option<f64>) {
+        for index in 0..self.marks.len() {
+            let Mark { offset, watch, uncertainty, approach: Some(Approach::Clear), .. } = self.marks[index] else {
+                continue;
+            };
+            let earliest = self.marks[..index].last().map_or(0.0, |mark| mark.offset).max(offset - uncertainty);
+            let latest = self.marks.get(index + 1).map_or(length, |mark| mark.offset).min(offset + uncertainty);
+            if earliest < latest {
+                self.marks[index].offset = root_within(watch, [earliest, latest]).unwrap_or(offset);
+            }
+        }
+    }
+
     /// Brings the sides up to an offset at which the segment is left. `passed` marks have taken effect.
     #[inline]
     pub fn commit(&self, segment: &Segment, offset: f64, passed: usize, sides: &mut [Side]) {

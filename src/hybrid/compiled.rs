@@ -12,7 +12,7 @@ use crate::lower::{ModeKey, Rule, System, Target, Watched};
 use crate::model::{Backend, Method, Model, Names, Settings};
 use crate::numeric::{Cpu, Segment};
 use crate::record::EventFunctions;
-use crate::step::{Escape, Pace, Stall, Start, Taylor};
+use crate::step::{Escape, Pace, RungeKutta, Stall, Start, Taylor};
 
 /// The kind of system that [`Model::compile`] makes: the default of [`Integrator`](crate::Integrator).
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ pub struct Compiled {
     pub(super) current: Arc<WatchedMode>,
     pub(super) watched: Arc<[Watched]>,
     settings: Settings,
-    taylor: Taylor,
+    stepper: Stepper,
     escape: Escape,
     /// Whether the segment's rows hold the constants for the current values.
     has_constants: bool,
@@ -33,27 +33,39 @@ pub struct Compiled {
     pub(super) inputs: Vec<f64>,
 }
 
+#[derive(Clone, Debug)]
+enum Stepper {
+    Taylor(Taylor),
+    RungeKutta(Box<RungeKutta>),
+}
+
 impl Compiled {
     pub(crate) fn new(model: &Model, settings: Settings) -> Result<Self> {
         settings.check()?;
         let system = Arc::new(System::new(model)?);
-        let taylor = Taylor::new(settings.tolerance, settings.max_step);
-        let target = Target {
-            order: taylor.order(),
-            cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
-            may_generate_code: settings.backend == Backend::Native,
+        let (stepper, target) = match settings.method {
+            None | Some(Method::Taylor) => {
+                let taylor = Taylor::new(settings.tolerance, settings.max_step);
+                let target = Target {
+                    order: taylor.order(),
+                    cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
+                    may_generate_code: settings.backend == Backend::Native,
+                };
+                (Stepper::Taylor(taylor), Some(target))
+            }
+            Some(_) => {
+                let stepper = RungeKutta::new(&settings, system.state_count(), system.watched().count());
+                (Stepper::RungeKutta(Box::new(stepper)), None)
+            }
         };
-        if settings.method.is_some_and(|method| method != Method::Taylor) {
-            return Err(Error::invalid("this method is not available"));
-        }
-        let modes = Arc::new(Modes::new(Some(target)));
+        let modes = Arc::new(Modes::new(target));
         Ok(Self {
             current: modes.get(&system, &ModeKey::default()),
             watched: system.watched().collect(),
             system,
             modes,
             settings,
-            taylor,
+            stepper,
             escape: Escape::default(),
             has_constants: false,
             registers: Registers::default(),
@@ -70,6 +82,14 @@ impl Compiled {
         self.key.resting.extend((0..surfaces.len()).filter(|&index| values[surfaces[index].resting] != 0.0));
         self.key.sliding.clear();
         self.key.sliding.extend((0..switches.len()).filter(|&index| values[switches[index].sliding] != 0.0));
+    }
+
+    /// The steppers, and the equations that they step from a start.
+    #[inline]
+    fn parts<'a>(&'a mut self, start: &Start<'a>) -> (&'a mut Stepper, &'a mut Escape, ModeField<'a>) {
+        let Self { system, current, watched, inputs, registers, .. } = self;
+        let field = ModeField { system, mode: &current.mode, watched, start: start.values, inputs, registers };
+        (&mut self.stepper, &mut self.escape, field)
     }
 
     /// Returns whether the mode has changed.
@@ -214,29 +234,41 @@ impl Dynamics for Compiled {
     #[inline]
     fn propose(&mut self, start: &Start<'_>, pace: &mut Pace, segment: &mut Segment) -> Result<(), Stall> {
         let mode = &self.current.mode;
-        let Some(code) = &mode.series else { unreachable!() };
-        if code.expansion.occupy(segment) | !std::mem::replace(&mut self.has_constants, true) {
+        if let Some(code) = &mode.series
+            && code.expansion.occupy(segment) | !std::mem::replace(&mut self.has_constants, true)
+        {
             let constants = code.constants.run(start.values, &mut self.registers);
             code.constant_cells
                 .iter()
                 .zip(constants.outputs())
                 .for_each(|(cell, value)| cell.write(&mut segment.rows, value));
         }
-        let (inputs, registers) = (&mut self.inputs, &mut self.registers);
-        let field = &mut ModeField {
-            system: &self.system,
-            mode,
-            watched: &self.watched,
-            start: start.values,
-            inputs,
-            registers,
+        let (stepper, escape, ref mut field) = self.parts(start);
+        let proposed = match (stepper, &field.mode.series) {
+            (Stepper::Taylor(taylor), Some(code)) => taylor.propose(&code.expansion, field, start, pace, segment),
+            (Stepper::Taylor(_), None) => unreachable!("every mode is compiled for the method"),
+            (Stepper::RungeKutta(stepper), _) => stepper.propose(field, start, pace, segment),
         };
-        let proposed = self.taylor.propose(&code.expansion, field, start, pace, segment);
-        proposed.or_else(|stall| self.escape.propose(stall, field, start, pace, segment))
+        proposed.or_else(|stall| escape.propose(stall, field, start, pace, segment))
     }
 
     fn looks_stiff(&self, _pace: &Pace, segment: &Segment) -> bool {
-        self.current.mode.series.as_ref().is_some_and(|code| self.taylor.looks_stiff(&code.expansion, segment))
+        match &self.stepper {
+            Stepper::Taylor(taylor) => {
+                self.current.mode.series.as_ref().is_some_and(|code| taylor.looks_stiff(&code.expansion, segment))
+            }
+            Stepper::RungeKutta(stepper) => stepper.looks_stiff(),
+        }
+    }
+
+    fn refine_root(&mut self, start: &Start<'_>, segment: &Segment, watch: usize, bracket: [f64; 2]) -> Option<f64> {
+        let is_late = self.current.watches[watch].is_late;
+        match self.parts(start) {
+            (Stepper::RungeKutta(stepper), _, ref mut field) if !is_late => {
+                stepper.refine_root(field, start, segment, watch, bracket)
+            }
+            _ => None,
+        }
     }
 
     #[inline]

@@ -77,6 +77,11 @@ impl Settings {
         Self { start_time, ..self }
     }
 
+    /// The tolerance that is asked of a method.
+    pub(crate) fn tolerance_for(&self, method: Method) -> f64 {
+        self.tolerance.unwrap_or(if method == Method::Taylor { f64::EPSILON } else { 1e-12 })
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         if let Some(tolerance) = self.tolerance.filter(|&tolerance| !(tolerance > 0.0 && tolerance < 1.0)) {
             return Err(Error::invalid(format!("the tolerance must lie between 0 and 1, but is {tolerance:?}")));

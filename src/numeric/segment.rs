@@ -22,6 +22,8 @@ pub struct Segment {
     pub(crate) relative_error: f64,
     /// A further error of each watched function, per unit of offset. Empty where there is none.
     pub(crate) fit_errors: Vec<f64>,
+    /// The states at offset 1, where a method has them apart from its polynomials. Otherwise empty.
+    pub(crate) end: Vec<f64>,
 }
 
 /// Where in the rows the polynomials are. A state that is left out is constant.
@@ -80,6 +82,7 @@ impl Segment {
         let is_new = !Arc::ptr_eq(&self.layout, layout);
         if is_new {
             self.layout = Arc::clone(layout);
+            self.end.clear();
             self.rows.clear();
             self.rows.resize(row_count, Pack::default());
         }
@@ -99,7 +102,23 @@ impl Segment {
     /// Writes the moving states at an offset. Returns whether all are finite.
     #[inline]
     pub(crate) fn write_state(&self, offset: f64, state: &mut [f64]) -> bool {
+        if offset >= 1.0 && !self.end.is_empty() {
+            state[..self.end.len()].copy_from_slice(&self.end);
+            return true;
+        }
         self.cpu.run(WriteState { segment: self, offset, state })
+    }
+
+    /// Sets the coefficients of each state. Those beyond the layout's degree are left out.
+    #[inline]
+    pub(crate) fn write_states<const TERMS: usize>(&mut self, polynomial: impl FnMut(usize) -> [f64; TERMS]) {
+        write_polynomials(&mut self.rows, &self.layout.states, polynomial);
+    }
+
+    /// Sets the coefficients of each watch, in order.
+    #[inline]
+    pub(crate) fn write_watches<const TERMS: usize>(&mut self, polynomial: impl FnMut(usize) -> [f64; TERMS]) {
+        write_polynomials(&mut self.rows, &self.layout.watches, polynomial);
     }
 
     /// Sets the first row of each bundle to the values of its members.
@@ -112,6 +131,20 @@ impl Segment {
     #[inline]
     pub(crate) fn screen_watches(&self, end: f64, signs: &mut [i8]) {
         self.cpu.run(Screen { segment: self, end, signs });
+    }
+}
+
+#[inline]
+fn write_polynomials<const TERMS: usize>(
+    rows: &mut [Pack],
+    bundles: &[Bundle],
+    mut polynomial: impl FnMut(usize) -> [f64; TERMS],
+) {
+    for bundle in bundles {
+        let rows = &mut rows[bundle.first_row..=bundle.first_row + bundle.degree];
+        for (lane, member) in bundle.lanes() {
+            rows.iter_mut().zip(polynomial(member)).for_each(|(row, coefficient)| row.0[lane] = coefficient);
+        }
     }
 }
 

@@ -25,6 +25,12 @@ impl Time {
         Self { high, low }
     }
 
+    /// The nearest `f64` to a later time, for less work than [`plus`](Self::plus).
+    #[inline(always)]
+    pub fn rounded_after(self, duration: f64) -> f64 {
+        self.high + (self.low + duration)
+    }
+
     /// `self - earlier`.
     #[inline]
     pub fn since(self, earlier: Self) -> f64 {

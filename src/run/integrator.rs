@@ -53,6 +53,10 @@ impl<D: Dynamics> Integrator<D> {
         Ok(Self { engine: Engine::new(dynamics)?, recorder, meter: Meter::default(), verdict: None })
     }
 
+    pub(crate) fn dynamics(&self) -> &D {
+        &self.engine.dynamics
+    }
+
     /// Runs to a time, earlier or later than now, unless an event stops it first.
     pub fn run(&mut self, until: f64) -> Result<Outcome> {
         self.run_observed(until, &mut ())
@@ -139,7 +143,7 @@ impl<D: Dynamics> Integrator<D> {
                     self.recorder.moved(motion, from_offset, from_time);
                     let mut step = Step { motion, names, start_time: from_time, is_interrupted: false };
                     observer.step(&mut step).map_err(|error| error.at(motion.time()))?;
-                    if step.is_interrupted {
+                    if step.is_interrupted || self.engine.dynamics.interrupts(&motion.progress.values) {
                         return Ok(Pause::Ended(Outcome::Interrupted));
                     }
                 }

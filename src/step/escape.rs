@@ -107,18 +107,21 @@ impl Escape {
         segment.adopt(layout, layout.row_count());
         segment.fit_errors.clear();
         (segment.scale, segment.length, segment.relative_error) = (step * start.way, 1.0, f64::EPSILON);
-        let mut write = |bundles: &[crate::numeric::Bundle], line: &dyn Fn(usize) -> [f64; 2]| {
-            for bundle in bundles {
-                for (lane, index) in bundle.lanes() {
-                    [segment.rows[bundle.first_row].0[lane], segment.rows[bundle.first_row + 1].0[lane]] = line(index);
-                }
-            }
-        };
-        write(&layout.states, &|i| [start.values[i], self.here[i] * step * start.way]);
-        write(&layout.watches, &|i| {
+        segment.write_states(|i| [start.values[i], self.here[i] * step * start.way]);
+        segment.write_watches(|i| {
             let change = self.there[states + i] - self.here[states + i];
             // A function that is undefined at the far end fails the next step, unless a switch comes first.
             [self.here[states + i], if change.is_finite() { change } else { 0.0 }]
+        });
+    }
+
+    /// Moves each crossing in the step just proposed to its end. An opaque function may jump anywhere within the
+    /// step, and only at the end is it sure to have done so.
+    pub fn postpone_crossings(&self, segment: &mut Segment) {
+        let (here, there) = (&self.here[self.state.len()..], &self.there[self.state.len()..]);
+        segment.write_watches(|i| match there[i] - here[i] {
+            _ if here[i] != 0.0 && there[i] * here[i].signum() < 0.0 => [here[i], -here[i]],
+            change => [here[i], if change.is_finite() { change } else { 0.0 }],
         });
     }
 }

@@ -1,12 +1,14 @@
 //! The methods. Each only proposes a [`Segment`] from a [`Start`]; none knows what an event is.
 
 mod escape;
+mod runge_kutta;
 mod step_size;
 mod taylor;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use escape::Escape;
+pub(crate) use runge_kutta::RungeKutta;
 pub(crate) use step_size::{Control, Root};
 pub(crate) use taylor::{Expansion, Taylor};
 
@@ -28,6 +30,14 @@ pub struct Start<'a> {
     pub(crate) needs_interior: bool,
 }
 
+impl Start<'_> {
+    /// The time after a signed duration, shortened just enough that rounding cannot take it past the room.
+    #[inline(always)]
+    pub(crate) fn time_within(&self, duration: f64) -> f64 {
+        self.time.rounded_after(duration * (1.0 - 2.0 * f64::EPSILON))
+    }
+}
+
 /// All that a method remembers from one step to the next. It is part of a checkpoint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
@@ -39,8 +49,8 @@ pub struct Pace {
     pub(crate) longest: f64,
     /// The method's own estimate of the length of the next step.
     pub(crate) next: f64,
-    /// How many of the latest steps looked limited by stability, not accuracy.
-    pub(crate) stiff_steps: u32,
+    /// The steps since Runge-Kutta last checked whether its error is only rounding error.
+    pub(crate) steps_since_noise_check: u32,
 }
 
 /// A system evaluated at a point, with its params and branches held as they are.
@@ -51,6 +61,17 @@ pub(crate) trait Field {
     fn watches(&mut self, time: f64, state: &[f64], watches: &mut [f64]);
     /// The rounding error of a state's rate or of a watch.
     fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64;
+
+    /// A state's rate or a watch. `buffer` must have room for all the rates, and for all the watches.
+    fn value(&mut self, quantity: Quantity, time: f64, state: &[f64], buffer: &mut [f64]) -> f64 {
+        let (states, watches) = (self.state_count(), self.watch_count());
+        match quantity {
+            Quantity::State(_) => self.rates(time, state, &mut buffer[..states]),
+            Quantity::Watch(_) => self.watches(time, state, &mut buffer[..watches]),
+        }
+        let (Quantity::State(index) | Quantity::Watch(index)) = quantity;
+        buffer[index]
+    }
 }
 
 /// A state or a watch.

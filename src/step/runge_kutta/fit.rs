@@ -1,0 +1,200 @@
+//! Polynomials for the watches, fitted along the dense output at Chebyshev nodes.
+//!
+//! The last Chebyshev coefficients show how good a fit is, and a poor one shortens the step. So a watch limits the step
+//! as a state does, and free flight, which the method integrates exactly, cannot step over a wave in the ground. The
+//! nodes are spaced irrationally, so that no periodic function vanishes at all of them.
+
+use std::sync::LazyLock;
+
+use super::super::{Field, Quantity, Start};
+use super::Defect;
+use crate::numeric::{NEGLIGIBLE, Segment};
+
+pub(super) const DEGREE: usize = 16;
+const NODES: usize = DEGREE + 1;
+
+/// However loose the tolerance, watches are fitted this well: it may cost accuracy, but never an event.
+const LOOSEST_TOLERANCE: f64 = 1e-9;
+
+/// Coefficients within this multiple of a watch's rounding error are noise, which no shorter step would lessen.
+const NOISE_MARGIN: f64 = 4.0;
+
+/// `COSINES[j]` is `cos(j pi / DEGREE)`, for a whole turn.
+static COSINES: LazyLock<[f64; 2 * DEGREE]> = LazyLock::new(|| {
+    let quarter = |j: usize| libm::sin((DEGREE as f64 / 2.0 - j as f64) * std::f64::consts::PI / DEGREE as f64);
+    std::array::from_fn(|j| quarter(j.min(2 * DEGREE - j)))
+});
+
+/// `POWERS[k]` holds the coefficients in `x` of the Chebyshev polynomial `T_k(1 - 2 x)`.
+const POWERS: [[f64; NODES]; NODES] = {
+    let mut table = [[0.0; NODES]; NODES];
+    (table[0][0], table[1][0], table[1][1]) = (1.0, 1.0, -2.0);
+    let mut k = 2;
+    while k < NODES {
+        table[k][0] = 1.0;
+        let mut power = 1;
+        while power <= k {
+            table[k][power] = 2.0 * table[k - 1][power] - 4.0 * table[k - 1][power - 1] - table[k - 2][power];
+            power += 1;
+        }
+        k += 1;
+    }
+    table
+};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Fit {
+    /// Each watch's values at the nodes.
+    samples: Vec<[f64; NODES]>,
+    series: Vec<Series>,
+    state: Vec<f64>,
+    watches: Vec<f64>,
+}
+
+/// A watch's change since the start of the step, as a Chebyshev series.
+#[derive(Clone, Copy, Debug, Default)]
+struct Series {
+    coefficients: [f64; NODES],
+    /// The largest of the last coefficients.
+    tail: f64,
+    /// The largest value, and the largest change.
+    size: f64,
+    variation: f64,
+}
+
+impl Series {
+    /// Interpolates every `STRIDE`th sample.
+    fn through<const STRIDE: usize>(samples: &[f64; NODES]) -> Self {
+        let (degree, cosines) = (DEGREE / STRIDE, &*COSINES);
+        let mut series = Self { size: samples[0].abs(), ..Self::default() };
+        for node in (STRIDE..NODES).step_by(STRIDE) {
+            let change = samples[node] - samples[0];
+            series.size = series.size.max(samples[node].abs());
+            series.variation = series.variation.max(change.abs());
+            let weight = change * if node == DEGREE { 1.0 } else { 2.0 } / degree as f64;
+            for (k, coefficient) in series.coefficients[..=degree].iter_mut().enumerate() {
+                *coefficient += weight * cosines[k * node % (2 * DEGREE)];
+            }
+        }
+        series.coefficients[degree] *= 0.5;
+        series.tail = series.coefficients[degree - 1].abs().max(series.coefficients[degree].abs());
+        series
+    }
+
+    /// The coefficients in the offset, and their error per unit of offset. The constant term is exactly `initial`, so
+    /// that the smallest hop from zero keeps its relative accuracy.
+    fn polynomial(&self, initial: f64, tolerance: f64) -> ([f64; NODES], f64) {
+        let is_significant = |coefficient: &f64| coefficient.abs() > 2.0 * f64::EPSILON * self.size;
+        let degree = self.coefficients.iter().rposition(is_significant).unwrap_or(0).max(1);
+        let mut polynomial = [0.0; NODES];
+        for (coefficient, powers) in self.coefficients[..=degree].iter().zip(&POWERS).rev() {
+            polynomial.iter_mut().zip(powers).for_each(|(sum, power)| *sum += coefficient * power);
+        }
+        polynomial[0] = initial;
+        // At the ends, the slope of a Chebyshev polynomial is the square of its degree.
+        let rounding = 4.0 * f64::EPSILON * ((degree + 1) * (degree + 1)) as f64;
+        (polynomial, 8.0 * self.tail + (rounding + tolerance) * self.variation)
+    }
+}
+
+impl Fit {
+    /// Evaluates the watches at the start, which serves every attempt. Fails with one that is undefined there.
+    pub fn begin(&mut self, field: &mut impl Field, start: &Start<'_>) -> Result<(), Quantity> {
+        let count = field.watch_count();
+        self.samples.resize(count, [0.0; NODES]);
+        self.series.resize(count, Series::default());
+        self.watches.resize(count, 0.0);
+        self.state.clear();
+        self.state.extend_from_slice(&start.values[..field.state_count()]);
+        self.sample(field, start.time.rounded(), 0)
+    }
+
+    /// Fits every watch along the segment's states, and returns the worst fit.
+    pub fn attempt(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, tolerance: f64) -> Defect {
+        let tolerance = tolerance.min(LOOSEST_TOLERANCE);
+        let excess = |series: &Series| series.tail / (tolerance * series.size + NEGLIGIBLE);
+        // Where the states limit the step, every second node is mostly enough.
+        if let Err(undefined) = self.fit::<2>(field, start, segment, 2) {
+            return Defect::undefined(undefined);
+        }
+        if self.series.iter().all(|series| excess(series) <= 1.0) {
+            return Defect::NONE;
+        }
+        if let Err(undefined) = self.fit::<1>(field, start, segment, 1) {
+            return Defect::undefined(undefined);
+        }
+        let mut worst = Defect::NONE;
+        for watch in 0..self.series.len() {
+            let defect = Defect::new(Quantity::Watch(watch), excess(&self.series[watch]), (DEGREE - 1) as f64);
+            let limits_step = defect.log_overshoot > worst.log_overshoot;
+            if limits_step && !(defect.is_near_limit() && self.is_noise(field, start, segment, watch)) {
+                worst = defect;
+            }
+        }
+        worst
+    }
+
+    /// Samples every second node from the `first`, and interpolates every `STRIDE`th.
+    fn fit<const STRIDE: usize>(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        segment: &Segment,
+        first: usize,
+    ) -> Result<(), Quantity> {
+        for node in (first..NODES).step_by(2) {
+            let time = self.move_to(start, segment, 0.5 - 0.5 * COSINES[node]);
+            self.sample(field, time, node)?;
+        }
+        for (series, samples) in self.series.iter_mut().zip(&self.samples) {
+            *series = Series::through::<STRIDE>(samples);
+        }
+        Ok(())
+    }
+
+    /// Sets the state to that at an offset, and returns the time there.
+    fn move_to(&mut self, start: &Start<'_>, segment: &Segment, offset: f64) -> f64 {
+        segment.write_state(offset, &mut self.state);
+        start.time_within(offset * segment.scale)
+    }
+
+    /// One watch at an offset.
+    pub fn value_at(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        segment: &Segment,
+        watch: usize,
+        offset: f64,
+    ) -> f64 {
+        let time = self.move_to(start, segment, offset);
+        field.watches(time, &self.state, &mut self.watches);
+        self.watches[watch]
+    }
+
+    fn sample(&mut self, field: &mut impl Field, time: f64, node: usize) -> Result<(), Quantity> {
+        field.watches(time, &self.state, &mut self.watches);
+        self.samples.iter_mut().zip(&self.watches).for_each(|(samples, &value)| samples[node] = value);
+        self.watches.iter().position(|value| !value.is_finite()).map_or(Ok(()), |watch| Err(Quantity::Watch(watch)))
+    }
+
+    /// Two places must agree, because rounding error is as large as anything right beside a pole.
+    fn is_noise(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, watch: usize) -> bool {
+        [0.5, 1.0].into_iter().all(|offset| {
+            let time = self.move_to(start, segment, offset);
+            self.series[watch].tail <= NOISE_MARGIN * field.rounding(Quantity::Watch(watch), time, &self.state)
+        })
+    }
+
+    pub fn write(&self, segment: &mut Segment, tolerance: f64) {
+        let mut errors = std::mem::take(&mut segment.fit_errors);
+        errors.clear();
+        segment.write_watches(|watch| {
+            let (polynomial, error) =
+                self.series[watch].polynomial(self.samples[watch][0], tolerance.min(LOOSEST_TOLERANCE));
+            errors.push(error);
+            polynomial
+        });
+        segment.fit_errors = errors;
+    }
+}
