@@ -11,9 +11,10 @@ use carom::math::cos;
 use carom::{Event, Model, Outcome, Surface};
 use plotters::prelude::*;
 
-/// The starts lie from `x = 0` to `WIDTH`, and up to `HEIGHT` above the ramp.
-const WIDTH: f64 = 0.8;
-const HEIGHT: f64 = 0.5;
+/// The starts span one wave of the ramp, and lie up to `HEIGHT` above it.
+const LEFT: f64 = 0.58;
+const RIGHT: f64 = 0.78;
+const HEIGHT: f64 = 0.25;
 const COLUMNS: u32 = 400;
 const ROWS: u32 = 250;
 
@@ -52,7 +53,7 @@ fn main() -> common::Result {
 /// The point a fraction of the way along a cell's diagonal.
 fn place(cell: u32, fraction: f64) -> (f64, f64) {
     let along = |index: u32, count: u32| (f64::from(index) + fraction) / f64::from(count);
-    (WIDTH * along(cell % COLUMNS, COLUMNS), HEIGHT * along(cell / COLUMNS, ROWS))
+    (LEFT + (RIGHT - LEFT) * along(cell % COLUMNS, COLUMNS), HEIGHT * along(cell / COLUMNS, ROWS))
 }
 
 fn draw(landings: &[Option<f64>], path: &Path) -> Result<(), Box<dyn Error + Send + Sync>> {
@@ -66,12 +67,14 @@ fn draw(landings: &[Option<f64>], path: &Path) -> Result<(), Box<dyn Error + Sen
     {
         let page = BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area();
         page.fill(&WHITE)?;
-        let page = page.titled("Where the ball first reaches the ground (grey: it stays in a valley)", (FONT.0, 30))?;
+        let page = page
+            .margin(15, 0, 0, 0)
+            .titled("Where the ball first reaches the ground (grey: it stays in a valley)", (FONT.0, 30))?;
         let (left, right) = page.split_horizontally(1330);
 
         let mut map = ChartBuilder::on(&left);
         let mut map =
-            map.margin(20).x_label_area_size(70).y_label_area_size(90).build_cartesian_2d(0.0..WIDTH, 0.0..HEIGHT)?;
+            map.margin(20).x_label_area_size(70).y_label_area_size(90).build_cartesian_2d(LEFT..RIGHT, 0.0..HEIGHT)?;
         map.draw_series((0..).zip(landings).map(|(cell, landing)| {
             Rectangle::new(
                 [place(cell, 0.0), place(cell, 1.0)],
@@ -81,6 +84,9 @@ fn draw(landings: &[Option<f64>], path: &Path) -> Result<(), Box<dyn Error + Sen
         map.configure_mesh()
             .disable_mesh()
             .label_style(FONT)
+            .x_label_formatter(&|x| format!("{x:.2}"))
+            .y_label_formatter(&|y| format!("{y:.2}"))
+            .y_labels(6)
             .x_desc("x at the start")
             .y_desc("height above the ramp")
             .draw()?;
@@ -93,7 +99,12 @@ fn draw(landings: &[Option<f64>], path: &Path) -> Result<(), Box<dyn Error + Sen
             (0..256)
                 .map(|band| Rectangle::new([(0.0, level(band)), (1.0, level(band + 1))], colour(level(band)).filled())),
         )?;
-        key.configure_mesh().disable_mesh().label_style(FONT).y_desc("x on landing").draw()?;
+        key.configure_mesh()
+            .disable_mesh()
+            .label_style(FONT)
+            .y_label_formatter(&|x| format!(" {x:.1}"))
+            .y_desc("x on landing")
+            .draw()?;
     }
     let mut png = png::Encoder::new(std::fs::File::create(path)?, SIZE.0, SIZE.1);
     png.set_color(png::ColorType::Rgb);

@@ -48,7 +48,7 @@ pub(super) fn quoted(text: &str) -> String {
 /// The end of a message about an unknown word: the nearest candidate if one is near, or else all of them.
 pub(super) fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let candidates: Vec<&str> = candidates.into_iter().filter(|name| name.len() <= LONGEST_COMPARED).collect();
-    let word: String = word.chars().take(LONGEST_COMPARED).flat_map(char::to_lowercase).collect();
+    let word: String = word.chars().take(LONGEST_COMPARED).nfkc().flat_map(char::to_lowercase).collect();
     let length = word.chars().count();
     let nearest = candidates
         .iter()

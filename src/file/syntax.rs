@@ -71,6 +71,7 @@ fn explain(source: &Source, error: &toml::de::Error) -> Fault {
             format!("{} is given twice", quoted(source.text.get(span.clone()).unwrap_or("this key")))
         }
         (Some(advice), _) => advice,
+        _ if line.trim_start().starts_with("```") => "a Markdown fence is not TOML; delete this line".to_owned(),
         _ if line.contains(['“', '”', '„', '‘', '’']) => {
             "curly quotes are not TOML; write straight ones".to_owned()
         }

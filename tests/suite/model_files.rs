@@ -166,6 +166,7 @@ fn mistakes_in_expressions_are_pointed_out() {
     for (expression, cause) in [
         ("-gravty", "unknown name `gravty`; did you mean `gravity`?"),
         ("-Gravity", "did you mean `gravity`?"),
+        ("ｇｒａｖｉｔｙ", "did you mean `gravity`?"),
         ("T", "did you mean `t`?"),
         ("sqr(2)", "unknown function `sqr`; did you mean `sqrt`?"),
         ("ln(2)", "write `log(x)`"),
@@ -199,6 +200,7 @@ fn mistakes_in_expressions_are_pointed_out() {
 fn mistakes_in_tables_are_pointed_out() {
     let timer = "zero = \"height\"\ndirection = \"falling\"";
     for (old, new, line, cause) in [
+        ("[params]", "```toml\n[params]", 1, "Markdown"),
         ("[rates]", "[rate]", 7, "did you mean `rates`?"),
         ("[[event]]", "[[events]]", 10, "did you mean `event`?"),
         ("direction", "driection", 13, "did you mean `direction`?"),
