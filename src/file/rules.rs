@@ -41,7 +41,8 @@ pub(super) fn event<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>, R
 
 fn crossing(function: Expr, direction: Option<Entry>) -> Loaded<Event> {
     let Some(direction) = direction else { return Ok(Event::crossing(function)) };
-    let choices: [(&str, fn(Expr) -> Event); 3] =
+    type Constructor = fn(Expr) -> Event;
+    let choices: [(&str, Constructor); 3] =
         [("rising", Event::rising), ("falling", Event::falling), ("either", Event::crossing)];
     Ok(direction.choice(choices)?(function))
 }

@@ -26,7 +26,7 @@ fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
 
 #[test]
 fn results_come_in_input_order_and_a_failure_loses_no_other() {
-    let height = |root: u32| if root % 7 == 0 { -1.0 } else { f64::from(root * root) };
+    let height = |root: u32| if root.is_multiple_of(7) { -1.0 } else { f64::from(root * root) };
     let times = ball().ensemble(1..5000, |ball, root| {
         ball.set("y", height(root))?;
         landing_time(ball)

@@ -51,7 +51,7 @@ fn value(expression: &str) -> f64 {
 
 #[track_caller]
 fn assert_refused(text: &str, line: usize, cause: &str) {
-    let message = ModelFile::parse(text).and_then(|file| file.compile()).err().expect("it was accepted").to_string();
+    let message = ModelFile::parse(text).and_then(|file| file.compile()).expect_err("it was accepted").to_string();
     assert!(message.starts_with(&format!("line {line}: ")) && message.contains(cause), "{line}, {cause}:\n{message}");
     assert!(message.len() < 600, "{message}");
 }

@@ -63,12 +63,11 @@ pub fn with_progress<T>(poll: impl Fn() -> Option<(f64, String)> + Send, work: i
     let (working, finished) = mpsc::channel::<()>();
     thread::scope(|scope| {
         scope.spawn(move || {
-            let mut bar = None;
+            let bar = new_bar();
             while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 if let Some((share, caption)) = poll() {
-                    let bar = bar.get_or_insert_with(new_bar);
-                    bar.set_position((share * BAR_LENGTH as f64) as u64);
                     bar.set_message(caption);
+                    bar.set_position((share * BAR_LENGTH as f64) as u64);
                 }
             }
         });
