@@ -2,7 +2,7 @@
 //!
 //! A position is a state whose rate is another state, which the recorded polynomials reveal for any kind of system.
 //! Two positions that span a plane make a path; an event that often fires and changes nothing makes a section; and
-//! anything else is a time series. An event is a wall if the motion stays on one side of it.
+//! anything else is a time series. An event is a wall if it acts, and the motion stays on one side of it.
 
 use super::axis::Extent;
 use super::curve::Coordinate;
@@ -14,19 +14,14 @@ use crate::record::{Piece, Trajectory};
 pub(super) fn choose(trajectory: &Trajectory) -> Motion<'_> {
     let survey = Survey::new(trajectory);
     let kind = survey.section().or_else(|| survey.plane()).unwrap_or_else(|| survey.series());
-    let is_shown = |wall: &Boundary| {
-        let read = survey.states_of(wall.event);
-        let mut moving = read.iter().filter(|&&state| survey.extents[state].half() > 0.0).peekable();
-        moving.peek().is_some()
-            && match &kind {
-                Kind::Plane { tracks, .. } => moving.all(|state| tracks[0].contains(state)),
-                Kind::Series { states } => {
-                    moving.next().is_some_and(|it| states.contains(it)) && moving.next().is_none()
-                }
-                Kind::Section { .. } => false,
-            }
+    let boundaries = match &kind {
+        // Bodies mostly share their walls, so those of one will do.
+        Kind::Plane { tracks, .. } => {
+            tracks.iter().map(|track| survey.walls_on(track)).find(|walls| !walls.is_empty()).unwrap_or_default()
+        }
+        Kind::Series { states } => states.iter().flat_map(|&state| survey.walls_on(&[state])).collect(),
+        Kind::Section { .. } => Vec::new(),
     };
-    let boundaries = survey.walls.iter().copied().filter(is_shown).collect();
     Motion { trajectory, kind, boundaries }
 }
 
@@ -37,6 +32,8 @@ struct Survey<'a> {
     extents: Vec<Extent>,
     /// How often each event fired.
     counts: Vec<usize>,
+    /// Whether each event changed the state or ended the run.
+    has_acted: Vec<bool>,
     /// Each position that changes, with its velocity.
     positions: Vec<[usize; 2]>,
     walls: Vec<Boundary>,
@@ -47,10 +44,15 @@ impl<'a> Survey<'a> {
         let (all, names) = (trajectory.pieces(), trajectory.names());
         // An odd stride does not keep step with motion that alternates.
         let pieces: Vec<&Piece> = all.iter().step_by((all.len() / 200) | 1).chain(all.last()).collect();
-        let mut counts = vec![0; names.events.len()];
-        trajectory.log().iter().for_each(|firing| counts[firing.event().index] += 1);
+        let (mut counts, mut has_acted) = (vec![0; names.events.len()], vec![false; names.events.len()]);
+        let end = trajectory.span().map(|(_, end)| end);
+        for firing in trajectory.log().iter() {
+            counts[firing.event().index] += 1;
+            has_acted[firing.event().index] |= firing.before() != firing.after() || Some(firing.time()) == end;
+        }
         let extents = (0..names.states.len()).map(|state| Coordinate::State(state).extent(&pieces)).collect();
-        let mut survey = Self { trajectory, pieces, extents, counts, positions: Vec::new(), walls: Vec::new() };
+        let mut survey =
+            Self { trajectory, pieces, extents, counts, has_acted, positions: Vec::new(), walls: Vec::new() };
         // The search for velocities is quadratic in the number of states.
         let candidates = survey.moving().filter(|_| names.states.len() <= 5000);
         survey.positions = candidates.filter_map(|state| Some([state, survey.velocity_of(state)?])).collect();
@@ -64,6 +66,16 @@ impl<'a> Survey<'a> {
 
     fn states_of(&self, event: usize) -> Vec<usize> {
         self.trajectory.functions.as_ref().map_or(Vec::new(), |functions| functions.states(event))
+    }
+
+    /// The walls that depend on some of these states, and on no other that changes.
+    fn walls_on(&self, states: &[usize]) -> Vec<Boundary> {
+        let is_on = |wall: &Boundary| {
+            let mut read = self.states_of(wall.event);
+            read.retain(|&state| self.extents[state].half() > 0.0);
+            !read.is_empty() && read.iter().all(|state| states.contains(state))
+        };
+        self.walls.iter().copied().filter(is_on).collect()
     }
 
     fn velocity_of(&self, position: usize) -> Option<usize> {
@@ -80,7 +92,7 @@ impl<'a> Survey<'a> {
         (0..self.extents.len()).find(is_rate)
     }
 
-    /// A surface, or an event that was reached but never passed.
+    /// A surface, or an event that acted and was never passed.
     fn wall(&self, event: usize) -> Option<Boundary> {
         let functions = self.trajectory.functions.as_ref()?;
         let value = |piece: &Piece, fraction: f64| {
@@ -88,7 +100,7 @@ impl<'a> Survey<'a> {
             functions.value(event, piece.time_at(fraction), &state)
         };
         let is_surface = functions.coordinates(event).is_some();
-        if functions.states(event).len() > 4 || !(is_surface || self.counts[event] > 0) {
+        if functions.states(event).len() > 4 || !(is_surface || self.has_acted[event]) {
             return None;
         }
         let values = self.pieces.iter().flat_map(|piece| [0.0, 0.3, 0.7, 1.0].map(|fraction| value(piece, fraction)));
@@ -108,6 +120,7 @@ impl<'a> Survey<'a> {
         (0..self.trajectory.names().events.len()).find_map(|event| {
             let read = self.states_of(event);
             let (_, states) = [(first, second), (second, first)].into_iter().find(|(cut, _)| read == [cut[0]])?;
+
             let mut firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
             let is_section = self.counts[event] >= LEAST_POINTS && firings.all(|it| it.before() == it.after());
             is_section.then_some(Kind::Section { event, states })

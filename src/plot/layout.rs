@@ -122,7 +122,7 @@ impl Draft<'_, '_> {
 /// The axis for a quantity. That of a constant has no width yet.
 fn axis(quantity: &Quantity) -> Axis {
     let axis = Axis::over(quantity.extent);
-    if quantity.is_exact { axis } else { axis.with_half(1.1 * axis.half) }
+    axis.with_half((1.0 + 2.0 * quantity.margin) * axis.half)
 }
 
 /// Two axes of which at least one has a width, with the same margin on both.
@@ -132,7 +132,7 @@ fn equal_axes(panel: &Panel) -> [Axis; 2] {
     if larger == 0.0 {
         return bare.map(Axis::opened);
     }
-    let margin = |axis: usize| if panel.quantities[axis].is_exact { 0.0 } else { 0.06 * larger };
+    let margin = |axis: usize| 1.2 * panel.quantities[axis].margin * larger;
     [0, 1].map(|axis| bare[axis].with_half(bare[axis].half + margin(axis)))
 }
 
@@ -154,7 +154,7 @@ fn fit(panel: &Panel, mut frame: Rect) -> View {
     let tight = usize::from(axes[1].half / size[1] > axes[0].half / size[0]);
     let loose = 1 - tight;
     axes[tight] = axes[tight].opened();
-    if panel.quantities[loose].is_exact {
+    if panel.quantities[loose].is_exact() {
         let needed = (axes[loose].half / axes[tight].half * size[tight]).max(NARROWEST);
         let spare = 0.5 * (size[loose] - needed).max(0.0);
         (frame.min[loose], frame.max[loose]) = (frame.min[loose] + spare, frame.max[loose] - spare);

@@ -37,6 +37,7 @@ use self::figure::Figure;
 use self::layout::Headings;
 use self::motion::{Boundary, Kind, Motion};
 use self::scene::{Axes, Mark, Scene};
+#[cfg_attr(not(test), expect(unused_imports, reason = "no public constructor makes a swarm yet"))]
 pub(crate) use self::swarm::{Swarm, SwarmMark};
 use crate::error::{Error, Result};
 use crate::model::{EventKey, StateKey};
@@ -47,6 +48,12 @@ use crate::store;
 ///
 /// Lines are sampled from the dense output and pass through every event. Jumps are dashed, and events are marked and
 /// named in a legend. A mistake, such as an unknown name, is reported by [`save`](Self::save).
+///
+/// ```no_run
+/// # fn draw(trajectory: &carom::Trajectory) -> carom::Result<()> {
+/// carom::Plot::path(trajectory, "x", "y").boundary("ramp").title("Wavy ramp").save("ramp.svg")
+/// # }
+/// ```
 #[must_use = "a plot does nothing until it is saved"]
 pub struct Plot<'a> {
     /// Or the first mistake.
@@ -75,6 +82,7 @@ impl<'a> Plot<'a> {
     }
 
     /// Many bodies, or an error for [`save`](Self::save) to report.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no public constructor makes a swarm yet"))]
     pub(crate) fn swarm(swarm: Result<Swarm<'a>>) -> Self {
         Self::new(swarm.map(Subject::Swarm))
     }
@@ -237,7 +245,7 @@ impl<'a> Plot<'a> {
                 if let Some(range) =
                     self.ranges[axis].filter(|_| panel.axes != Axes::Hidden && !quantity.extent.is_empty())
                 {
-                    (quantity.extent, quantity.is_exact) = (range, true);
+                    (quantity.extent, quantity.margin) = (range, 0.0);
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::axis::Extent;
 use super::curve::{Coordinate, Curve};
 use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock, uneven_shares};
-use super::shape::{Symbol, hue};
+use super::shape::{HUES, Symbol, hue};
 use crate::error::{Error, Result};
 use crate::record::{EventFunctions, Trajectory};
 
@@ -104,7 +104,8 @@ impl<'a> Motion<'a> {
     fn series(&self, states: &[usize]) -> Result<Vec<Plotted<'a>>> {
         /// More markers than this would hide a time series.
         const MOST_MARKED: usize = 200;
-        let time = Quantity { is_exact: true, ..Quantity::new("t", Coordinate::Time.extent(self.trajectory.pieces())) };
+        // Just enough margin that the frame cannot hide a blow-up or a jump at either end.
+        let time = Quantity { margin: 0.012, ..Quantity::new("t", Coordinate::Time.extent(self.trajectory.pieces())) };
         let panel = |(index, group): (usize, Vec<usize>)| {
             let mut panel = Panel::new([time.clone(), self.quantity(group.iter().copied())], Axes::Free);
             let tracks: Vec<_> = group.iter().map(|&state| [Coordinate::Time, Coordinate::State(state)]).collect();
@@ -153,7 +154,8 @@ impl<'a> Motion<'a> {
     fn add_curves(&self, panel: &mut Panel<'a>, tracks: &[Track], names: impl Iterator<Item = String>, crowd: usize) {
         for (index, (&track, name)) in tracks.iter().zip(names).enumerate() {
             panel.layers.push(Box::new(Curve::new(self.trajectory.pieces(), track, hue(index), crowd)));
-            panel.legend.extend((tracks.len() > 1).then(|| (Symbol::Line(hue(index)), name)));
+            // Where colours repeat, a legend would name the wrong curve.
+            panel.legend.extend((2..=HUES.len()).contains(&tracks.len()).then(|| (Symbol::Line(hue(index)), name)));
         }
     }
 

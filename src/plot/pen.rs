@@ -189,29 +189,38 @@ impl Pen {
 
 /// Draws one set of markers: the more there are, the smaller.
 pub(super) struct Stamp {
-    frame: Rect,
     symbol: Symbol,
     radius: f64,
-    ink: Option<Ink>,
+    ink: Ink,
+    /// Whether there are so many that only the cells they fall in are drawn.
+    is_merged: bool,
 }
 
 impl Stamp {
-    /// A stamp for a figure of `crowd` markers in all.
-    pub fn new(frame: Rect, symbol: Symbol, crowd: usize) -> Self {
+    /// Markers this close are as good as one.
+    const CELL: f64 = 0.5;
+
+    /// A stamp for these centres, in a figure of `crowd` markers in all.
+    pub fn new(frame: Rect, symbol: Symbol, centers: impl ExactSizeIterator<Item = Point>, crowd: usize) -> Self {
         const MOST_MARKERS: usize = 20_000;
+        // Markers that coincide, as on a periodic orbit, or that are out of view, crowd nothing.
+        let (count, mut ink) = (centers.len(), Ink::new(frame, Self::CELL));
+        centers.filter(|&center| frame.contains(center)).for_each(|center| ink.cover([center; 2]));
+        let crowd = if 10 * ink.owed.len() < count { crowd / count * ink.owed.len() } else { crowd };
         let radius = (Symbol::RADIUS * (100.0 / crowd as f64).powf(0.3)).clamp(0.65, Symbol::RADIUS);
-        Self { frame, symbol, radius, ink: (crowd > MOST_MARKERS).then(|| Ink::new(frame, 1.0)) }
+        let is_merged = crowd > MOST_MARKERS;
+        Self { symbol, radius, ink: Ink::new(frame, if is_merged { 1.0 } else { Self::CELL }), is_merged }
     }
 
     pub fn shapes(&mut self, centers: impl Iterator<Item = Point>) -> Vec<Shape> {
-        let frame = self.frame.grown(0.1);
-        let inside = centers.filter(|&center| frame.contains(center));
-        match &mut self.ink {
-            None => inside.map(|center| self.symbol.shape(center, self.radius)).collect(),
-            Some(ink) => {
-                inside.for_each(|center| ink.cover([center; 2]));
-                ink.runs(2.0 * self.radius, self.symbol.color())
+        let (frame, mut shapes) = (self.ink.frame.grown(0.1), Vec::new());
+        for center in centers.filter(|&center| frame.contains(center)) {
+            self.ink.cover([center; 2]);
+            if !self.is_merged && self.ink.owed.pop().is_some() {
+                shapes.push(self.symbol.shape(center, self.radius));
             }
         }
+        shapes.extend(self.ink.runs(2.0 * self.radius, self.symbol.color()));
+        shapes
     }
 }

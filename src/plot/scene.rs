@@ -75,13 +75,19 @@ pub(super) fn uneven_shares(count: u32) -> impl Iterator<Item = f64> + Clone {
 pub(super) struct Quantity {
     pub label: String,
     pub extent: Extent,
-    /// Whether the axis ends at the extent, without a margin.
-    pub is_exact: bool,
+    /// How far the axis reaches past each end of the extent, as a share of it. If 0, the ends are fixed.
+    pub margin: f64,
 }
 
 impl Quantity {
+    pub const MARGIN: f64 = 0.05;
+
     pub fn new(label: &str, extent: Extent) -> Self {
-        Self { label: label.to_owned(), extent, is_exact: false }
+        Self { label: label.to_owned(), extent, margin: Self::MARGIN }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.margin == 0.0
     }
 }
 
@@ -177,7 +183,9 @@ impl Layer for Marks {
         let waiting = &self.marks[self.shown..];
         let due = waiting.partition_point(|mark| mark.time.is_none_or(|time| moment.has_reached(time)));
         self.shown += due;
-        let stamp = self.stamp.get_or_insert_with(|| Stamp::new(view.frame, self.symbol, self.crowd));
-        sheet.lasting.extend(stamp.shapes(waiting[..due].iter().map(|mark| view.place(mark.values))));
+        let place = |mark: &Mark| view.place(mark.values);
+        let stamp = (self.stamp)
+            .get_or_insert_with(|| Stamp::new(view.frame, self.symbol, waiting.iter().map(place), self.crowd));
+        sheet.lasting.extend(stamp.shapes(waiting[..due].iter().map(place)));
     }
 }

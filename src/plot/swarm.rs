@@ -33,6 +33,7 @@ pub(crate) struct Swarm<'a> {
 type Breaks<'a> = Box<dyn Fn(usize, f64, f64) -> Vec<f64> + 'a>;
 
 /// Something to show beside the bodies. An empty label stays out of the legend.
+#[cfg_attr(not(test), expect(dead_code, reason = "no public constructor makes a swarm yet"))]
 pub(crate) enum SwarmMark<'a> {
     /// Points that each appear at a time and stay, such as collisions. In the order of the run.
     Points { label: String, points: Vec<(f64, Position)> },
@@ -57,7 +58,7 @@ impl Swarm<'_> {
             Some(camera) => Panel::new(camera.extents().map(|extent| Quantity::new("", extent)), Axes::Hidden),
             None => {
                 let quantity = |(axis, name): (usize, &str)| Quantity {
-                    is_exact: is_walled(0) && is_walled(1),
+                    margin: if is_walled(0) && is_walled(1) { 0.0 } else { Quantity::MARGIN },
                     ..Quantity::new(name, if is_empty { Extent::EMPTY } else { extents[axis] })
                 };
                 Panel::new([(0, "x"), (1, "y")].map(quantity), Axes::Equal)

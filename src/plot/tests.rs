@@ -12,7 +12,7 @@ use crate::numeric::Time;
 use crate::record::Piece;
 
 /// States `x` and `y` on pieces of unit duration, as polynomials in the time since the piece began.
-pub(super) fn trajectory<const TERMS: usize>(pieces: impl IntoIterator<Item = [[f64; TERMS]; 2]>) -> Trajectory {
+fn trajectory<const TERMS: usize>(pieces: impl IntoIterator<Item = [[f64; TERMS]; 2]>) -> Trajectory {
     let (states, [params, events, switches]) = (vec!["x".to_owned(), "y".to_owned()], Default::default());
     let mut trajectory = Trajectory::new(Arc::new(Names { owner: None, states, params, events, switches }));
     trajectory.pieces_mut().extend((0..).map(f64::from).zip(pieces).map(|(start, polynomials)| Piece {
@@ -27,7 +27,7 @@ pub(super) fn trajectory<const TERMS: usize>(pieces: impl IntoIterator<Item = [[
 }
 
 /// Straight pieces through points.
-pub(super) fn through(points: &[Point]) -> Trajectory {
+fn through(points: &[Point]) -> Trajectory {
     trajectory(points.windows(2).map(|pair| [0, 1].map(|axis| [pair[0][axis], pair[1][axis] - pair[0][axis]])))
 }
 

@@ -9,6 +9,8 @@ mod contact;
 mod ensemble;
 mod events;
 mod model_files;
+#[cfg(feature = "plot")]
+mod plot;
 mod properties;
 mod series;
 mod support;
