@@ -105,7 +105,7 @@ fn json_gives_the_whole_run() {
 #[test]
 fn options_override_the_file() {
     let folder = Folder::with(BALL);
-    for method in ["taylor", "Taylor"] {
+    for method in ["taylor", "dop853", "dopri5"] {
         let run =
             folder.carom(&format!("run model.toml --json --set root=2 --tolerance 1e-13 --method {method}")).json(0);
         assert_eq!(run["t"], 3.0);

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use carom::{Budget, ErrorKind, Event, Integrator, Model, Result, Surface};
+use carom::nalgebra::Vector1;
+use carom::{Budget, ClosureModel, ErrorKind, Event, Integrator, Model, Result, Surface};
 
 /// With g = 2, a drop from `height` takes `sqrt(height)`.
 fn ball() -> Integrator {
@@ -116,4 +117,13 @@ fn a_failing_sink_ends_an_endless_ensemble() {
 fn a_panic_reaches_the_caller() {
     let member = |_: &mut Integrator, index: u64| if index == 5 { panic!("member 5") } else { Ok(()) };
     ball().ensemble_streamed(0.., member, |result| result).unwrap();
+}
+
+#[test]
+fn closure_systems_make_ensembles_too() {
+    let decay = ClosureModel::new(Vector1::new(1.0), |_t, x: &Vector1<f64>, rate| *rate = -x).compile().unwrap();
+    let ends = decay.ensemble([1.0, 2.0, 3.0], |decay, until| decay.run(until).map(|_| decay[0]));
+    for (end, until) in ends.into_iter().zip([1.0_f64, 2.0, 3.0]) {
+        assert!((end.unwrap() - (-until).exp()).abs() < 1e-10);
+    }
 }
