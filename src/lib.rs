@@ -33,4 +33,4 @@ pub use model::{
 #[cfg(feature = "plot")]
 pub use plot::Plot;
 pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};
-pub use run::{CallbackResult, Hit, Integrator, Next, Observer, Outcome, Step, Zeno};
+pub use run::{CallbackResult, Checkpoint, Hit, Integrable, Integrator, Next, Observer, Outcome, Step, Zeno};

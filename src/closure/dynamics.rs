@@ -12,7 +12,7 @@ use super::rounding::Probe;
 use super::vector::StateVector;
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Dynamics, Motion, Role, Schedule, Timer, Watch};
-use crate::model::{Method, Names, Settings};
+use crate::model::{Fingerprint, Method, Names, Settings};
 use crate::numeric::Segment;
 use crate::step::{Escape, Field, Pace, Quantity, RungeKutta, Stall, Start};
 
@@ -101,6 +101,19 @@ impl<V: StateVector, S: System<f64, V>> Dynamics for Closures<'_, V, S> {
 
     fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    fn fingerprint(&self) -> u64 {
+        let triggers = self.events.iter().map(|event| match &event.trigger {
+            Trigger::Zero(_, direction) => Fingerprint::of_crossing(*direction),
+            Trigger::At(times) => Fingerprint::of("at").words(times.iter().map(|time| time.to_bits())),
+            Trigger::Every(period) => Fingerprint::of("every").words([period.to_bits()]),
+        });
+        Fingerprint::of("closures").parts(triggers).0
+    }
+
+    fn sample_rates(&self, values: &[f64]) -> Vec<f64> {
+        rates_at(&self.field.system, values[self.names.states.len()], self.initial_state.clone().read(values))
     }
 
     fn blank_values(&self) -> Vec<f64> {

@@ -62,6 +62,18 @@ pub trait Dynamics {
 
     fn settings(&self) -> &Settings;
 
+    /// A hash of the equations and the events that is the same in every process and release.
+    fn fingerprint(&self) -> u64;
+
+    /// The rates at some values, for a system whose fingerprint cannot cover them.
+    fn sample_rates(&self, _values: &[f64]) -> Vec<f64> {
+        Vec::new()
+    }
+
+    fn surface_count(&self) -> usize {
+        0
+    }
+
     /// The values before a run, of which only the params count.
     fn blank_values(&self) -> Vec<f64>;
 

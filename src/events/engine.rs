@@ -79,6 +79,7 @@ impl<D: Dynamics> Engine<D> {
             start,
             time: start,
             anchor: values.clone(),
+            timer_params: values[self.param_slots()].to_vec(),
             values,
             sides: vec![Side::default(); self.dynamics.watches().len()],
             due: vec![None; self.timers.len()],
@@ -90,27 +91,9 @@ impl<D: Dynamics> Engine<D> {
         Ok(())
     }
 
-    /// Takes up a saved run, whose lists must have the right lengths.
-    pub fn restore(&mut self, progress: Progress) -> Result<()> {
-        self.timers = self.dynamics.timers(&progress.values)?;
-        self.motion.params_changed = false;
-        self.motion.progress = progress;
-        self.dynamics.restore(&self.motion.progress.anchor);
-        if let Some(course) = self.motion.progress.course.take() {
-            let pace = self.motion.progress.pace;
-            self.propose(course)?;
-            self.motion.progress.course = Some(course);
-            // Another machine or release may step differently. The run then goes on from the saved state.
-            if self.motion.progress.pace != pace || course.marks_passed > self.motion.scanner.marks.len() {
-                self.motion.progress.course = Some(Course { marks_passed: self.marks_before(course.offset), ..course });
-                self.motion.close();
-            }
-        }
-        Ok(())
-    }
-
-    fn marks_before(&self, offset: f64) -> usize {
-        self.motion.scanner.marks.partition_point(|mark| mark.offset - mark.uncertainty <= offset)
+    /// Where among the values the params are.
+    pub(super) fn param_slots(&self) -> std::ops::Range<usize> {
+        self.motion.param_slot(0)..self.motion.param_slot(self.dynamics.names().params.len())
     }
 
     /// Points the run toward `until`. Returns whether that turns it around.
@@ -193,13 +176,14 @@ impl<D: Dynamics> Engine<D> {
         if !self.motion.params_changed {
             return Ok(());
         }
-        let progress = &mut self.motion.progress;
+        let (params, progress) = (self.param_slots(), &mut self.motion.progress);
         let timers = self.dynamics.timers(&progress.values).map_err(|error| error.at(progress.time.rounded()))?;
         for ((due, old), new) in progress.due.iter_mut().zip(&self.timers).zip(&timers) {
             if old != new {
                 *due = new.schedule.next_after(progress.time, progress.start, progress.way);
             }
         }
+        progress.timer_params.copy_from_slice(&progress.values[params]);
         (self.timers, self.motion.params_changed) = (timers, false);
         Ok(())
     }
@@ -230,7 +214,7 @@ impl<D: Dynamics> Engine<D> {
     }
 
     #[inline]
-    fn propose(&mut self, course: Course) -> Result<()> {
+    pub(super) fn propose(&mut self, course: Course) -> Result<()> {
         let Motion { progress, segment, scanner, .. } = &mut self.motion;
         let start = Start {
             time: course.origin,

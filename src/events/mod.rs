@@ -9,12 +9,13 @@ mod dynamics;
 mod engine;
 mod instant;
 mod motion;
+mod restore;
 mod scan;
 mod side;
 mod timers;
 
 pub(crate) use dynamics::{Crossing, Dynamics, Guards, Impact, Role, Watch};
 pub(crate) use engine::{Advance, Engine, Fired};
-pub(crate) use motion::{Jump, Motion, Sweep};
+pub(crate) use motion::{Jump, Motion, Progress, Sweep};
 pub(crate) use scan::{Approach, ROUNDING_MARGIN};
 pub(crate) use timers::{Schedule, Timer};

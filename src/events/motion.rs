@@ -41,6 +41,8 @@ pub(crate) struct Progress {
     pub sides: Vec<Side>,
     /// When each timer is next due.
     pub due: Vec<Option<Time>>,
+    /// The params by which the timers are due. A change since then takes effect before the run goes on.
+    pub timer_params: Vec<f64>,
     /// For each event, the end of its cooldown.
     pub cooling_until: Vec<Option<Time>>,
     /// What is left to do at this instant: changes to report, impacts, and then events.
@@ -131,6 +133,13 @@ impl Motion {
         self.close();
         if jump > self.progress.jump {
             self.progress.jump = jump;
+        }
+    }
+
+    /// An event's rebound means nothing once a contact or a slide has taken over the motion.
+    pub(crate) fn forget_rebounds(&mut self) {
+        for side in &mut self.progress.sides {
+            (side.stance.is_rebounding, side.arrival_rate) = (false, 0.0);
         }
     }
 

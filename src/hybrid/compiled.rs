@@ -21,6 +21,8 @@ pub struct Compiled {
     pub(super) modes: Arc<Modes>,
     pub(super) current: Arc<WatchedMode>,
     pub(super) watched: Arc<[Watched]>,
+    /// Kept for its fingerprint, which few runs need.
+    model: Arc<Model>,
     settings: Settings,
     stepper: Stepper,
     escape: Escape,
@@ -64,6 +66,7 @@ impl Compiled {
             watched: system.watched().collect(),
             system,
             modes,
+            model: Arc::new(model.clone()),
             settings,
             stepper,
             escape: Escape::default(),
@@ -130,6 +133,14 @@ impl Dynamics for Compiled {
 
     fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.model.fingerprint().0
+    }
+
+    fn surface_count(&self) -> usize {
+        self.system.surfaces.len()
     }
 
     fn blank_values(&self) -> Vec<f64> {
@@ -207,10 +218,7 @@ impl Dynamics for Compiled {
                 self.relatch(motion, true);
                 self.release_disturbed_contacts(motion);
                 if self.select_mode(&motion.progress.values) {
-                    // An event's rebound means nothing once a contact or a slide has taken over the motion.
-                    for side in &mut motion.progress.sides {
-                        (side.stance.is_rebounding, side.arrival_rate) = (false, 0.0);
-                    }
+                    motion.forget_rebounds();
                 }
             }
         }

@@ -33,6 +33,8 @@ impl Compiled {
         }
         // The contacts now agree with the state, so nothing up to here has disturbed them.
         motion.progress.anchor.copy_from_slice(&motion.progress.values);
+        // A run that is restored here takes its mode from the anchor, and so would not see the mode change.
+        motion.forget_rebounds();
         Ok(())
     }
 

@@ -1,12 +1,14 @@
 //! What users describe: states, params, rates, events and surfaces, and the settings of a run.
 
 mod event;
+mod fingerprint;
 mod names;
 mod settings;
 mod surface;
 
 pub(crate) use event::Trigger;
 pub use event::{Direction, Event};
+pub(crate) use fingerprint::Fingerprint;
 pub use names::{EventId, EventKey, ParamKey, StateKey};
 pub(crate) use names::{Names, known};
 pub use settings::{Backend, Budget, Method, Settings};

@@ -18,6 +18,11 @@ impl Time {
         self.high
     }
 
+    /// Whether it is finite, with a low part that only refines the high one, as every computed time is.
+    pub fn is_normal(self) -> bool {
+        self.high.is_finite() && self.low.abs() <= ulp(self.high)
+    }
+
     #[inline]
     pub fn plus(self, duration: f64) -> Self {
         let (sum, error) = two_sum(self.high, duration);

@@ -44,7 +44,7 @@ pub(crate) enum Subject {
 }
 
 impl Subject {
-    fn name(self, names: &Names) -> Option<&String> {
+    pub(crate) fn name(self, names: &Names) -> Option<&String> {
         match self {
             Self::Switch(index) => names.switches.get(index),
             Self::Surface(index) => names.events.get(index),

@@ -42,6 +42,20 @@ pub struct Integrator<D = Compiled> {
     pub(super) verdict: Option<Result<EventId>>,
 }
 
+/// A kind of system that an [`Integrator`] runs: a compiled model, or closures. With it, one function serves them all.
+///
+/// ```
+/// use carom::{Integrable, Integrator};
+///
+/// fn final_state(integrator: &mut Integrator<impl Integrable>) -> carom::Result<&[f64]> {
+///     integrator.run(10.0)?;
+///     Ok(integrator.state())
+/// }
+/// ```
+pub trait Integrable: Dynamics {}
+
+impl<D: Dynamics> Integrable for D {}
+
 enum Pause {
     Fired(Fired),
     Ended(Outcome),

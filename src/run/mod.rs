@@ -1,5 +1,6 @@
 //! Running a system: the integrator, what it shows to callbacks, and how a run ends.
 
+mod checkpoint;
 mod ensemble;
 mod hit;
 mod integrator;
@@ -8,7 +9,8 @@ mod observer;
 mod outcome;
 mod recorder;
 
+pub use checkpoint::Checkpoint;
 pub use hit::{Hit, Next};
-pub use integrator::Integrator;
+pub use integrator::{Integrable, Integrator};
 pub use observer::{CallbackResult, Observer, Step};
 pub use outcome::{Outcome, Zeno};

@@ -41,7 +41,7 @@ impl Escape {
         self.here.copy_from_slice(&self.there);
         let step = match stall {
             _ if !self.here.iter().all(|value| value.is_finite()) => None,
-            Stall::Undefined(_) => None,
+            Stall::Undefined(_) | Stall::Unbounded(_) => None,
             Stall::Rough(_) => self.longest_exact_step(field, start, pace),
             Stall::Collapsed(_, step) => self.is_bounded(field, start, OVERSHOOT * step).then_some(OVERSHOOT * step),
         };

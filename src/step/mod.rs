@@ -90,6 +90,8 @@ pub enum Stall {
     Rough(Quantity),
     /// It has shrunk the step to this length in time, which makes no progress.
     Collapsed(Quantity, f64),
+    /// It grows without bound.
+    Unbounded(Quantity),
 }
 
 impl Stall {
@@ -98,6 +100,7 @@ impl Stall {
         match self {
             Self::Undefined(quantity @ Quantity::State(_)) => (quantity, "has a rate that is NaN or infinite"),
             Self::Undefined(quantity) => (quantity, "is NaN or infinite"),
+            Self::Unbounded(quantity) => (quantity, "blows up"),
             Self::Rough(quantity) => (quantity, "is singular, and no step can leave this point"),
             Self::Collapsed(quantity, _) => (quantity, "blows up or is singular, and has shrunk the step to nothing"),
         }

@@ -35,6 +35,9 @@ const NOISE_MARGIN: f64 = 8.0;
 /// Noise can hold the step down without ever failing one, so it is also looked for once in this many steps.
 const STEPS_PER_NOISE_CHECK: u32 = 32;
 
+/// Beyond this, the sums of the stages overflow however short the step.
+const LARGEST: f64 = f64::MAX / 4096.0;
+
 /// How badly an attempt did, and what is to blame.
 #[derive(Clone, Copy, Debug)]
 struct Defect {
@@ -150,8 +153,20 @@ impl RungeKutta {
         note_proposal(pace, start, segment);
         // Steps can also dwindle with none rejected.
         match !start.follows_jump && step < start.room && step < f64::EPSILON * pace.longest {
-            true => Err(Stall::Collapsed(defect.culprit, 4.0 * step)),
+            true => Err(self.explain_dwindling(start, step, defect.culprit)),
             false => Ok(()),
+        }
+    }
+
+    /// A state that still grows noticeably over a step that has shrunk to nothing is on its way to a pole.
+    #[cold]
+    fn explain_dwindling(&self, start: &Start<'_>, step: f64, culprit: Quantity) -> Stall {
+        const NOTICEABLE: f64 = 1e-6;
+        let grows =
+            |state: usize| self.stages.first_rates()[state] * step * start.way / start.values[state] > NOTICEABLE;
+        match culprit {
+            Quantity::State(state) if grows(state) => Stall::Unbounded(culprit),
+            _ => Stall::Collapsed(culprit, 4.0 * step),
         }
     }
 
@@ -222,6 +237,8 @@ impl RungeKutta {
         let longest = if start.follows_jump { 0.0 } else { pace.longest };
         if let Some(state) = rates.iter().position(|rate| !rate.is_finite()) {
             Err(Stall::Undefined(Quantity::State(state)))
+        } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {
+            Err(Stall::Unbounded(Quantity::State(state)))
         } else if rejected < NEGLIGIBLE {
             Err(Stall::Rough(culprit))
         } else if rejected < f64::EPSILON * longest
