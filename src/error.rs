@@ -57,7 +57,6 @@ impl Error {
         self
     }
 
-    #[cfg(feature = "file")]
     pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
         self.0.message = reword(&self.0.message);
         self

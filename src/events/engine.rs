@@ -7,7 +7,7 @@ use super::side::Side;
 use super::timers::{Timer, coincide};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Direction;
-use crate::numeric::Time;
+use crate::numeric::{Time, Workspace};
 use crate::record::ChangeEntry;
 use crate::step::{Quantity, Stall, Start};
 
@@ -41,6 +41,8 @@ pub(crate) struct Engine<D> {
     pub motion: Motion,
     /// Whether anything will be read from inside the steps.
     pub needs_interior: bool,
+    /// Set where many runs share the engine.
+    pub workspace: Option<Box<Workspace>>,
     pub(super) timers: Vec<Timer>,
     pub(super) crossings: Vec<Crossing>,
 }
@@ -62,7 +64,14 @@ impl<D: Dynamics> Engine<D> {
         let progress = Progress { values: dynamics.blank_values(), ..Progress::default() };
         let mut motion = Motion::default();
         (motion.progress, motion.state_count) = (progress, dynamics.names().states.len());
-        let mut engine = Self { dynamics, motion, needs_interior: false, timers: Vec::new(), crossings: Vec::new() };
+        let mut engine = Self {
+            dynamics,
+            motion,
+            needs_interior: false,
+            workspace: None,
+            timers: Vec::new(),
+            crossings: Vec::new(),
+        };
         engine.reset()?;
         Ok(engine)
     }
@@ -121,6 +130,16 @@ impl<D: Dynamics> Engine<D> {
     /// Does the next thing on the way to `until`, at which the run has been [aimed](Self::aim).
     #[inline]
     pub fn advance(&mut self, until: f64) -> Result<Advance> {
+        self.advance_by(until, Self::move_to)
+    }
+
+    /// `travel` is called where the next thing is to move along the segment.
+    #[inline]
+    pub(super) fn advance_by(
+        &mut self,
+        until: f64,
+        travel: impl FnOnce(&mut Self, Course, Stop) -> Result<Advance>,
+    ) -> Result<Advance> {
         loop {
             if let Some(advance) = self.continue_instant()? {
                 return Ok(advance);
@@ -146,7 +165,7 @@ impl<D: Dynamics> Engine<D> {
             };
             let stop = self.next_stop(&course, target);
             if stop.offset > course.offset {
-                return self.move_to(course, stop);
+                return travel(self, course, stop);
             }
             if stop.has_crossings || stop.time.is_some() && is_timer {
                 self.begin_instant(Some(stop), stop.time.filter(|_| is_timer))?;
@@ -172,7 +191,7 @@ impl<D: Dynamics> Engine<D> {
     }
 
     #[inline]
-    fn refresh_timers(&mut self) -> Result<()> {
+    pub(super) fn refresh_timers(&mut self) -> Result<()> {
         if !self.motion.params_changed {
             return Ok(());
         }
@@ -226,7 +245,11 @@ impl<D: Dynamics> Engine<D> {
         };
         let mut pace = course.pace_before;
         let dynamics = &mut self.dynamics;
-        let proposed = dynamics.propose(&start, &mut pace, segment).and_then(|()| {
+        let proposed = match &mut self.workspace {
+            Some(shared) => dynamics.propose(&start, &mut pace, &mut shared.segment).map(|()| shared.copy_to(segment)),
+            None => dynamics.propose(&start, &mut pace, segment),
+        };
+        let proposed = proposed.and_then(|()| {
             let situation =
                 Situation { sides: &progress.sides, jump: course.jump_before, smooth_steps: progress.smooth_steps };
             let describe = |watch: usize| (dynamics.watches()[watch], dynamics.rounding(watch, &progress.anchor));
@@ -250,7 +273,7 @@ impl<D: Dynamics> Engine<D> {
 
     /// Crossings whose uncertainties overlap share an instant, which is placed by the most precise of them.
     #[inline]
-    fn next_stop(&self, course: &Course, target: Time) -> Stop {
+    pub(super) fn next_stop(&self, course: &Course, target: Time) -> Stop {
         let (segment, marks) = (&self.motion.segment, &self.motion.scanner.marks);
         let target_offset = target.since(course.origin) / segment.scale;
         let mut stop = match target_offset <= segment.length * (1.0 + f64::EPSILON) {
@@ -285,7 +308,7 @@ impl<D: Dynamics> Engine<D> {
     }
 
     #[inline]
-    fn move_to(&mut self, course: Course, stop: Stop) -> Result<Advance> {
+    pub(super) fn move_to(&mut self, course: Course, stop: Stop) -> Result<Advance> {
         let Motion { progress, segment, state_count, .. } = &mut self.motion;
         if !segment.write_state(stop.offset, &mut progress.values) {
             let overflowed = progress.values.iter().position(|value| !value.is_finite()).unwrap_or(0);

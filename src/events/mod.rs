@@ -13,9 +13,11 @@ mod restore;
 mod scan;
 mod side;
 mod timers;
+mod turns;
 
 pub(crate) use dynamics::{Crossing, Dynamics, Guards, Impact, Role, Watch};
 pub(crate) use engine::{Advance, Engine, Fired};
 pub(crate) use motion::{Jump, Motion, Progress, Sweep};
-pub(crate) use scan::{Approach, ROUNDING_MARGIN};
+pub(crate) use scan::{Approach, Probe, ROUNDING_MARGIN};
 pub(crate) use timers::{Schedule, Timer};
+pub(crate) use turns::{NEVER, Turn};

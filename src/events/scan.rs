@@ -5,6 +5,9 @@
 //! that stays within the band is a touch. Most watches are dismissed by a cheap bound; the rest are cut into monotone
 //! pieces and walked from end to end.
 
+mod probe;
+
+pub(crate) use self::probe::Probe;
 use super::dynamics::{Role, Watch};
 use super::motion::Jump;
 use super::side::{Side, Stance};

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustc_hash::FxHashMap;
+
 use super::operation::Operation;
 
 /// Tells the handles of one model from those of another.
@@ -75,6 +77,30 @@ impl Expr {
     /// Whether another expression may hold this same tree.
     pub(crate) fn is_shared(&self) -> bool {
         Arc::strong_count(&self.0) > 1
+    }
+
+    /// The same expression of other states.
+    pub(crate) fn renamed(&self, rename: impl Fn(Var) -> Var) -> Self {
+        let mut done: FxHashMap<*const Tree, Self> = FxHashMap::default();
+        let mut to_visit = vec![(self, false)];
+        while let Some((expr, operands_done)) = to_visit.pop() {
+            let renamed = match expr.tree() {
+                Tree::Leaf(Leaf::Var(var)) => rename(*var).into(),
+                Tree::Leaf(_) => expr.clone(),
+                Tree::Branch(operation, operands) if operands_done => {
+                    let operands = operands.iter().map(|operand| done[&Arc::as_ptr(&operand.0)].clone());
+                    Self(Arc::new(Tree::Branch(*operation, operands.collect())))
+                }
+                Tree::Branch(..) if done.contains_key(&Arc::as_ptr(&expr.0)) => continue,
+                Tree::Branch(_, operands) => {
+                    to_visit.push((expr, true));
+                    to_visit.extend(operands.iter().map(|operand| (operand, false)));
+                    continue;
+                }
+            };
+            done.insert(Arc::as_ptr(&expr.0), renamed);
+        }
+        done[&Arc::as_ptr(&self.0)].clone()
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::constraint::Constraint;
 use super::field::{FrozenFunctions, ModeField, watch_program};
 use super::modes::{Modes, WatchedMode};
+use super::pairs::PairModel;
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Crossing, Dynamics, Guards, Impact, Jump, Motion, Schedule, Timer, Watch};
 use crate::expr::{Program, Registers};
-use crate::lower::{ModeKey, Rule, System, Target, Watched};
+use crate::lower::{ModeKey, PairSpace, Rule, System, Target, Watched};
 use crate::model::{Backend, Method, Model, Names, Settings};
 use crate::numeric::{Cpu, Segment};
 use crate::record::EventFunctions;
@@ -23,6 +24,7 @@ pub struct Compiled {
     pub(super) watched: Arc<[Watched]>,
     /// Kept for its fingerprint, which few runs need.
     model: Arc<Model>,
+    pub(super) pair_model: Option<Box<PairModel>>,
     settings: Settings,
     stepper: Stepper,
     escape: Escape,
@@ -33,6 +35,7 @@ pub struct Compiled {
     pub(super) constraint: Constraint,
     pub(super) key: ModeKey,
     pub(super) inputs: Vec<f64>,
+    pub(super) pair_space: PairSpace,
 }
 
 #[derive(Clone, Debug)]
@@ -44,7 +47,10 @@ enum Stepper {
 impl Compiled {
     pub(crate) fn new(model: &Model, settings: Settings) -> Result<Self> {
         settings.check()?;
-        let system = Arc::new(System::new(model)?);
+        Ok(Self::of(model, Arc::new(System::new(model)?), settings))
+    }
+
+    pub(super) fn of(model: &Model, system: Arc<System>, settings: Settings) -> Self {
         let (stepper, target) = match settings.method {
             None | Some(Method::Taylor) => {
                 let taylor = Taylor::new(settings.tolerance, settings.max_step);
@@ -61,7 +67,7 @@ impl Compiled {
             }
         };
         let modes = Arc::new(Modes::new(target));
-        Ok(Self {
+        Self {
             current: modes.get(&system, &ModeKey::default()),
             watched: system.watched().collect(),
             system,
@@ -75,7 +81,9 @@ impl Compiled {
             constraint: Constraint::default(),
             key: ModeKey::default(),
             inputs: Vec::new(),
-        })
+            pair_model: None,
+            pair_space: PairSpace::default(),
+        }
     }
 
     /// Reads the mode that the flags among the values stand for into `self.key`.
@@ -90,8 +98,9 @@ impl Compiled {
     /// The steppers, and the equations that they step from a start.
     #[inline]
     fn parts<'a>(&'a mut self, start: &Start<'a>) -> (&'a mut Stepper, &'a mut Escape, ModeField<'a>) {
-        let Self { system, current, watched, inputs, registers, .. } = self;
-        let field = ModeField { system, mode: &current.mode, watched, start: start.values, inputs, registers };
+        let Self { system, current, watched, inputs, registers, pair_space, .. } = self;
+        let field =
+            ModeField { system, mode: &current.mode, watched, start: start.values, inputs, registers, pair_space };
         (&mut self.stepper, &mut self.escape, field)
     }
 
@@ -181,6 +190,9 @@ impl Dynamics for Compiled {
     }
 
     fn describe_watch(&self, watch: usize) -> String {
+        if let Some((name, [a, b])) = self.pair_watch(watch) {
+            return format!("the switch `{name}` of the bodies at the indices {a} and {b}");
+        }
         let what = match self.watched[watch] {
             Watched::Surface(index) if self.current.mode.key.resting.contains(&index) => "the contact force of",
             Watched::Surface(_) => "the gap of",
@@ -191,6 +203,9 @@ impl Dynamics for Compiled {
     }
 
     fn watch_name(&self, watch: usize) -> &str {
+        if let Some((name, _)) = self.pair_watch(watch) {
+            return name;
+        }
         let names = &self.system.names;
         match self.watched[watch] {
             Watched::Surface(index) => &names.events[self.system.surfaces[index].event],
@@ -206,6 +221,7 @@ impl Dynamics for Compiled {
 
     fn begin(&mut self, motion: &mut Motion) {
         self.begin_switches(motion);
+        self.for_each_pair(motion, Self::begin_switches);
         motion.progress.sides[..self.system.surfaces.len()].iter_mut().for_each(|side| side.leave_to(1));
         self.select_mode(&motion.progress.values);
     }
@@ -219,6 +235,9 @@ impl Dynamics for Compiled {
                 self.release_disturbed_contacts(motion);
                 if self.select_mode(&motion.progress.values) {
                     motion.forget_rebounds();
+                }
+                if self.pair_model.is_some() {
+                    self.relatch_pairs(motion);
                 }
             }
         }
@@ -250,6 +269,9 @@ impl Dynamics for Compiled {
                 .iter()
                 .zip(constants.outputs())
                 .for_each(|(cell, value)| cell.write(&mut segment.rows, value));
+            if let (Some(pairs), Some(pair_loop)) = (&self.system.pairs, code.expansion.tape.pairs()) {
+                pairs.write_constants(pair_loop, start.values, &mut segment.rows, &mut self.pair_space);
+            }
         }
         let (stepper, escape, ref mut field) = self.parts(start);
         let proposed = match (stepper, &field.mode.series) {
@@ -281,6 +303,11 @@ impl Dynamics for Compiled {
 
     #[inline]
     fn rounding(&mut self, watch: usize, values: &[f64]) -> f64 {
+        if let Some(rounding) =
+            self.system.pairs.as_ref().and_then(|pairs| pairs.rounding(watch, values, &mut self.pair_space))
+        {
+            return rounding;
+        }
         let program = watch_program(&self.system, &self.current.mode, watch, self.watched[watch]);
         program.run(values, &mut self.registers).differentiate(0)
     }
@@ -314,11 +341,15 @@ impl Dynamics for Compiled {
 
     #[inline]
     fn has_guards(&self) -> bool {
-        self.watched.len() > self.system.crossings.len()
+        self.current.watches.len() > self.system.crossings.len()
     }
 
     fn cross_switches(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {
-        self.change_branches(crossings, motion)
+        let (own, of_pairs) = crossings.split_at(crossings.partition_point(|it| it.watch < self.watched.len()));
+        match self.cross_pair_switches(of_pairs, motion) {
+            Guards::Handled => self.change_branches(own, motion),
+            zeno => Ok(zeno),
+        }
     }
 
     fn cross_gaps(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {

@@ -1,7 +1,7 @@
 //! A compiled model evaluated at a point.
 
 use crate::expr::{Evaluation, Program, Registers};
-use crate::lower::{Mode, System, Watched};
+use crate::lower::{Mode, PairSpace, System, Watched};
 use crate::record::EventFunctions;
 use crate::step::{Field, Quantity};
 
@@ -13,14 +13,22 @@ pub(super) struct ModeField<'a> {
     pub start: &'a [f64],
     pub inputs: &'a mut Vec<f64>,
     pub registers: &'a mut Registers,
+    pub pair_space: &'a mut PairSpace,
 }
 
 impl<'a> ModeField<'a> {
-    fn run(&mut self, program: &'a Program, time: f64, state: &[f64]) -> Evaluation<'_> {
+    fn load(&mut self, time: f64, state: &[f64]) {
         self.inputs.clear();
         self.inputs.extend_from_slice(state);
         self.inputs.push(time);
         self.inputs.extend_from_slice(&self.start[state.len() + 1..]);
+    }
+
+    fn run(&mut self, program: &'a Program, time: f64, state: &[f64]) -> Evaluation<'_> {
+        self.load(time, state);
+        if let Some(pairs) = &self.system.pairs {
+            pairs.add_up(self.inputs, self.pair_space);
+        }
         program.run(self.inputs, self.registers)
     }
 }
@@ -36,20 +44,28 @@ impl Field for ModeField<'_> {
     }
 
     fn watch_count(&self) -> usize {
-        self.watched.len()
+        self.watched.len() + self.system.pair_watch_count()
     }
 
     fn rates(&mut self, time: f64, state: &[f64], rates: &mut [f64]) {
         let evaluation = self.run(&self.mode.rates, time, state);
         rates.iter_mut().zip(evaluation.outputs()).for_each(|(rate, value)| *rate = value);
+        self.system.pairs.as_ref().inspect(|pairs| rates[pairs.sums()].fill(0.0));
     }
 
     fn watches(&mut self, time: f64, state: &[f64], watches: &mut [f64]) {
         let evaluation = self.run(&self.mode.watches, time, state);
         watches.iter_mut().zip(evaluation.outputs()).for_each(|(watch, value)| *watch = value);
+        self.system.pairs.as_ref().inspect(|pairs| pairs.write_watches(self.inputs, watches, self.pair_space));
     }
 
     fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64 {
+        if let (Some(pairs), Quantity::Watch(watch)) = (&self.system.pairs, quantity) {
+            self.load(time, state);
+            if let Some(rounding) = pairs.rounding(watch, self.inputs, self.pair_space) {
+                return rounding;
+            }
+        }
         let (program, output) = match quantity {
             Quantity::State(index) => (&self.mode.rates, index),
             Quantity::Watch(index) => (watch_program(self.system, self.mode, index, self.watched[index]), 0),

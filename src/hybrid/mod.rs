@@ -10,6 +10,8 @@ mod contact;
 mod field;
 mod impact;
 mod modes;
+mod pairs;
 mod switching;
 
 pub use compiled::Compiled;
+pub(crate) use pairs::PairForce;

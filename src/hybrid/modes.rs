@@ -36,7 +36,12 @@ impl Modes {
         if compiled.len() >= MOST_MODES_KEPT {
             compiled.clear();
         }
-        let watches = system.watched().map(|watched| describe(system, key, watched)).collect();
+        let mut watches: Vec<Watch> = system.watched().map(|watched| describe(system, key, watched)).collect();
+        if let Some(pairs) = &system.pairs {
+            let pair = &pairs.pair.system;
+            let guards = pair.watched().skip(pairs.pair.axes()).map(|guard| describe(pair, &ModeKey::default(), guard));
+            watches.extend(Vec::from_iter(guards).repeat(pairs.members.len()));
+        }
         let mode = Arc::new(WatchedMode { mode: Mode::new(system, key.clone(), self.target), watches });
         compiled.insert(key.clone(), Arc::clone(&mode));
         mode

@@ -14,7 +14,7 @@ use crate::record::{ChangeKind, Subject};
 const BLOCK_STREAK: u32 = 4;
 
 /// Switches that fire this often without progress have accumulated, and may have to slide together.
-const ACCUMULATED_STREAK: u32 = 24;
+pub(super) const ACCUMULATED_STREAK: u32 = 24;
 
 /// After this many, no choice of branches and contacts is going to hold.
 const HOPELESS_STREAK: u32 = 64;
@@ -144,7 +144,9 @@ impl Compiled {
     /// Switches that spiral in on their intersection slide along it, if that holds them all.
     fn slide_together(&mut self, motion: &mut Motion) -> Result<Guards> {
         let stalled = self.stalled_watches(motion);
-        let switch = |&watch: &usize| if let Watched::Switch(index) = self.watched[watch] { Some(index) } else { None };
+        let switch = |&watch: &usize| {
+            if let Some(&Watched::Switch(index)) = self.watched.get(watch) { Some(index) } else { None }
+        };
         let switches: Vec<usize> = stalled.iter().filter_map(switch).collect();
         let first_try = stalled.iter().all(|&watch| motion.progress.sides[watch].streak <= ACCUMULATED_STREAK);
         if first_try && self.try_to_slide(&switches, motion) {

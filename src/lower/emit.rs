@@ -1,11 +1,15 @@
 //! Lays packed series out in rows, and writes the tape that computes them.
 
+mod pairs;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+pub(super) use self::pairs::PairCode;
 use super::mode::SeriesCode;
 use super::packing::{Lanes, Packing};
+use super::pairs::Pairs;
 use super::series::{Network, Scaled, Series, UNBOUNDED};
 use super::switches::activities;
 use crate::expr::{Graph, Id, Program};
@@ -23,26 +27,20 @@ pub(crate) struct Target {
 
 type ScaledLanes = [Option<Scaled>; LANES];
 
-pub(super) fn compile(graph: &mut Graph, rates: &[Id], watches: &[Id], target: Target) -> SeriesCode {
+pub(super) fn compile(
+    graph: &mut Graph,
+    rates: &[Id],
+    watches: &[Id],
+    pairs: Option<&Pairs>,
+    target: Target,
+) -> SeriesCode {
     let network = Network::new(graph, rates, watches, target.order);
     let packing = Packing::new(&network);
-    let order = target.order as u32;
-    let stride = network.degrees.iter().max().map_or(0, |&degree| degree.min(order)) + 1;
-    let mut emitter = Emitter {
-        graph,
-        network: &network,
-        packing: &packing,
-        order,
-        stride,
-        next_row: FIRST_FREE_ROW + stride * packing.packs.len() as Row,
-        instructions: Vec::new(),
-        constants: Vec::new(),
-        constant_rows: FxHashMap::default(),
-        copies: FxHashMap::default(),
-    };
+    let mut emitter = Emitter::new(graph, &network, &packing, target.order as u32);
     emitter.write_instructions();
     let seeds: Vec<Bundle> = emitter.bundles(emitter.states());
-    let states = emitter.bundles(emitter.states().filter(|&(input, _)| input < rates.len()));
+    let integrated = pairs.map_or(rates.len(), |pairs| pairs.sums().start);
+    let states = emitter.bundles(emitter.states().filter(|&(input, _)| input < integrated));
     let layout = Layout { states, watches: emitter.bundles(network.watches.iter().copied().enumerate()) };
     let mut controls = emitter.controls(&layout);
     controls.extend(emitter.root_controls(rates, watches));
@@ -52,7 +50,7 @@ pub(super) fn compile(graph: &mut Graph, rates: &[Id], watches: &[Id], target: T
     let (constant_cells, varying): (Vec<Cell>, Vec<Id>) =
         constants.into_iter().filter(|&(_, id)| graph.value(id).is_none()).unzip();
     let tape = Tape::new(instructions, target.cpu, target.may_generate_code);
-    let expansion = Expansion {
+    let mut expansion = Expansion {
         order: target.order,
         row_count: tape.rows_needed().max(next_row as usize),
         tape,
@@ -69,6 +67,7 @@ pub(super) fn compile(graph: &mut Graph, rates: &[Id], watches: &[Id], target: T
             .collect(),
         layout: Arc::new(layout),
     };
+    pairs.inspect(|pairs| pairs.join(&mut expansion));
     SeriesCode { expansion, constants: Program::new(graph, &varying), constant_cells }
 }
 
@@ -88,6 +87,22 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
+    fn new(graph: &'a mut Graph, network: &'a Network, packing: &'a Packing, order: u32) -> Self {
+        let stride = network.degrees.iter().max().map_or(0, |&degree| degree.min(order)) + 1;
+        Self {
+            graph,
+            network,
+            packing,
+            order,
+            stride,
+            next_row: FIRST_FREE_ROW + stride * packing.packs.len() as Row,
+            instructions: Vec::new(),
+            constants: Vec::new(),
+            constant_rows: FxHashMap::default(),
+            copies: FxHashMap::default(),
+        }
+    }
+
     fn pack_row(&self, pack: usize) -> Row {
         FIRST_FREE_ROW + self.stride * pack as Row
     }

@@ -10,10 +10,12 @@ mod constrain;
 mod emit;
 mod mode;
 mod packing;
+mod pairs;
 mod series;
 mod switches;
 mod system;
 
 pub(crate) use emit::Target;
 pub(crate) use mode::{Mode, ModeKey, Watched};
+pub(crate) use pairs::{Pair, PairSpace};
 pub(crate) use system::{Rule, System};

@@ -117,7 +117,7 @@ impl Mode {
                 .collect(),
             rates: Program::differentiable(graph, &rates),
             watches: Program::new(graph, &watches),
-            series: target.map(|target| emit::compile(graph, &rates, &watches, target)),
+            series: target.map(|target| emit::compile(graph, &rates, &watches, system.pairs.as_deref(), target)),
             key,
             slides,
             interactions,
@@ -125,7 +125,7 @@ impl Mode {
     }
 }
 
-fn usual_watch(system: &System, graph: &mut Graph, watched: Watched) -> Id {
+pub(super) fn usual_watch(system: &System, graph: &mut Graph, watched: Watched) -> Id {
     match watched {
         Watched::Surface(index) => system.surfaces[index].gap,
         Watched::Crossing(index) => system.crossings[index].function,

@@ -86,6 +86,15 @@ impl Packing {
         order.sort_by_key(|&pack| packer.packs[pack].iter().flatten().next().map(|&index| packer.group_of[index]));
         Self { packs: packer.packs, order, places: packer.places, is_watched }
     }
+
+    /// Each series alone in lane 0, for a tape whose lanes will be copies of it.
+    pub fn apart(network: &Network) -> Self {
+        let Self { packs, order, mut places, is_watched } = Self::new(network);
+        let series: Vec<usize> = order.into_iter().flat_map(|pack| packs[pack]).flatten().collect();
+        series.iter().enumerate().for_each(|(pack, &index)| places[index] = Some(Place { pack, lane: 0 }));
+        let packs = series.iter().map(|&index| [Some(index), None, None, None]).collect();
+        Self { packs, order: (0..series.len()).collect(), places, is_watched }
+    }
 }
 
 fn reachable(series: &[Series], mut to_visit: Vec<usize>, through_rates: bool) -> Vec<bool> {

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::pairs::Pairs;
 use super::switches::{Latcher, Switch, Variation};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Graph, Id, Imported, Leaf, Program, Var};
@@ -24,6 +25,8 @@ pub(crate) struct System {
     pub crossings: Vec<CrossingRule>,
     pub timers: Vec<TimerRule>,
     pub switches: Vec<Switch>,
+    /// A force between bodies, which adds values and watches of its own.
+    pub pairs: Option<Box<Pairs>>,
 }
 
 /// What events and surfaces have in common.
@@ -98,6 +101,7 @@ impl System {
             crossings: Vec::new(),
             timers: Vec::new(),
             switches: Vec::new(),
+            pairs: None,
         };
         let mut contact_conditions = Vec::new();
         for (rule, name) in model.rules.iter().zip(&model.names.events) {

@@ -8,12 +8,14 @@ pub(crate) mod polynomial;
 mod segment;
 mod simd;
 mod time;
+mod workspace;
 
 pub(crate) use function::Function;
 pub(crate) use isolate::for_each_monotone_piece;
 pub(crate) use segment::{Bundle, Layout, Segment, clearance};
 pub(crate) use simd::{Cpu, Kernel, LANES, Pack, Vector};
 pub(crate) use time::{Time, ulp};
+pub(crate) use workspace::Workspace;
 
 /// Sizes below this count as zero: any smaller, and a value's last digits would be subnormal.
 pub(crate) const NEGLIGIBLE: f64 = 1e-290;

@@ -5,5 +5,5 @@ mod trajectory;
 
 pub use log::{Change, ChangeKind, EventLog, Firing};
 pub(crate) use log::{ChangeEntry, FiringEntry, Subject};
-pub(crate) use trajectory::{EventFunctions, Piece};
+pub(crate) use trajectory::{EventFunctions, Piece, times_every};
 pub use trajectory::{Sample, Trajectory};

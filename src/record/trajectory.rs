@@ -148,14 +148,7 @@ impl Trajectory {
 
     /// The states at `start`, `start + step`, and so on, and last at the end or stop point.
     pub fn every(&self, step: f64) -> Result<impl Iterator<Item = Sample>> {
-        if !(step > 0.0 && step.is_finite()) {
-            return Err(Error::invalid(format!("the step of a grid must be positive and finite, but is {step:?}")));
-        }
-        let (start, end) = self.span().unwrap_or_default();
-        // A grid point that only rounding separates from the end would repeat it.
-        let count = ((end - start).abs() / step * (1.0 - 4.0 * f64::EPSILON)).ceil() as u64;
-        let inner = (0..count).map(move |index| start + step.copysign(end - start) * index as f64);
-        Ok(self.samples(inner.chain([end])))
+        Ok(self.samples(times_every(self.span().unwrap_or_default(), step)?))
     }
 
     fn samples(&self, times: impl Iterator<Item = f64>) -> impl Iterator<Item = Sample> {
@@ -180,6 +173,16 @@ impl Trajectory {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         store::load(path.as_ref())
     }
+}
+
+/// The start of a span, each `step` from there, and the end.
+pub(crate) fn times_every((start, end): (f64, f64), step: f64) -> Result<impl Iterator<Item = f64> + Clone> {
+    if !(step > 0.0 && step.is_finite()) {
+        return Err(Error::invalid(format!("the step of a grid must be positive and finite, but is {step:?}")));
+    }
+    // A grid point that only rounding separates from the end would repeat it.
+    let count = ((end - start).abs() / step * (1.0 - 4.0 * f64::EPSILON)).ceil() as u64;
+    Ok((0..count).map(move |index| start + step.copysign(end - start) * index as f64).chain([end]))
 }
 
 impl Stored for Trajectory {

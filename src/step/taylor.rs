@@ -43,6 +43,7 @@ impl Expansion {
         let is_new = segment.adopt(&self.layout, self.row_count);
         if is_new {
             Tape::initialise(&mut segment.rows);
+            self.tape.pairs().inspect(|pairs| pairs.initialise(&mut segment.rows));
             self.literals.iter().for_each(|&(cell, value)| cell.write(&mut segment.rows, value));
             segment.cpu = self.tape.cpu();
             segment.fit_errors.clear();

@@ -42,7 +42,15 @@ impl Checked {
     #[inline]
     pub fn run(&self, rows: &mut [Pack], cpu: Cpu, last_pass: u32) {
         assert!(rows.len() >= self.rows_needed && last_pass <= self.last_pass);
-        cpu.run(Passes { instructions: &self.instructions, rows, last_pass });
+        cpu.run(Passes { instructions: &self.instructions, rows, first_pass: 0, last_pass });
+    }
+
+    /// Runs one pass, if the tape has it.
+    #[inline]
+    pub fn run_pass(&self, rows: &mut [Pack], cpu: Cpu, pass: u32) {
+        assert!(rows.len() >= self.rows_needed);
+        let last_pass = pass.min(self.last_pass);
+        cpu.run(Passes { instructions: &self.instructions, rows, first_pass: pass, last_pass });
     }
 }
 
@@ -64,10 +72,11 @@ fn highest_row(instruction: &Instruction) -> Row {
     })
 }
 
-/// Made only by [`Checked::run`], which has checked the length of `rows`.
+/// Made only by [`Checked`], which has checked the length of `rows`.
 struct Passes<'a> {
     instructions: &'a [Instruction],
     rows: &'a mut [Pack],
+    first_pass: u32,
     last_pass: u32,
 }
 
@@ -77,10 +86,12 @@ impl Kernel for Passes<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
         let mut machine = Interpreter::<V> { rows: self.rows, vector: PhantomData };
-        for instruction in self.instructions {
-            machine.start(instruction);
+        if self.first_pass == 0 {
+            for instruction in self.instructions {
+                machine.start(instruction);
+            }
         }
-        for pass in 1..=self.last_pass {
+        for pass in self.first_pass.max(1)..=self.last_pass {
             for instruction in self.instructions {
                 if pass <= instruction.last_pass {
                     recurrence::execute(&mut machine, instruction, pass);

@@ -11,7 +11,10 @@
 mod interpret;
 #[cfg(target_arch = "x86_64")]
 mod native;
+mod pairs;
 mod recurrence;
+
+pub(crate) use pairs::{Need, PairLoop, PairTape, Place, Port};
 
 use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Cpu, Function, LANES, Pack, Vector};
@@ -142,6 +145,7 @@ pub(crate) struct Instruction {
 pub(crate) struct Tape {
     instructions: interpret::Checked,
     cpu: Cpu,
+    pairs: Option<Box<PairLoop>>,
     #[cfg(target_arch = "x86_64")]
     native: Option<native::Code>,
 }
@@ -156,7 +160,17 @@ impl Tape {
             native: may_generate_code.then(|| native::Code::generate(&instructions, cpu)).flatten(),
             instructions,
             cpu,
+            pairs: None,
         }
+    }
+
+    /// Adds a loop that runs before each pass.
+    pub fn add_pairs(&mut self, pairs: PairLoop) {
+        self.pairs = Some(Box::new(pairs));
+    }
+
+    pub fn pairs(&self) -> Option<&PairLoop> {
+        self.pairs.as_deref()
     }
 
     pub fn cpu(&self) -> Cpu {
@@ -191,6 +205,12 @@ impl Tape {
     /// Computes every series from the constants and the values of the states, which the caller has written.
     #[inline]
     pub fn expand(&self, rows: &mut [Pack]) {
+        if let Some(pairs) = &self.pairs {
+            return (0..=pairs.last_pass.max(self.instructions.last_pass())).for_each(|pass| {
+                pairs.run_pass(rows, self.cpu, pass);
+                self.instructions.run_pass(rows, self.cpu, pass);
+            });
+        }
         #[cfg(target_arch = "x86_64")]
         if let Some(code) = &self.native {
             self.instructions.run(rows, self.cpu, 0);
