@@ -1,5 +1,6 @@
 //! carom integrates hybrid systems: ODEs whose motion is broken by events.
 
+mod bodies;
 mod closure;
 mod error;
 mod events;
@@ -21,6 +22,7 @@ mod tape;
 pub use nalgebra;
 pub use ode_solvers;
 
+pub use bodies::{AnyBody, Bodies, Body, BodyFiring, BodyHit, BodyIntegrator, ExprVector, Group, Tracks};
 pub use closure::{ClosureEvent, ClosureModel, Closures, RateFn, StateVector};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};

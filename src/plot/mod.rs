@@ -12,6 +12,7 @@ mod animation;
 mod auto;
 mod axis;
 mod bitmap;
+mod bodies;
 mod camera;
 mod curve;
 mod discs;
@@ -37,8 +38,7 @@ use self::figure::Figure;
 use self::layout::Headings;
 use self::motion::{Boundary, Kind, Motion};
 use self::scene::{Axes, Mark, Scene};
-#[cfg_attr(not(test), expect(unused_imports, reason = "no public constructor makes a swarm yet"))]
-pub(crate) use self::swarm::{Swarm, SwarmMark};
+use self::swarm::Swarm;
 use crate::error::{Error, Result};
 use crate::model::{EventKey, StateKey};
 use crate::record::Trajectory;
@@ -82,7 +82,6 @@ impl<'a> Plot<'a> {
     }
 
     /// Many bodies, or an error for [`save`](Self::save) to report.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no public constructor makes a swarm yet"))]
     pub(crate) fn swarm(swarm: Result<Swarm<'a>>) -> Self {
         Self::new(swarm.map(Subject::Swarm))
     }

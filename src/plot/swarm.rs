@@ -33,7 +33,6 @@ pub(crate) struct Swarm<'a> {
 type Breaks<'a> = Box<dyn Fn(usize, f64, f64) -> Vec<f64> + 'a>;
 
 /// Something to show beside the bodies. An empty label stays out of the legend.
-#[cfg_attr(not(test), expect(dead_code, reason = "no public constructor makes a swarm yet"))]
 pub(crate) enum SwarmMark<'a> {
     /// Points that each appear at a time and stay, such as collisions. In the order of the run.
     Points { label: String, points: Vec<(f64, Position)> },

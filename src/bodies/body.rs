@@ -1,0 +1,123 @@
+//! One body: as numbers, and as a placeholder in expressions.
+//!
+//! A body's states are its position, its velocity, its mass, its radius and then the variables. Only the first two move.
+
+use std::array;
+
+use nalgebra::SVector;
+
+use super::{ExprVector, Point};
+use crate::error::{Error, Result};
+use crate::expr::{Expr, Owner, Var};
+
+/// A body as it starts. Unless set, it is at rest, with mass 1 and radius 0, and its id is its index.
+#[derive(Clone, Debug)]
+#[must_use = "a body does nothing until it is added"]
+pub struct Body<const D: usize> {
+    pub(super) position: Point<D>,
+    pub(super) velocity: Point<D>,
+    pub(super) mass: f64,
+    pub(super) radius: f64,
+    pub(super) id: Option<String>,
+    pub(super) variables: Vec<(Var, f64)>,
+}
+
+impl<const D: usize> Body<D> {
+    pub(super) const MASS: usize = 2 * D;
+    pub(super) const RADIUS: usize = 2 * D + 1;
+
+    /// A body at a position, given as an array or a nalgebra vector.
+    pub fn at(position: impl Into<SVector<f64, D>>) -> Self {
+        let (position, velocity) = (position.into(), Point::zeros());
+        Self { position, velocity, mass: 1.0, radius: 0.0, id: None, variables: Vec::new() }
+    }
+
+    /// Sets the velocity.
+    pub fn velocity(self, velocity: impl Into<SVector<f64, D>>) -> Self {
+        Self { velocity: velocity.into(), ..self }
+    }
+
+    /// Sets the mass, which must be positive.
+    pub fn mass(self, mass: f64) -> Self {
+        Self { mass, ..self }
+    }
+
+    /// Sets the radius, at which walls and collisions act.
+    pub fn radius(self, radius: f64) -> Self {
+        Self { radius, ..self }
+    }
+
+    /// Sets the name that errors and exports use. No two bodies may share one.
+    pub fn id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    /// Gives a [variable](super::Bodies::variable) another initial value in this body.
+    pub fn with(mut self, variable: Var, value: f64) -> Self {
+        self.variables.push((variable, value));
+        self
+    }
+
+    pub(super) fn check(&self, id: &str) -> Result<()> {
+        let fault = if !(self.mass > 0.0 && self.mass.is_finite()) {
+            format!("a mass of {:?}, which must be positive and finite", self.mass)
+        } else if !(self.radius >= 0.0 && self.radius.is_finite()) {
+            format!("a radius of {:?}, which must be finite and not negative", self.radius)
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid(format!("the body `{id}` has {fault}")).about(id))
+    }
+}
+
+/// Stands for each body in turn, in the closures that define forces, surfaces and events.
+#[derive(Clone, Copy, Debug)]
+pub struct AnyBody<const D: usize> {
+    pub(super) owner: Owner,
+    /// The index of its first state.
+    pub(super) first: usize,
+}
+
+impl<const D: usize> AnyBody<D> {
+    /// The position of the centre.
+    pub fn position(self) -> ExprVector<D> {
+        self.position_states().into()
+    }
+
+    /// The velocity.
+    pub fn velocity(self) -> ExprVector<D> {
+        self.velocity_states().into()
+    }
+
+    /// The mass.
+    pub fn mass(self) -> Expr {
+        self.state(Body::<D>::MASS).into()
+    }
+
+    /// The radius.
+    pub fn radius(self) -> Expr {
+        self.state(Body::<D>::RADIUS).into()
+    }
+
+    /// This body's value of a [variable](super::Bodies::variable).
+    pub fn get(self, variable: Var) -> Expr {
+        self.own(variable).into()
+    }
+
+    pub(super) fn position_states(self) -> [Var; D] {
+        array::from_fn(|axis| self.state(axis))
+    }
+
+    pub(super) fn velocity_states(self) -> [Var; D] {
+        array::from_fn(|axis| self.state(D + axis))
+    }
+
+    pub(super) fn state(self, slot: usize) -> Var {
+        Var { owner: self.owner, index: self.first + slot }
+    }
+
+    /// This body's counterpart of a state of the first. One from another model stays, to be refused later.
+    pub(super) fn own(self, state: Var) -> Var {
+        if state.owner == self.owner { self.state(state.index) } else { state }
+    }
+}

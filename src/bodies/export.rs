@@ -1,0 +1,70 @@
+//! Tracks as files for spreadsheets and geographic information systems.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::{AXES, Point, Tracks};
+use crate::error::Result;
+use crate::record::times_every;
+use crate::store::{self, csv_text};
+
+struct Sample<'a, const D: usize> {
+    id: &'a str,
+    time: f64,
+    position: Point<D>,
+    velocity: Point<D>,
+}
+
+impl<const D: usize> Tracks<D> {
+    /// Writes CSV with the columns `id`, `t`, the position and the velocity. Each body in turn has a row at the start,
+    /// at every `step` from there, and at the end.
+    pub fn save_csv(&self, path: impl AsRef<Path>, step: f64) -> Result<()> {
+        let samples = self.samples(step)?;
+        store::write_csv(path.as_ref(), |csv| {
+            let columns =
+                ["", "v"].into_iter().flat_map(|prefix| AXES[..D].iter().map(move |axis| format!("{prefix}{axis}")));
+            csv.write_record(["id", "t"].map(String::from).into_iter().chain(columns))?;
+            for Sample { id, time, position, velocity } in samples {
+                csv.serialize((csv_text(id), time, position.as_slice(), velocity.as_slice()))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Writes the same samples as [`save_csv`](Self::save_csv) as GeoJSON points, with the properties `id`, `t` and
+    /// the components of the velocity.
+    ///
+    /// Coordinates are written as they are. Readers take them for longitude and latitude unless `crs` names their
+    /// reference system, as `"EPSG:32633"` does.
+    pub fn save_geojson(&self, path: impl AsRef<Path>, step: f64, crs: Option<&str>) -> Result<()> {
+        let samples = self.samples(step)?;
+        store::write_atomically(path.as_ref(), |out| {
+            write!(out, r#"{{"type":"FeatureCollection","#)?;
+            if let Some(name) = crs {
+                write!(out, r#""crs":{},"#, json!({ "type": "name", "properties": { "name": name } }))?;
+            }
+            write!(out, r#""features":["#)?;
+            for (index, Sample { id, time, position, velocity }) in samples.enumerate() {
+                let mut properties = json!({ "id": id, "t": time });
+                AXES.iter().zip(&velocity).for_each(|(axis, &value)| properties[format!("v{axis}")] = value.into());
+                let geometry = json!({ "type": "Point", "coordinates": position.as_slice() });
+                let separator = if index == 0 { "" } else { "," };
+                write!(
+                    out,
+                    "{separator}\n{{\"type\":\"Feature\",\"properties\":{properties},\"geometry\":{geometry}}}"
+                )?;
+            }
+            writeln!(out, "\n]}}")
+        })
+    }
+
+    fn samples(&self, step: f64) -> Result<impl Iterator<Item = Sample<'_, D>>> {
+        let times = times_every(self.span().unwrap_or_default(), step)?;
+        Ok(self.blueprint.ids.iter().enumerate().flat_map(move |(body, id)| {
+            times.clone().filter_map(move |time| {
+                Some(Sample { id, time, position: self.position(body, time)?, velocity: self.velocity(body, time)? })
+            })
+        }))
+    }
+}

@@ -1,0 +1,104 @@
+//! What happens above the islands, and its numbers for one set of params.
+
+use crate::error::{Error, Result};
+use crate::events::Schedule;
+use crate::expr::{Expr, Graph, Imported, Leaf, Program, Registers};
+use crate::model::{Direction, Names, ParamKey};
+
+#[derive(Clone, Debug)]
+pub(super) enum Trigger {
+    /// With its restitution.
+    Collision(Expr),
+    Distance(Expr, Option<Direction>),
+    At(Vec<Expr>),
+    Every(Expr),
+    /// The islands hold a body to its cap, but collisions have to know it too.
+    Cap(Expr),
+}
+
+/// Something that two bodies do at a distance from each other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum PairRule {
+    Collision { event: usize, restitution: f64 },
+    Distance { event: usize, distance: f64, direction: Option<Direction> },
+}
+
+impl PairRule {
+    /// The distance at which it acts between bodies whose radii add up to `radii`.
+    #[inline]
+    pub fn distance(self, radii: f64) -> f64 {
+        match self {
+            Self::Collision { .. } => radii,
+            Self::Distance { distance, .. } => distance,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Rules {
+    pub pairs: Vec<PairRule>,
+    /// Each with its event.
+    pub timers: Vec<(usize, Schedule)>,
+    /// The event of each speed cap.
+    pub caps: Vec<usize>,
+    pub top_speed: f64,
+}
+
+impl Rules {
+    pub fn new(triggers: &[(usize, Trigger)], names: &Names, params: &[f64]) -> Result<Self> {
+        Names::check_finite("the param", &names.params, params)?;
+        let mut rules = Self { pairs: Vec::new(), timers: Vec::new(), caps: Vec::new(), top_speed: f64::INFINITY };
+        for &(event, ref trigger) in triggers {
+            let name = &names.events[event];
+            let refuse =
+                |what: &str, fault: String| Error::invalid(format!("the {what} of `{name}` {fault}")).about(name);
+            let number = |expr: &Expr, what: &str| {
+                constant(expr, names, params).map_err(|cause| refuse(what, format!("cannot be used: {cause}")))
+            };
+            let positive = |expr: &Expr, what: &str| match number(expr, what)? {
+                value if value > 0.0 && value.is_finite() => Ok(value),
+                value => Err(refuse(what, format!("must be positive and finite, but is {value:?}"))),
+            };
+            match trigger {
+                Trigger::Collision(_) if rules.has_collisions() => {
+                    return Err(refuse("collisions", "repeat others that were added before".to_owned()));
+                }
+                Trigger::Collision(restitution) => match number(restitution, "restitution")? {
+                    restitution @ 0.0..=1.0 => rules.pairs.push(PairRule::Collision { event, restitution }),
+                    other => return Err(refuse("restitution", format!("must lie from 0 to 1, but is {other:?}"))),
+                },
+                &Trigger::Distance(ref distance, direction) => {
+                    rules.pairs.push(PairRule::Distance {
+                        event,
+                        distance: positive(distance, "distance")?,
+                        direction,
+                    });
+                }
+                Trigger::At(times) => {
+                    let times = times.iter().map(|time| number(time, "times")).collect::<Result<_>>()?;
+                    rules.timers.push((event, Schedule::at(times, name)?));
+                }
+                Trigger::Every(period) => rules.timers.push((event, Schedule::every(number(period, "period")?, name)?)),
+                Trigger::Cap(speed) => {
+                    rules.top_speed = rules.top_speed.min(positive(speed, "speed")?);
+                    rules.caps.push(event);
+                }
+            }
+        }
+        Ok(rules)
+    }
+
+    pub fn has_collisions(&self) -> bool {
+        self.pairs.iter().any(|rule| matches!(rule, PairRule::Collision { .. }))
+    }
+}
+
+/// The value of an expression of params.
+pub(super) fn constant(expr: &Expr, names: &Names, params: &[f64]) -> Result<f64> {
+    let mut graph = Graph::new();
+    let root = graph.import(expr, &mut Imported::default(), |leaf| match leaf {
+        Leaf::Param(param) => param.param_index(names),
+        _ => Err(Error::invalid("it may depend on params, but not on a body or on time")),
+    })?;
+    Ok(Program::new(&graph, &[root]).run(params, &mut Registers::default()).output(0))
+}

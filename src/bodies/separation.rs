@@ -1,0 +1,66 @@
+//! The narrow phase: the squared distance between two paths as a polynomial, formed when it is asked for.
+
+use super::Point;
+use super::path::Path;
+use crate::events::{Approach, Probe};
+use crate::numeric::Time;
+use crate::numeric::polynomial::{self, MAX_TERMS};
+
+/// Polynomials in the share of a window of time that has passed.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Separation<const D: usize> {
+    difference: Vec<Point<D>>,
+    other: Vec<Point<D>>,
+    square: Vec<f64>,
+    squared_distance: f64,
+    rounding: f64,
+    /// The share of the window over which `square` is accurate.
+    end: f64,
+    probe: Probe,
+}
+
+impl<const D: usize> Separation<D> {
+    /// Takes up two paths, and returns the share of the window that can be searched.
+    #[inline]
+    pub fn form(&mut self, a: &Path<D>, b: &Path<D>, now: Time, window: f64) -> f64 {
+        let (long, short) = if a.terms.len() < b.terms.len() { (b, a) } else { (a, b) };
+        long.around(now, window, &mut self.difference);
+        short.around(now, window, &mut self.other);
+        // A position is as uncertain as the start of its step was, even if it has since come near the origin.
+        let sizes = a.terms[0].abs() + b.terms[0].abs() + self.other[0].abs();
+        self.difference.iter_mut().zip(&self.other).for_each(|(term, other)| *term -= other);
+        self.rounding = rounding(self.difference[0], sizes);
+
+        self.square.clear();
+        self.square.resize(2 * self.difference.len() - 1, 0.0);
+        for (power, term) in self.difference.iter().enumerate() {
+            let (twice, products) = (term * 2.0, &mut self.square[2 * power..]);
+            products[0] += term.norm_squared();
+            let higher = products[1..].iter_mut().zip(&self.difference[power + 1..]);
+            higher.for_each(|(product, other)| *product += twice.dot(other));
+        }
+        self.squared_distance = self.square[0];
+        self.end = 1.0;
+        if let Some((kept, dropped)) = self.square.split_at_checked(MAX_TERMS) {
+            let error = |end: f64| polynomial::magnitude(dropped, end) * end.powi(MAX_TERMS as i32);
+            while error(self.end) > f64::EPSILON * polynomial::magnitude(kept, self.end) {
+                self.end *= 0.5;
+            }
+            self.square.truncate(MAX_TERMS);
+        }
+        self.end
+    }
+
+    /// Where the two first pass a distance that they are beyond (`side` 1) or within (-1).
+    #[inline]
+    pub fn crossing(&mut self, distance: f64, side: i8) -> Option<(f64, Approach)> {
+        self.square[0] = self.squared_distance - distance * distance;
+        self.probe.first_crossing(&self.square, self.end, side, self.rounding)
+    }
+}
+
+/// The rounding error of the squared length of a difference of positions, whose `sizes` are added up.
+#[inline]
+pub(super) fn rounding<const D: usize>(difference: Point<D>, sizes: Point<D>) -> f64 {
+    f64::EPSILON * (difference.abs().dot(&sizes) + difference.norm_squared())
+}
