@@ -7,7 +7,6 @@ use super::geometry::{Point, View, distance, distance_to_segment};
 use super::scene::uneven_shares;
 use super::shape::{BLACK, Color, Shape, hue};
 use super::swarm::SwarmMark;
-use super::swarm::SwarmMark;
 use super::*;
 use crate::model::Names;
 use crate::numeric::Time;
