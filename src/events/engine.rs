@@ -163,7 +163,7 @@ impl<D: Dynamics> Engine<D> {
                 }
                 continue;
             };
-            let stop = self.next_stop(&course, target);
+            let stop = self.next_stop(&course, target, is_timer);
             if stop.offset > course.offset {
                 return travel(self, course, stop);
             }
@@ -273,7 +273,7 @@ impl<D: Dynamics> Engine<D> {
 
     /// Crossings whose uncertainties overlap share an instant, which is placed by the most precise of them.
     #[inline]
-    pub(super) fn next_stop(&self, course: &Course, target: Time) -> Stop {
+    pub(super) fn next_stop(&self, course: &Course, target: Time, is_timer: bool) -> Stop {
         let (segment, marks) = (&self.motion.segment, &self.motion.scanner.marks);
         let target_offset = target.since(course.origin) / segment.scale;
         let mut stop = match target_offset <= segment.length * (1.0 + f64::EPSILON) {
@@ -295,7 +295,13 @@ impl<D: Dynamics> Engine<D> {
                 {
                     break;
                 }
-                let is_first = !stop.has_crossings && (stop.time.is_none() || distance < -reach);
+                // The end of the run moves a crossing only if it must, so that stopping there changes nothing.
+                let is_in_time = || {
+                    segment.scale * (course.origin.plus(mark.offset * segment.scale).rounded() - target.rounded())
+                        <= 0.0
+                };
+                let is_first =
+                    !stop.has_crossings && (stop.time.is_none() || distance < -reach || !is_timer && is_in_time());
                 if is_first || mark.uncertainty < uncertainty {
                     (stop.offset, stop.time, uncertainty) = (mark.offset, None, mark.uncertainty);
                 }

@@ -45,7 +45,7 @@ impl<D: Dynamics> Engine<D> {
     #[inline]
     pub fn interrupt_at(&mut self, time: Time) -> Result<()> {
         let Some(course) = self.motion.progress.course else { return Ok(()) };
-        self.move_to(course, self.next_stop(&course, time)).map(drop)
+        self.move_to(course, self.next_stop(&course, time, true)).map(drop)
     }
 
     /// The timers that the runs have been following.

@@ -99,8 +99,13 @@ impl Graph {
         if let [Some(a), Some(b), Some(c)] = operands.map(|id| self.value(id)) {
             return self.number(operation.apply([a, b, c]));
         }
+        // Otherwise the written order stays, so that two copies of a system round alike.
         if matches!(operation, Operation::Add | Operation::Mul) {
-            operands[..2].sort_unstable();
+            let [a, b, _] = operands;
+            let has_twin = || self.ids.contains_key(&Node::Apply(operation, [b, a, Id::ZERO]));
+            if self.value(b).is_some() || self.value(a).is_none() && has_twin() {
+                operands.swap(0, 1);
+            }
         }
         self.simplify(operation, operands).unwrap_or_else(|| self.intern(Node::Apply(operation, operands)))
     }

@@ -222,7 +222,7 @@ impl Builder {
             }
             Operation::Mul => {
                 let (a, b) = (self.scaled(a), self.scaled(b));
-                (graph.mul(a.factor, b.factor), Series::Product(a.series.min(b.series), a.series.max(b.series)))
+                (graph.mul(a.factor, b.factor), Series::Product(a.series, b.series))
             }
             Operation::Div => {
                 let numerator = self.scaled(a);

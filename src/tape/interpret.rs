@@ -213,6 +213,11 @@ impl<V: Vector> Machine for Interpreter<'_, V> {
     }
 
     #[inline(always)]
+    fn div(&mut self, a: V, b: V) -> V {
+        a / b
+    }
+
+    #[inline(always)]
     fn mul_add(&mut self, a: V, b: V, c: V) -> V {
         a.mul_add(b, c)
     }

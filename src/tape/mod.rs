@@ -26,14 +26,14 @@ pub(crate) type Row = u32;
 const STEP_FACTORS: Row = 0;
 /// Row `k` from here holds `1 / k`.
 const RECIPROCALS: Row = MAX_TERMS as Row;
-/// This many rows after each step factor and each reciprocal is what rounding took from it.
-const REMAINDERS: Row = 2 * MAX_TERMS as Row;
+/// This many rows after each step factor and each reciprocal is its inverse, which is exact.
+const DIVISORS: Row = 2 * MAX_TERMS as Row;
 /// Row `k` from here holds `k`.
-const INTEGERS: Row = 4 * MAX_TERMS as Row;
+const INTEGERS: Row = RECIPROCALS + DIVISORS;
 /// A series that is zero at every order.
-pub(crate) const ZEROS: Row = 5 * MAX_TERMS as Row;
+pub(crate) const ZEROS: Row = 4 * MAX_TERMS as Row;
 /// The first row that a tape may use for itself.
-pub(crate) const FIRST_FREE_ROW: Row = 6 * MAX_TERMS as Row;
+pub(crate) const FIRST_FREE_ROW: Row = 5 * MAX_TERMS as Row;
 
 /// One float in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -186,9 +186,7 @@ impl Tape {
     pub fn initialise(rows: &mut [Pack]) {
         for k in 1..MAX_TERMS {
             rows[INTEGERS as usize + k] = Pack::splat(k as f64);
-            let (reciprocal, row) = (1.0 / k as f64, RECIPROCALS as usize + k);
-            rows[row] = Pack::splat(reciprocal);
-            rows[row + REMAINDERS as usize] = Pack::splat(reciprocal.mul_add(-(k as f64), 1.0) / k as f64);
+            rows[RECIPROCALS as usize + k] = Pack::splat(1.0 / k as f64);
         }
     }
 
@@ -196,8 +194,9 @@ impl Tape {
     #[inline]
     pub fn set_scale(rows: &mut [Pack], scale: f64) {
         if rows[STEP_FACTORS as usize].0[0] != scale {
-            for k in (0..MAX_TERMS as Row - 1).flat_map(|k| [k, k + REMAINDERS]) {
+            for k in 0..MAX_TERMS as Row - 1 {
                 rows[(STEP_FACTORS + k) as usize] = rows[(RECIPROCALS + k + 1) as usize] * Pack::splat(scale);
+                rows[(STEP_FACTORS + DIVISORS + k) as usize] = Pack::splat(f64::from(k + 1) * scale.recip());
             }
         }
     }

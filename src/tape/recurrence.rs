@@ -4,7 +4,7 @@
 //! middle outward, so that the coefficients computed last are needed last and the rest can start without them.
 
 use super::{
-    Factor, INTEGERS, Instruction, Operation, RECIPROCALS, REMAINDERS, Row, STEP_FACTORS, Series, Source, Term, ZEROS,
+    DIVISORS, Factor, INTEGERS, Instruction, Operation, RECIPROCALS, Row, STEP_FACTORS, Series, Source, Term, ZEROS,
 };
 
 /// Arithmetic on rows, done at once or written down for later.
@@ -17,6 +17,7 @@ pub(super) trait Machine {
     fn add(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
     fn sub(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
     fn mul(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
+    fn div(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
     /// `a * b + c`.
     fn mul_add(&mut self, a: Self::Value, b: Self::Value, c: Self::Value) -> Self::Value;
     fn if_negative(&mut self, mask: Self::Value, then: Self::Value, otherwise: Self::Value) -> Self::Value;
@@ -56,12 +57,14 @@ fn times_row<M: Machine>(m: &mut M, value: M::Value, row: Row) -> M::Value {
 }
 
 /// `value` times a row that holds a reciprocal of `divisor`. A rounded reciprocal errs the same way at every step,
-/// which would make energy drift, so in the terms that are large enough to matter its remainder is added.
+/// which would make energy drift, so the terms that are large enough to matter are truly divided.
 #[inline(always)]
 fn divided<M: Machine>(m: &mut M, value: M::Value, reciprocal: Row, divisor: u32) -> M::Value {
-    let remainder =
-        if matches!(divisor, 3 | 5 | 6 | 7) { Some(times_row(m, value, reciprocal + REMAINDERS)) } else { None };
-    accumulate(m, remainder, value, reciprocal)
+    if !matches!(divisor, 3 | 5 | 6 | 7) {
+        return times_row(m, value, reciprocal);
+    }
+    let divisor = m.load(reciprocal + DIVISORS);
+    m.div(value, divisor)
 }
 
 /// `total + a * b`, where there may be no total yet.

@@ -138,6 +138,7 @@ impl Assembler {
                 match kind {
                     Kind::Blend(lanes) => self.code.emit(encode::BLEND, result, first, b).immediate(lanes),
                     Kind::Add => _ = self.code.emit(encode::ADD, result, first, b),
+                    Kind::Div => _ = self.code.emit(encode::DIV, result, first, b),
                     Kind::Sub => _ = self.code.emit(encode::SUB, result, first, b),
                     _ => _ = self.code.emit(encode::MUL, result, first, b),
                 }

@@ -30,6 +30,7 @@ pub(super) const STORE: Opcode = opcode(1, 0x29, false); // vmovapd
 pub(super) const ADD: Opcode = opcode(1, 0x58, false); // vaddpd
 pub(super) const MUL: Opcode = opcode(1, 0x59, false); // vmulpd
 pub(super) const SUB: Opcode = opcode(1, 0x5C, false); // vsubpd
+pub(super) const DIV: Opcode = opcode(1, 0x5E, false); // vdivpd
 pub(super) const BROADCAST: Opcode = opcode(2, 0x19, false); // vbroadcastsd
 pub(super) const MUL_ADD: Opcode = opcode(2, 0xB8, true); // vfmadd231pd
 pub(super) const PERMUTE: Opcode = opcode(3, 0x01, true); // vpermpd

@@ -20,6 +20,7 @@ pub(super) enum Kind {
     Add,
     Sub,
     Mul,
+    Div,
     MulAdd,
     IfNegative,
     /// Each lane comes from the lane of the operand that its two bits give. `only` is set if one lane feeds all
@@ -114,6 +115,10 @@ impl Machine for Tracer {
 
     fn mul(&mut self, a: Value, b: Value) -> Value {
         self.note(Kind::Mul, [a, b, a])
+    }
+
+    fn div(&mut self, a: Value, b: Value) -> Value {
+        self.note(Kind::Div, [a, b, a])
     }
 
     fn mul_add(&mut self, a: Value, b: Value, c: Value) -> Value {
