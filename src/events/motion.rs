@@ -111,6 +111,11 @@ impl Motion {
         self.progress.course.is_none_or(|course| course.offset >= self.segment.length)
     }
 
+    /// The watches that are near zero, just after a segment has been left.
+    pub(crate) fn near_zero(&self) -> impl Iterator<Item = usize> {
+        self.scanner.candidates().filter(|&watch| self.progress.sides[watch].is_near_zero())
+    }
+
     /// The index of a param among the values.
     pub(crate) fn param_slot(&self, param: usize) -> usize {
         self.state_count + 1 + param

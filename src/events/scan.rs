@@ -13,7 +13,7 @@ use super::motion::Jump;
 use super::side::{Side, Stance};
 use crate::model::Direction;
 use crate::numeric::polynomial::{self, MAX_TERMS, Point};
-use crate::numeric::{NEGLIGIBLE, Segment, for_each_monotone_piece};
+use crate::numeric::{NEGLIGIBLE, Pack, Segment, for_each_monotone_piece};
 
 /// The band is this many times the first-order bound on rounding, which leaves out errors in the state itself.
 pub(crate) const ROUNDING_MARGIN: f64 = 8.0;
@@ -59,6 +59,10 @@ struct Candidate {
     bundle: usize,
     lane: usize,
     band: Band,
+    /// The width of the band at the end of the search.
+    widest: f64,
+    /// Whether any of its marks does.
+    fires: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,7 +89,9 @@ pub(super) struct Scanner {
     /// In order of offset.
     pub marks: Vec<Mark>,
     candidates: Vec<Candidate>,
-    kept_signs: Vec<i8>,
+    kept_signs: Vec<Pack>,
+    /// The marks whose crossings have been taken back.
+    deferred: std::ops::Range<usize>,
 }
 
 /// What a scan needs to know besides the segment.
@@ -108,17 +114,18 @@ impl Scanner {
     ) -> Result<(), usize> {
         self.marks.clear();
         self.candidates.clear();
+        self.deferred = 0..0;
         if situation.sides.is_empty() {
             return Ok(());
         }
         let full_length = segment.length;
-        self.kept_signs.resize(situation.sides.len(), 0);
+        self.kept_signs.resize(segment.layout.watches.len(), Pack::default());
         segment.screen_watches(full_length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
         let mut length = full_length;
         for (index, bundle) in segment.layout.watches.iter().enumerate() {
             for (lane, watch) in bundle.lanes() {
                 let side = &situation.sides[watch];
-                if self.kept_signs[watch] == side.stance.sign && !side.is_near_zero() {
+                if self.kept_signs[index].0[lane] * f64::from(side.stance.sign) > 0.0 && !side.is_near_zero() {
                     continue;
                 }
                 let mut buffer = [0.0; MAX_TERMS];
@@ -128,18 +135,30 @@ impl Scanner {
                 if length < full_length && is_on_side && polynomial::keeps_sign(coefficients, end) {
                     continue;
                 }
-                if !polynomial::magnitude(coefficients, end).is_finite() {
+                let magnitude = polynomial::magnitude(coefficients, end);
+                if !magnitude.is_finite() {
                     return Err(watch);
                 }
                 let (description, rounding) = describe(watch);
                 let band = band(segment, situation, watch, description.role, rounding);
-                self.candidates.push(Candidate { watch, bundle: index, lane, band });
-                let (marks, scale) = (&mut self.marks, segment.scale);
-                let mut walk =
-                    Walk { watch, description, coefficients, band, scale, stance: side.stance, marks, ends_at: None };
+                let widest = band.at_start + band.slack + band.per_offset * end + band.relative * magnitude;
+                let (first_mark, marks, scale) = (self.marks.len(), &mut self.marks, segment.scale);
+                let mut walk = Walk {
+                    watch,
+                    description,
+                    coefficients,
+                    band,
+                    widest,
+                    scale,
+                    stance: side.stance,
+                    marks,
+                    ends_at: None,
+                };
                 walk.begin(side, situation.jump);
                 walk.go_to(end);
                 length = walk.ends_at.map_or(length, |offset| length.min(offset));
+                let fires = self.marks[first_mark..].iter().any(|mark| mark.approach.is_some());
+                self.candidates.push(Candidate { watch, bundle: index, lane, band, widest, fires });
             }
         }
         segment.length = length;
@@ -173,10 +192,11 @@ impl Scanner {
                 side.arrival_rate = mark.rate;
             }
         }
-        for &Candidate { watch, bundle, lane, band } in &self.candidates {
+        for &Candidate { watch, bundle, lane, band, widest, fires } in &self.candidates {
             let mut buffer = [0.0; MAX_TERMS];
             let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
-            let (value, width) = (polynomial::value(coefficients, offset), band.own_width(coefficients, offset));
+            let value = polynomial::value(coefficients, offset);
+            let width = if value.abs() > widest { 0.0 } else { band.own_width(coefficients, offset) };
             let side = &mut sides[watch];
             let crosses_here = |mark: &&Mark| {
                 mark.watch == watch
@@ -184,13 +204,21 @@ impl Scanner {
                     && mark.approach != Some(Approach::Jumped)
                     && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
             };
-            side.slack = match self.marks.iter().find(crosses_here) {
+            side.slack = match if fires { self.marks.iter().find(crosses_here) } else { None } {
                 Some(mark) if mark.approach == Some(Approach::Clear) => width.max(value.abs()),
                 Some(_) => width.max(value.abs()).max(band.slack),
                 None if value.abs() <= width + band.slack => width.max(band.slack),
                 None => {
-                    if value * f64::from(side.stance.sign) > 0.0 && !side.stance.is_rebounding {
-                        side.stance.is_clear = true;
+                    // It may be partway through a piece whose mark lies at the end. A crossing that fires, but has
+                    // been put off, is left for the next segment to find.
+                    let sign = value.signum() as i8;
+                    let is_put_off =
+                        |mark: &Mark| mark.watch == watch && mark.approach.is_some() && mark.offset <= offset;
+                    let is_pending = || {
+                        fires && self.marks[passed..].iter().chain(&self.marks[self.deferred.clone()]).any(is_put_off)
+                    };
+                    if !(sign == side.stance.sign && side.stance.is_rebounding) && !is_pending() {
+                        (side.stance, side.arrival_rate) = (Stance { sign, is_clear: true, is_rebounding: false }, 0.0);
                     }
                     0.0
                 }
@@ -198,8 +226,14 @@ impl Scanner {
         }
     }
 
+    /// The watches that may have been near zero in the last segment.
+    pub fn candidates(&self) -> impl Iterator<Item = usize> {
+        self.candidates.iter().map(|candidate| candidate.watch)
+    }
+
     /// Takes back the effect of the crossings in a range of marks, which the next segment will then find again.
     pub fn defer(&mut self, range: std::ops::Range<usize>, sides: &[Side]) {
+        self.deferred = range.clone();
         for index in range {
             let Mark { watch, approach: Some(_), .. } = self.marks[index] else { continue };
             let earlier = self.marks[..index].iter().rfind(|mark| mark.watch == watch);
@@ -231,6 +265,7 @@ struct Walk<'a> {
     description: Watch,
     coefficients: &'a [f64],
     band: Band,
+    widest: f64,
     scale: f64,
     stance: Stance,
     marks: &'a mut Vec<Mark>,
@@ -253,7 +288,7 @@ impl Walk<'_> {
 
     /// The side of a point, or 0 within the band.
     fn side_at(&self, point: Point) -> i8 {
-        let width = self.band.width(self.coefficients, point.x);
+        let width = if point.value.abs() > self.widest { 0.0 } else { self.band.width(self.coefficients, point.x) };
         i8::from(point.value > width) - i8::from(point.value < -width)
     }
 
@@ -320,7 +355,7 @@ impl Walk<'_> {
             true => stance.is_rebounding && sign == stance.sign,
             false => sign != stance.sign,
         };
-        if is_crossing {
+        if is_crossing && self.wants(sign) {
             self.cross(slopes, from, to, sign);
         }
         if self.ends_at.is_none() {
@@ -347,7 +382,7 @@ impl Walk<'_> {
         let is_transversal = slope.abs() > 1024.0 * f64::EPSILON * polynomial::magnitude(slopes, offset);
         let rate = if is_transversal { slope / self.scale.abs() } else { 0.0 };
         let stance = Stance { sign, is_clear: false, is_rebounding: false };
-        self.mark(offset, stance, self.wants(sign).then_some(approach), uncertainty, rate);
+        self.mark(offset, stance, Some(approach), uncertainty, rate);
     }
 
     /// How far from a root the function stays within the band.

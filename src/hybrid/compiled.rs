@@ -88,9 +88,9 @@ impl Compiled {
 
     /// Reads the mode that the flags among the values stand for into `self.key`.
     pub(super) fn read_key(&mut self, values: &[f64]) {
-        let System { surfaces, switches, .. } = &*self.system;
+        let switches = &self.system.switches;
         self.key.resting.clear();
-        self.key.resting.extend((0..surfaces.len()).filter(|&index| values[surfaces[index].resting] != 0.0));
+        self.key.resting.extend(self.system.resting(values));
         self.key.sliding.clear();
         self.key.sliding.extend((0..switches.len()).filter(|&index| values[switches[index].sliding] != 0.0));
     }
@@ -107,7 +107,9 @@ impl Compiled {
     /// Returns whether the mode has changed.
     fn select_mode(&mut self, values: &[f64]) -> bool {
         self.read_key(values);
-        let has_changed = self.key != self.current.mode.key;
+        let current = &self.current.mode.key;
+        let has_changed =
+            !(self.key.resting.iter().eq(&current.resting) && self.key.sliding.iter().eq(&current.sliding));
         if has_changed {
             self.current = self.modes.get(&self.system, &self.key);
         }

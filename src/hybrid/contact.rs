@@ -115,6 +115,9 @@ impl Compiled {
 
     /// Ends each contact whose gap or normal speed a jump has changed, or whose condition no longer holds.
     pub(super) fn release_disturbed_contacts(&mut self, motion: &mut Motion) {
+        if self.system.resting(&motion.progress.values).next().is_none() {
+            return;
+        }
         for index in 0..self.system.surfaces.len() {
             let progress = &motion.progress;
             if !self.is_resting(index, &progress.values) {

@@ -124,16 +124,20 @@ impl Compiled {
     }
 
     fn begin_sweep(&mut self, motion: &mut Motion) -> Result<()> {
-        let progress = &mut motion.progress;
-        let mut closed = std::mem::take(&mut progress.sweep.closed);
-        for index in 0..self.system.surfaces.len() {
-            let (surface, side) = (&self.system.surfaces[index], &progress.sides[index]);
-            let is_closed = progress.values[surface.resting] != 0.0 || side.is_near_zero() && side.stance.sign > 0;
-            if is_closed && !surface.is_limit && self.is_enabled(surface.event, &progress.values)? {
-                closed.push((index, false));
+        let mut closed = std::mem::take(&mut motion.progress.sweep.closed);
+        let (values, sides) = (&motion.progress.values, &motion.progress.sides);
+        let in_front =
+            motion.near_zero().filter(|&watch| watch < self.system.surfaces.len() && sides[watch].stance.sign > 0);
+        closed.extend(in_front.chain(self.system.resting(values)).map(|index| (index, false)));
+        closed.sort_unstable();
+        closed.dedup();
+        for place in (0..closed.len()).rev() {
+            let surface = &self.system.surfaces[closed[place].0];
+            if surface.is_limit || !self.is_enabled(surface.event, values)? {
+                closed.remove(place);
             }
         }
-        progress.sweep = Sweep { closed, ..Sweep::default() };
+        motion.progress.sweep = Sweep { closed, ..Sweep::default() };
         Ok(())
     }
 

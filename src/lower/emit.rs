@@ -36,7 +36,7 @@ pub(super) fn compile(
 ) -> SeriesCode {
     let network = Network::new(graph, rates, watches, target.order);
     let packing = Packing::new(&network);
-    let mut emitter = Emitter::new(graph, &network, &packing, target.order as u32);
+    let mut emitter = Emitter::new(graph, &network, &packing, target.order);
     emitter.write_instructions();
     let seeds: Vec<Bundle> = emitter.bundles(emitter.states());
     let integrated = pairs.map_or(rates.len(), |pairs| pairs.sums().start);
@@ -52,7 +52,7 @@ pub(super) fn compile(
     let tape = Tape::new(instructions, target.cpu, target.may_generate_code);
     let mut expansion = Expansion {
         order: target.order,
-        row_count: tape.rows_needed().max(next_row as usize),
+        row_count: tape.rows_needed().max(next_row),
         tape,
         literals,
         seeds,
@@ -75,7 +75,7 @@ struct Emitter<'a> {
     graph: &'a mut Graph,
     network: &'a Network,
     packing: &'a Packing,
-    order: u32,
+    order: usize,
     /// The rows of one series.
     stride: Row,
     next_row: Row,
@@ -87,7 +87,7 @@ struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(graph: &'a mut Graph, network: &'a Network, packing: &'a Packing, order: u32) -> Self {
+    fn new(graph: &'a mut Graph, network: &'a Network, packing: &'a Packing, order: usize) -> Self {
         let stride = network.degrees.iter().max().map_or(0, |&degree| degree.min(order)) + 1;
         Self {
             graph,
@@ -95,7 +95,7 @@ impl<'a> Emitter<'a> {
             packing,
             order,
             stride,
-            next_row: FIRST_FREE_ROW + stride * packing.packs.len() as Row,
+            next_row: FIRST_FREE_ROW + stride * packing.packs.len(),
             instructions: Vec::new(),
             constants: Vec::new(),
             constant_rows: FxHashMap::default(),
@@ -104,7 +104,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn pack_row(&self, pack: usize) -> Row {
-        FIRST_FREE_ROW + self.stride * pack as Row
+        FIRST_FREE_ROW + self.stride * pack
     }
 
     fn cell(&self, series: usize) -> Cell {
@@ -139,7 +139,7 @@ impl<'a> Emitter<'a> {
         lanes.map(|lane| field(&self.network.series[lane?]))
     }
 
-    fn degree(&self, lanes: Lanes) -> u32 {
+    fn degree(&self, lanes: Lanes) -> usize {
         lanes.into_iter().flatten().map(|series| self.network.degrees[series].min(self.order)).max().unwrap_or(0)
     }
 
@@ -149,7 +149,7 @@ impl<'a> Emitter<'a> {
         for &pack in &self.packing.order {
             let (lanes, result) = (self.packing.packs[pack], self.pack_row(pack));
             let is_watched = lanes.into_iter().flatten().any(|series| self.packing.is_watched[series]);
-            let last_pass = self.degree(lanes).min(self.order - u32::from(!is_watched));
+            let last_pass = self.degree(lanes).min(self.order - usize::from(!is_watched));
             match self.column(lanes, Some).into_iter().flatten().next() {
                 Some(Series::Constant(_)) | None => {
                     let ids =
@@ -170,7 +170,13 @@ impl<'a> Emitter<'a> {
         self.instructions.extend(slopes.into_iter().chain(integrals));
     }
 
-    fn operation(&mut self, first: &Series, lanes: Lanes, last_pass: u32, slopes: &mut Vec<Instruction>) -> Operation {
+    fn operation(
+        &mut self,
+        first: &Series,
+        lanes: Lanes,
+        last_pass: usize,
+        slopes: &mut Vec<Instruction>,
+    ) -> Operation {
         let [a, b] = [0, 1].map(|place| self.column(lanes, |series| series.operands().nth(place)));
         let constant = self.column(lanes, |series| match *series {
             Series::Power { exponent: id, .. } | Series::Select { condition: id, .. } => Some(id),
@@ -241,7 +247,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The row of a series with these lanes, and the instruction that fills it, unless it exists already.
-    fn gathered(&mut self, lanes: ScaledLanes, last_pass: u32) -> (Row, Option<Instruction>) {
+    fn gathered(&mut self, lanes: ScaledLanes, last_pass: usize) -> (Row, Option<Instruction>) {
         match self.term(lanes, lanes.map(|lane| lane.is_some())) {
             Term { source: Source::Aligned(row), factor: Factor::One, .. } => (row, None),
             term => {
@@ -276,14 +282,14 @@ impl<'a> Emitter<'a> {
         members.sort_by_key(|member| member.0.row());
         let mut bundles: Vec<Bundle> = Vec::new();
         for (cell, member, series) in members {
-            let first_row = cell.row() as usize;
+            let first_row = cell.row();
             // Two events can share one function, and then need a bundle each.
             if bundles.last().is_none_or(|last| last.first_row != first_row || last.members[cell.lane()].is_some()) {
                 bundles.push(Bundle { first_row, degree: 0, members: [None; LANES] });
             }
             let newest = bundles.len() - 1;
             bundles[newest].members[cell.lane()] = Some(member as u32);
-            bundles[newest].degree = bundles[newest].degree.max(self.degree([Some(series), None, None, None]) as usize);
+            bundles[newest].degree = bundles[newest].degree.max(self.degree([Some(series), None, None, None]));
         }
         bundles
     }
@@ -295,7 +301,7 @@ impl<'a> Emitter<'a> {
             [(&layout.watches, Quantity::Watch as fn(usize) -> Quantity), (&layout.states, Quantity::State)]
         {
             for bundle in bundles {
-                let pack = self.packing.packs[(bundle.first_row - FIRST_FREE_ROW as usize) / self.stride as usize];
+                let pack = self.packing.packs[(bundle.first_row - FIRST_FREE_ROW) / self.stride];
                 for (lane, member) in bundle
                     .lanes()
                     .filter(|&(lane, _)| pack[lane].is_some_and(|series| self.network.degrees[series] == UNBOUNDED))
@@ -307,8 +313,8 @@ impl<'a> Emitter<'a> {
         let mut quantities = Vec::from_iter(quantities);
         quantities.sort_by_key(|&(row, _)| row);
         let control = |(row, quantities): (usize, [Option<Quantity>; LANES])| {
-            let mask = self.mask_row(quantities.map(|quantity| quantity.map(|_| Id::ONE))) as usize;
-            Control { row, order: self.order as usize, mask, quantities, root: None }
+            let mask = self.mask_row(quantities.map(|quantity| quantity.map(|_| Id::ONE)));
+            Control { row, order: self.order, mask, quantities, root: None }
         };
         quantities.into_iter().map(control).collect()
     }
@@ -337,12 +343,12 @@ impl<'a> Emitter<'a> {
             });
             let can_vanish =
                 parts.iter().flatten().any(|part| self.graph.value(part.1).is_none_or(|exponent| exponent > 0.0));
-            let root = Root { base_row: self.operand(parts.map(|part| Some(part?.0))).row as usize, can_vanish };
-            let mask = self.mask_row(parts.map(|part| Some(*active.get(&part?.2).unwrap_or(&Id::ONE)))) as usize;
+            let root = Root { base_row: self.operand(parts.map(|part| Some(part?.0))).row, can_vanish };
+            let mask = self.mask_row(parts.map(|part| Some(*active.get(&part?.2).unwrap_or(&Id::ONE))));
             // The rates stop one order short of the states.
             Control {
-                row: self.pack_row(pack) as usize,
-                order: self.order as usize - 1,
+                row: self.pack_row(pack),
+                order: self.order - 1,
                 mask,
                 quantities: lanes.map(|lane| fed[lane?]),
                 root: Some(root),

@@ -7,6 +7,7 @@
 //!    like operations side by side, and [`emit`] lays them out as a tape.
 
 mod constrain;
+mod dependencies;
 mod emit;
 mod mode;
 mod packing;

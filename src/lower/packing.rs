@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::dependencies::Dependencies;
 use super::series::{Network, Series, UNBOUNDED};
 use crate::numeric::LANES;
 use crate::tape::Power;
@@ -20,7 +21,7 @@ pub(super) struct Place {
 
 pub(super) struct Packing {
     pub packs: Vec<Lanes>,
-    /// The packs in an order in which they can run: constants, states, and then operands before their users.
+    /// The packs in an order in which they can run: operands before their users.
     pub order: Vec<usize>,
     /// None for a series that nothing needs.
     pub places: Vec<Option<Place>>,
@@ -82,9 +83,7 @@ impl Packing {
         groups.iter().for_each(|group| packer.follow_operands(group));
         groups.iter().rev().for_each(|group| packer.pack_in_order(group));
 
-        let mut order: Vec<usize> = (0..packer.packs.len()).collect();
-        order.sort_by_key(|&pack| packer.packs[pack].iter().flatten().next().map(|&index| packer.group_of[index]));
-        Self { packs: packer.packs, order, places: packer.places, is_watched }
+        Self { order: packer.depth_first_order(), packs: packer.packs, places: packer.places, is_watched }
     }
 
     /// Each series alone in lane 0, for a tape whose lanes will be copies of it.
@@ -112,13 +111,11 @@ fn reachable(series: &[Series], mut to_visit: Vec<usize>, through_rates: bool) -
 fn schedule(network: &Network, is_needed: &[bool], drives_states: &[bool]) -> Vec<Vec<usize>> {
     let series = &network.series;
     let needed = || (0..series.len()).filter(|&index| is_needed[index]);
-    let mut users: Vec<Vec<usize>> = vec![Vec::new(); series.len()];
-    let mut waiting = vec![0; series.len()];
+    let mut dependencies =
+        Dependencies::new(series.len(), |index| series[index].operands().filter(move |_| is_needed[index]));
     let mut urgency: Vec<usize> = drives_states.iter().map(|&drives| if drives { series.len() } else { 0 }).collect();
     for index in needed().rev() {
         for operand in series[index].operands() {
-            users[operand].push(index);
-            waiting[index] += 1;
             urgency[operand] = urgency[operand].max(urgency[index] + 1);
         }
     }
@@ -129,7 +126,7 @@ fn schedule(network: &Network, is_needed: &[bool], drives_states: &[bool]) -> Ve
         *most_urgent = if kind <= Kind::State { usize::MAX } else { urgency[index].max(*most_urgent) };
         members.push(index);
     };
-    needed().filter(|&index| waiting[index] == 0).for_each(|index| make_ready(&mut ready, index));
+    dependencies.sources().filter(|&index| is_needed[index]).for_each(|index| make_ready(&mut ready, index));
 
     let mut groups = Vec::new();
     while let Some((&next, _)) = ready.iter().rev().max_by_key(|(_, (most_urgent, _))| *most_urgent) {
@@ -143,12 +140,7 @@ fn schedule(network: &Network, is_needed: &[bool], drives_states: &[bool]) -> Ve
         {
             members.extend(ready.remove(&other).unwrap_or_default().1);
         }
-        for &user in members.iter().flat_map(|&index| &users[index]) {
-            waiting[user] -= 1;
-            if waiting[user] == 0 {
-                make_ready(&mut ready, user);
-            }
-        }
+        members.iter().for_each(|&index| dependencies.resolve(index, |user| make_ready(&mut ready, user)));
         split(network, members, &mut groups);
     }
     groups
@@ -169,7 +161,7 @@ fn split(network: &Network, mut members: Vec<usize>, groups: &mut Vec<Vec<usize>
         Series::Chain { argument, function, .. } => (argument, function as usize),
         _ => (0, 0),
     };
-    members.sort_unstable_by_key(|&index| (class(index), rank(index), index));
+    members.sort_by_cached_key(|&index| (class(index), rank(index), index));
     groups.extend(members.chunk_by(|&a, &b| class(a) == class(b)).map(<[usize]>::to_vec));
 }
 
@@ -241,6 +233,25 @@ impl Packer<'_> {
             }
             next += 1;
         }
+    }
+
+    /// Runs each pack as soon after its operands as possible, while they are still in the cache.
+    fn depth_first_order(&self) -> Vec<usize> {
+        let operands = |pack: usize| {
+            let operands = self.packs[pack].into_iter().flatten().flat_map(|index| self.series[index].operands());
+            operands.filter_map(|operand| Some(self.places[operand]?.pack))
+        };
+        let mut dependencies = Dependencies::new(self.packs.len(), operands);
+        let mut ready: Vec<usize> = Vec::new();
+        // States and constants are there from the start.
+        let mut order: Vec<usize> = dependencies.sources().collect();
+        order.iter().for_each(|&pack| dependencies.resolve(pack, |user| ready.push(user)));
+        ready.sort_unstable_by(|a, b| b.cmp(a));
+        while let Some(pack) = ready.pop() {
+            order.push(pack);
+            dependencies.resolve(pack, |user| ready.push(user));
+        }
+        order
     }
 
     fn record(&mut self, lanes: Lanes) {

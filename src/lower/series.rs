@@ -5,12 +5,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::dependencies::Dependencies;
 use crate::expr::{Graph, Id, Node, Operation};
 use crate::numeric::Function;
 use crate::tape::Power;
 
 /// The degree of a series that is not known to be a polynomial.
-pub(super) const UNBOUNDED: u32 = u32::MAX;
+pub(super) const UNBOUNDED: usize = usize::MAX;
 
 /// A constant times a series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -78,7 +79,7 @@ impl Series {
 pub(super) struct Network {
     /// Operands come before their users.
     pub series: Vec<Series>,
-    pub degrees: Vec<u32>,
+    pub degrees: Vec<usize>,
     pub watches: Vec<usize>,
     /// The node with the derivative of each function's node.
     pub slopes: FxHashMap<Id, Id>,
@@ -117,7 +118,7 @@ impl Network {
                 builder.series[index] = Series::State { input, rate: builder.terms(rate_of(input)) };
             }
         }
-        Self { degrees: degrees(&builder.series, order as u32 - 1), series: builder.series, watches, slopes }
+        Self { degrees: degrees(&builder.series, order - 1), series: builder.series, watches, slopes }
     }
 }
 
@@ -274,15 +275,11 @@ impl Builder {
 }
 
 /// Resolves degrees from the constants upward. What is never resolved depends on itself, and is unbounded.
-fn degrees(series: &[Series], limit: u32) -> Vec<u32> {
+fn degrees(series: &[Series], limit: usize) -> Vec<usize> {
     let needs = |index: usize| series[index].operands().chain(series[index].earlier_operands());
-    let mut users: Vec<Vec<usize>> = vec![Vec::new(); series.len()];
-    let mut waiting = vec![0; series.len()];
-    for (index, count) in waiting.iter_mut().enumerate() {
-        *count = needs(index).map(|operand| users[operand].push(index)).count();
-    }
+    let mut dependencies = Dependencies::new(series.len(), needs);
     let mut degrees = vec![UNBOUNDED; series.len()];
-    let mut ready: Vec<usize> = (0..series.len()).filter(|&index| waiting[index] == 0).collect();
+    let mut ready: Vec<usize> = dependencies.sources().collect();
     while let Some(index) = ready.pop() {
         let highest = needs(index).map(|operand| degrees[operand]).max().unwrap_or(0);
         let degree = match series[index] {
@@ -293,10 +290,7 @@ fn degrees(series: &[Series], limit: u32) -> Vec<u32> {
         };
         if degree < limit {
             degrees[index] = degree;
-            for &user in &users[index] {
-                waiting[user] -= 1;
-                ready.extend((waiting[user] == 0).then_some(user));
-            }
+            dependencies.resolve(index, |user| ready.push(user));
         }
     }
     degrees

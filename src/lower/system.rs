@@ -124,6 +124,14 @@ impl System {
         self.rates.len()
     }
 
+    /// The surfaces that are rested on. Their flags lie side by side, and mostly none is set.
+    #[inline]
+    pub fn resting(&self, values: &[f64]) -> impl Iterator<Item = usize> {
+        let flags = self.surfaces.first().map_or(&[][..], |first| &values[first.resting..][..self.surfaces.len()]);
+        let any_is_set = flags.iter().fold(0, |bits, flag| bits | flag.to_bits()) != 0;
+        (0..if any_is_set { flags.len() } else { 0 }).filter(|&index| flags[index] != 0.0)
+    }
+
     /// Latches every switch in the rates, the event functions, the gaps and the conditions of contact.
     fn add_latches(&mut self, contact_conditions: &[Id]) -> Result<()> {
         let variation = |&rate: &Id| if rate == Id::ZERO { Variation::Fixed } else { Variation::Moving };

@@ -14,18 +14,21 @@ pub(crate) fn magnitude(coefficients: &[f64], x: f64) -> f64 {
     horner(coefficients, x.abs(), f64::abs)
 }
 
-/// Horner's rule in `x²` on the odd and the even terms, which halves the chain of dependent operations.
+/// Horner's rule in `x⁴` on every fourth term, which cuts the chain of dependent operations to a quarter.
 #[inline]
 fn horner(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
-    let Some((&constant, rest)) = coefficients.split_first() else { return 0.0 };
-    let (pairs, unpaired) = rest.as_chunks::<2>();
-    let (mut odd, mut even) = (unpaired.first().map_or(0.0, |&last| map(last)), 0.0);
-    let square = x * x;
-    for pair in pairs.iter().rev() {
-        odd = odd * square + map(pair[0]);
-        even = even * square + map(pair[1]);
+    let [constant, ref rest @ ..] = *coefficients else { return 0.0 };
+    let (blocks, highest) = rest.as_chunks::<4>();
+    let top = highest.iter().rfold(0.0, |sum, &coefficient| sum * x + map(coefficient));
+    if blocks.is_empty() {
+        return map(constant) + x * top;
     }
-    map(constant) + x * (odd + x * even)
+    let square = x * x;
+    let fourth = square * square;
+    let [a, b, c, d] = blocks
+        .iter()
+        .rfold([top, 0.0, 0.0, 0.0], |sums, block| std::array::from_fn(|i| sums[i] * fourth + map(block[i])));
+    map(constant) + x * ((a + x * b) + square * (c + x * d))
 }
 
 /// The coefficients of the derivative, written to the front of `buffer`.

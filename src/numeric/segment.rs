@@ -127,9 +127,9 @@ impl Segment {
         self.cpu.run(WriteSeeds { rows: &mut self.rows, bundles, values });
     }
 
-    /// For each watch, the sign that it is sure to keep up to offset `end`, or 0.
+    /// For each bundle of watches, numbers with the signs that they are sure to keep up to offset `end`, else 0 or NaN.
     #[inline]
-    pub(crate) fn screen_watches(&self, end: f64, signs: &mut [i8]) {
+    pub(crate) fn screen_watches(&self, end: f64, signs: &mut [Pack]) {
         self.cpu.run(Screen { segment: self, end, signs });
     }
 }
@@ -159,17 +159,11 @@ impl Kernel for WriteState<'_> {
 
     #[inline(always)]
     fn run<V: Vector>(self) -> bool {
-        let (x, square) = (V::splat(self.offset), V::splat(self.offset * self.offset));
         let mut all_finite = true;
         for bundle in &self.segment.layout.states {
             let rows = bundle.rows(&self.segment.rows);
-            let (pairs, unpaired) = rows[1..].as_chunks::<2>();
-            let (mut odd, mut even) = (V::load(unpaired.first().unwrap_or(&Pack::default())), V::splat(0.0));
-            for pair in pairs.iter().rev() {
-                odd = odd.mul_add(square, V::load(&pair[0]));
-                even = even.mul_add(square, V::load(&pair[1]));
-            }
-            let values = even.mul_add(x, odd).mul_add(x, V::load(&rows[0])).pack();
+            let values =
+                horner::<V>(&rows[1..], self.offset, None).mul_add(V::splat(self.offset), V::load(&rows[0])).pack();
             for (lane, state) in bundle.lanes() {
                 self.state[state] = values.0[lane];
                 all_finite &= values.0[lane].is_finite();
@@ -201,7 +195,7 @@ impl Kernel for WriteSeeds<'_> {
 struct Screen<'a> {
     segment: &'a Segment,
     end: f64,
-    signs: &'a mut [i8],
+    signs: &'a mut [Pack],
 }
 
 impl Kernel for Screen<'_> {
@@ -209,13 +203,11 @@ impl Kernel for Screen<'_> {
 
     #[inline(always)]
     fn run<V: Vector>(self) {
-        for bundle in &self.segment.layout.watches {
+        for (bundle, signs) in self.segment.layout.watches.iter().zip(self.signs) {
             let rows = bundle.rows(&self.segment.rows);
-            let clearance = clearance::<V>(rows, self.end).pack();
-            for (lane, watch) in bundle.lanes() {
-                let sign = if rows[0].0[lane] < 0.0 { -1 } else { 1 };
-                self.signs[watch] = if clearance.0[lane] > 0.0 { sign } else { 0 };
-            }
+            *signs = (V::splat(0.0).max(clearance::<V>(rows, self.end))
+                * V::load(&rows[0]).if_negative(V::splat(-1.0), V::splat(1.0)))
+            .pack();
         }
     }
 }
@@ -225,16 +217,38 @@ impl Kernel for Screen<'_> {
 /// Leaving out the higher terms that push away from zero gives a concave lower bound, whose least value is at an end.
 #[inline(always)]
 pub(crate) fn clearance<V: Vector>(rows: &[Pack], end: f64) -> V {
-    let (zero, x, square) = (V::splat(0.0), V::splat(end), V::splat(end * end));
+    let (zero, x) = (V::splat(0.0), V::splat(end));
     let start = V::load(&rows[0]);
     let distance = start.abs() * V::splat(MARGIN);
     let [_, linear, higher @ ..] = rows else { return distance };
     let side = start.if_negative(V::splat(-1.0), V::splat(1.0));
-    let (pairs, unpaired) = higher.as_chunks::<2>();
-    let (mut even, mut odd) = (zero.min(side * V::load(unpaired.first().unwrap_or(&Pack::default()))), zero);
-    for pair in pairs.iter().rev() {
-        even = even.mul_add(square, zero.min(side * V::load(&pair[0])));
-        odd = odd.mul_add(square, zero.min(side * V::load(&pair[1])));
+    distance + zero.min(horner(higher, end, Some(side)).mul_add(x, side * V::load(linear)) * x)
+}
+
+/// Four polynomials at once, in four independent chains. Given a `side`, only the terms that pull from it count.
+#[inline(always)]
+fn horner<V: Vector>(rows: &[Pack], x: f64, side: Option<V>) -> V {
+    #[inline(always)]
+    fn term<V: Vector>(row: &Pack, side: Option<V>) -> V {
+        match side {
+            Some(side) => V::splat(0.0).min(side * V::load(row)),
+            None => V::load(row),
+        }
     }
-    distance + zero.min(odd.mul_add(x, even).mul_add(x, side * V::load(linear)) * x)
+    let (x, zero) = (V::splat(x), V::splat(0.0));
+    let (blocks, highest) = rows.as_chunks::<4>();
+    let mut sums = [zero; 4];
+    for row in highest.iter().rev() {
+        sums[0] = sums[0].mul_add(x, term(row, side));
+    }
+    if blocks.is_empty() {
+        return sums[0];
+    }
+    let square = x * x;
+    for block in blocks.iter().rev() {
+        for i in 0..4 {
+            sums[i] = sums[i].mul_add(square * square, term(&block[i], side));
+        }
+    }
+    sums[3].mul_add(x, sums[2]).mul_add(square, sums[1].mul_add(x, sums[0]))
 }

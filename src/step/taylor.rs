@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::step_size::{Control, Limit, StayOffZero, StepLimit, UNLIMITED, rough_exp2};
 use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
 use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{Bundle, LANES, Layout, NEGLIGIBLE, Segment};
+use crate::numeric::{Bundle, LANES, Layout, NEGLIGIBLE, Pack, Segment};
 use crate::tape::{Cell, Tape};
 
 /// The last term of a series is held this far below the tolerance. Unlike rounding, truncation errs the same way at
@@ -79,7 +79,7 @@ impl Taylor {
     /// If products were all the cost, `-ln(tolerance) / 2` would be best. The costs of a step that do not grow as
     /// the square of the order favour a higher one.
     pub fn order(&self) -> usize {
-        (2.0 - 0.61 * self.tolerance.ln()).round().max(8.0) as usize
+        (2.0 - 0.72 * self.tolerance.ln()).round().max(8.0) as usize
     }
 
     /// Expands the series in a segment that the expansion [occupies](Expansion::occupy), and picks the step.
@@ -133,7 +133,10 @@ impl Taylor {
             (0..LANES).all(|lane| (first.0[lane] + last.0[lane]).is_finite() | bundle.members[lane].is_none())
         };
         let mut limit = self.limit(segment, &expansion.controls, 3, None);
-        if !expansion.polynomials.iter().all(is_finite) {
+        // Unused lanes may hold anything, so a sum that is not finite is only a reason to look closely.
+        let ends = |bundle: &Bundle| segment.rows[bundle.first_row] + segment.rows[bundle.first_row + bundle.degree];
+        let sum = expansion.polynomials.iter().map(ends).fold(Pack::default(), |sum, ends| sum + ends);
+        if !sum.0.iter().sum::<f64>().is_finite() && !expansion.polynomials.iter().all(is_finite) {
             limit.log_length = f64::NAN;
         }
         limit

@@ -13,24 +13,33 @@ use crate::numeric::{Cpu, Function, Kernel, LANES, Pack, Vector};
 #[derive(Debug)]
 pub(super) struct Checked {
     instructions: Vec<Instruction>,
-    last_pass: u32,
+    last_pass: usize,
+    /// The number of instructions up to the last one that calls a function in pass 0.
+    calls_end: usize,
     rows_needed: usize,
 }
 
 impl Checked {
     pub fn new(instructions: Vec<Instruction>) -> Self {
         let last_pass = instructions.iter().map(|instruction| instruction.last_pass).max().unwrap_or(0);
-        assert!((last_pass as usize) < MAX_TERMS, "the tables stop at order {}", MAX_TERMS - 1);
+        assert!(last_pass < MAX_TERMS, "the tables stop at order {}", MAX_TERMS - 1);
         // In pass `k`, no recurrence reaches further than `k + 1` rows past a row that its instruction names.
         let highest = instructions.iter().map(highest_row).fold(FIRST_FREE_ROW, Row::max);
-        Self { instructions, last_pass, rows_needed: highest as usize + last_pass as usize + 2 }
+        let calls = |instruction: &Instruction| {
+            matches!(
+                instruction.operation,
+                Operation::Quotient { .. } | Operation::Power { .. } | Operation::Chain { .. }
+            )
+        };
+        let calls_end = instructions.iter().rposition(calls).map_or(0, |last| last + 1);
+        Self { instructions, last_pass, calls_end, rows_needed: highest + last_pass + 2 }
     }
 
     pub fn instructions(&self) -> &[Instruction] {
         &self.instructions
     }
 
-    pub fn last_pass(&self) -> u32 {
+    pub fn last_pass(&self) -> usize {
         self.last_pass
     }
 
@@ -38,16 +47,30 @@ impl Checked {
         self.rows_needed
     }
 
-    /// Runs the passes from 0 to `last_pass`.
+    /// What [`run_calls`](Self::run_calls) leaves of a pass.
+    pub fn native_part(&self, pass: usize) -> &[Instruction] {
+        &self.instructions[if pass == 0 { self.calls_end } else { 0 }..]
+    }
+
+    /// Runs every pass.
     #[inline]
-    pub fn run(&self, rows: &mut [Pack], cpu: Cpu, last_pass: u32) {
-        assert!(rows.len() >= self.rows_needed && last_pass <= self.last_pass);
-        cpu.run(Passes { instructions: &self.instructions, rows, first_pass: 0, last_pass });
+    pub fn run(&self, rows: &mut [Pack], cpu: Cpu) {
+        assert!(rows.len() >= self.rows_needed);
+        cpu.run(Passes { instructions: &self.instructions, rows, first_pass: 0, last_pass: self.last_pass });
+    }
+
+    /// Runs pass 0 as far as it calls functions.
+    #[inline]
+    pub fn run_calls(&self, rows: &mut [Pack], cpu: Cpu) {
+        assert!(rows.len() >= self.rows_needed);
+        if self.calls_end > 0 {
+            cpu.run(Passes { instructions: &self.instructions[..self.calls_end], rows, first_pass: 0, last_pass: 0 });
+        }
     }
 
     /// Runs one pass, if the tape has it.
     #[inline]
-    pub fn run_pass(&self, rows: &mut [Pack], cpu: Cpu, pass: u32) {
+    pub fn run_pass(&self, rows: &mut [Pack], cpu: Cpu, pass: usize) {
         assert!(rows.len() >= self.rows_needed);
         let last_pass = pass.min(self.last_pass);
         cpu.run(Passes { instructions: &self.instructions, rows, first_pass: pass, last_pass });
@@ -76,8 +99,8 @@ fn highest_row(instruction: &Instruction) -> Row {
 struct Passes<'a> {
     instructions: &'a [Instruction],
     rows: &'a mut [Pack],
-    first_pass: u32,
-    last_pass: u32,
+    first_pass: usize,
+    last_pass: usize,
 }
 
 impl Kernel for Passes<'_> {
@@ -170,19 +193,19 @@ impl<V: Vector> Machine for Interpreter<'_, V> {
 
     #[inline(always)]
     fn load(&mut self, row: Row) -> V {
-        debug_assert!((row as usize) < self.rows.len());
-        // SAFETY: `Checked::run` has checked that every row within the reach of the instructions exists.
-        V::load(unsafe { self.rows.get_unchecked(row as usize) })
+        debug_assert!(row < self.rows.len());
+        // SAFETY: `Checked` has checked that every row within the reach of the instructions exists.
+        V::load(unsafe { self.rows.get_unchecked(row) })
     }
 
     #[inline(always)]
-    fn gather(&mut self, source: &Source, order: u32) -> V {
+    fn gather(&mut self, source: &Source, order: usize) -> V {
         match *source {
             Source::Aligned(row) => self.load(row + order),
             Source::Gathered { cells: [a, b, c, d], .. } => {
-                debug_assert!([a, b, c, d].iter().all(|cell| ((cell.row() + order) as usize) < self.rows.len()));
-                let floats = self.rows.as_ptr().wrapping_add(order as usize).cast::<f64>();
-                // SAFETY: the rows of the cells are within the reach that `Checked::run` has checked, and a `Pack`
+                debug_assert!([a, b, c, d].iter().all(|cell| cell.row() + order < self.rows.len()));
+                let floats = self.rows.as_ptr().wrapping_add(order).cast::<f64>();
+                // SAFETY: the rows of the cells are within the reach that `Checked` has checked, and a `Pack`
                 // is four floats with no padding.
                 let read = |cell: super::Cell| unsafe { *floats.add(cell.0 as usize) };
                 V::from_lanes([read(a), read(b), read(c), read(d)])
@@ -192,9 +215,9 @@ impl<V: Vector> Machine for Interpreter<'_, V> {
 
     #[inline(always)]
     fn store(&mut self, row: Row, value: V) {
-        debug_assert!((row as usize) < self.rows.len());
+        debug_assert!(row < self.rows.len());
         // SAFETY: as in `load`.
-        *unsafe { self.rows.get_unchecked_mut(row as usize) } = value.pack();
+        *unsafe { self.rows.get_unchecked_mut(row) } = value.pack();
     }
 
     #[inline(always)]

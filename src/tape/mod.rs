@@ -20,20 +20,20 @@ use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Cpu, Function, LANES, Pack, Vector};
 
 /// The index of a row; for a series, of its row of order 0.
-pub(crate) type Row = u32;
+pub(crate) type Row = usize;
 
 /// Row `k` from here holds `scale / (k + 1)`, which integrates the term of order `k`.
 const STEP_FACTORS: Row = 0;
 /// Row `k` from here holds `1 / k`.
-const RECIPROCALS: Row = MAX_TERMS as Row;
+const RECIPROCALS: Row = MAX_TERMS;
 /// This many rows after each step factor and each reciprocal is its inverse, which is exact.
-const DIVISORS: Row = 2 * MAX_TERMS as Row;
+const DIVISORS: Row = 2 * MAX_TERMS;
 /// Row `k` from here holds `k`.
 const INTEGERS: Row = RECIPROCALS + DIVISORS;
 /// A series that is zero at every order.
-pub(crate) const ZEROS: Row = 4 * MAX_TERMS as Row;
+pub(crate) const ZEROS: Row = 4 * MAX_TERMS;
 /// The first row that a tape may use for itself.
-pub(crate) const FIRST_FREE_ROW: Row = 5 * MAX_TERMS as Row;
+pub(crate) const FIRST_FREE_ROW: Row = 5 * MAX_TERMS;
 
 /// One float in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,11 +41,11 @@ pub(crate) struct Cell(u32);
 
 impl Cell {
     pub fn new(row: Row, lane: usize) -> Self {
-        Self(row * LANES as u32 + lane as u32)
+        Self((row * LANES + lane) as u32)
     }
 
     pub fn row(self) -> Row {
-        self.0 / LANES as u32
+        self.0 as usize / LANES
     }
 
     pub fn lane(self) -> usize {
@@ -54,7 +54,7 @@ impl Cell {
 
     #[inline]
     pub fn write(self, rows: &mut [Pack], value: f64) {
-        rows[self.row() as usize].0[self.lane()] = value;
+        rows[self.row()].0[self.lane()] = value;
     }
 }
 
@@ -62,7 +62,7 @@ impl Cell {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Series {
     pub row: Row,
-    pub degree: u32,
+    pub degree: usize,
 }
 
 /// One term of a sum: four series from anywhere in memory, each times a constant.
@@ -70,7 +70,7 @@ pub(crate) struct Series {
 pub(crate) struct Term {
     pub source: Source,
     pub factor: Factor,
-    pub degree: u32,
+    pub degree: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -137,7 +137,7 @@ pub(crate) struct Instruction {
     pub operation: Operation,
     pub result: Row,
     /// The last pass that runs it. Later rows of the result are zero or unused.
-    pub last_pass: u32,
+    pub last_pass: usize,
 }
 
 /// Instructions, ready to run.
@@ -185,18 +185,18 @@ impl Tape {
     /// Fills in the tables at the front of fresh, zeroed memory.
     pub fn initialise(rows: &mut [Pack]) {
         for k in 1..MAX_TERMS {
-            rows[INTEGERS as usize + k] = Pack::splat(k as f64);
-            rows[RECIPROCALS as usize + k] = Pack::splat(1.0 / k as f64);
+            rows[INTEGERS + k] = Pack::splat(k as f64);
+            rows[RECIPROCALS + k] = Pack::splat(1.0 / k as f64);
         }
     }
 
     /// Makes the variable of the series `(t - start) / scale`. A power of two scales them without rounding.
     #[inline]
     pub fn set_scale(rows: &mut [Pack], scale: f64) {
-        if rows[STEP_FACTORS as usize].0[0] != scale {
-            for k in 0..MAX_TERMS as Row - 1 {
-                rows[(STEP_FACTORS + k) as usize] = rows[(RECIPROCALS + k + 1) as usize] * Pack::splat(scale);
-                rows[(STEP_FACTORS + DIVISORS + k) as usize] = Pack::splat(f64::from(k + 1) * scale.recip());
+        if rows[STEP_FACTORS].0[0] != scale {
+            for k in 0..MAX_TERMS - 1 {
+                rows[STEP_FACTORS + k] = rows[RECIPROCALS + k + 1] * Pack::splat(scale);
+                rows[STEP_FACTORS + DIVISORS + k] = Pack::splat((k + 1) as f64 * scale.recip());
             }
         }
     }
@@ -212,9 +212,9 @@ impl Tape {
         }
         #[cfg(target_arch = "x86_64")]
         if let Some(code) = &self.native {
-            self.instructions.run(rows, self.cpu, 0);
+            self.instructions.run_calls(rows, self.cpu);
             return code.run(rows);
         }
-        self.instructions.run(rows, self.cpu, self.instructions.last_pass());
+        self.instructions.run(rows, self.cpu);
     }
 }

@@ -53,7 +53,7 @@ pub(crate) struct PairTape {
 impl PairTape {
     /// `instructions` have each series alone in lane 0. `inputs` are the series that are gathered, and `read` are
     /// the rows that are read from outside.
-    pub fn new(mut instructions: Vec<Instruction>, inputs: &[Row], read: &[(Row, Need)], order: u32) -> Self {
+    pub fn new(mut instructions: Vec<Instruction>, inputs: &[Row], read: &[(Row, Need)], order: usize) -> Self {
         let mut needs: BTreeMap<Row, Need> = BTreeMap::new();
         let mut note = |row: Row, need: Need| {
             let most = needs.entry(row).or_insert(need);
@@ -75,8 +75,8 @@ impl PairTape {
         needs.retain(|row, _| !sliding.contains(row));
 
         let size = |need: Need| if need == Need::OneRow { 1 } else { order + 1 };
-        let (slid, kept) = (sliding.len() as Row, needs.values().copied().map(size).sum::<Row>());
-        let block_start = FIRST_FREE_ROW + MOST_PACKS as Row * slid + order;
+        let (slid, kept) = (sliding.len(), needs.values().copied().map(size).sum::<Row>());
+        let block_start = FIRST_FREE_ROW + MOST_PACKS * slid + order;
         let mut places: BTreeMap<Row, Place> = sliding
             .into_iter()
             .zip(FIRST_FREE_ROW..)
@@ -109,7 +109,7 @@ impl PairTape {
     fn for_packs(&self, packs: usize) -> Checked {
         let in_pack = |pack: usize| {
             self.instructions.iter().cloned().map(move |mut instruction| {
-                instruction.visit_rows(|row, _| *row = self.place(*row).map_or(*row, |place| place.row(pack) as Row));
+                instruction.visit_rows(|row, _| *row = self.place(*row).map_or(*row, |place| place.row(pack)));
                 instruction
             })
         };
@@ -168,12 +168,12 @@ pub(crate) struct PairLoop {
     pub inputs: [Vec<Port>; 2],
     /// Added for the first body, and subtracted for the second.
     pub outputs: Vec<Port>,
-    pub last_pass: u32,
+    pub last_pass: usize,
 }
 
 impl PairLoop {
     /// A loop with no ports yet, in the memory from `first_row` on.
-    pub fn new(tape: &PairTape, pairs: Arc<[[u32; 2]]>, first_row: usize, last_pass: u32) -> Self {
+    pub fn new(tape: &PairTape, pairs: Arc<[[u32; 2]]>, first_row: usize, last_pass: usize) -> Self {
         let packs = pairs.len().div_ceil(LANES);
         let block_packs = packs.div_ceil(packs.div_ceil(MOST_PACKS));
         let block = tape.for_packs(block_packs);
@@ -198,7 +198,7 @@ impl PairLoop {
     }
 
     /// Computes one term of the sums, from the terms of the states up to the same order.
-    pub(super) fn run_pass(&self, rows: &mut [Pack], cpu: Cpu, pass: u32) {
+    pub(super) fn run_pass(&self, rows: &mut [Pack], cpu: Cpu, pass: usize) {
         let (outside, blocks) = rows.split_at_mut(self.first_row);
         let (order, outside) = (pass as usize, &mut outside[pass as usize..]);
         self.outputs.iter().flat_map(|port| &port.cells).for_each(|cell| cell.write(outside, 0.0));

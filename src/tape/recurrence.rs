@@ -12,7 +12,7 @@ pub(super) trait Machine {
     type Value: Copy;
 
     fn load(&mut self, row: Row) -> Self::Value;
-    fn gather(&mut self, source: &Source, order: u32) -> Self::Value;
+    fn gather(&mut self, source: &Source, order: usize) -> Self::Value;
     fn store(&mut self, row: Row, value: Self::Value);
     fn add(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
     fn sub(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
@@ -25,7 +25,7 @@ pub(super) trait Machine {
 
 /// Runs one instruction in pass `k`. At order 0, quotients, powers and chains need a function call instead.
 #[inline(always)]
-pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: u32) {
+pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: usize) {
     let result = instruction.result;
     let value = match instruction.operation {
         Operation::Sum(ref terms) => sum(m, terms, k),
@@ -43,7 +43,8 @@ pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: u32) 
         Operation::Power { base, exponent, inverse, .. } => power(m, base, exponent, inverse, result, k),
         Operation::Chain { argument, slope, rate, .. } => chain(m, argument, slope, rate, k),
         Operation::Select { mask, then, otherwise } => {
-            let (mask, then, otherwise) = (m.load(mask), m.load(then + k), m.load(otherwise + k));
+            let (then, otherwise) = (m.gather(&Source::Aligned(then), k), m.gather(&Source::Aligned(otherwise), k));
+            let mask = m.load(mask);
             m.if_negative(mask, then, otherwise)
         }
     };
@@ -59,12 +60,17 @@ fn times_row<M: Machine>(m: &mut M, value: M::Value, row: Row) -> M::Value {
 /// `value` times a row that holds a reciprocal of `divisor`. A rounded reciprocal errs the same way at every step,
 /// which would make energy drift, so the terms that are large enough to matter are truly divided.
 #[inline(always)]
-fn divided<M: Machine>(m: &mut M, value: M::Value, reciprocal: Row, divisor: u32) -> M::Value {
-    if !matches!(divisor, 3 | 5 | 6 | 7) {
+fn divided<M: Machine>(m: &mut M, value: M::Value, reciprocal: Row, divisor: usize) -> M::Value {
+    if !divides_truly(divisor) {
         return times_row(m, value, reciprocal);
     }
     let divisor = m.load(reciprocal + DIVISORS);
     m.div(value, divisor)
+}
+
+#[inline(always)]
+pub(super) fn divides_truly(divisor: usize) -> bool {
+    matches!(divisor, 3 | 5 | 6 | 7)
 }
 
 /// `total + a * b`, where there may be no total yet.
@@ -92,29 +98,33 @@ fn or_zero<M: Machine>(m: &mut M, total: Option<M::Value>) -> M::Value {
 }
 
 #[inline(always)]
-fn sum<M: Machine>(m: &mut M, terms: &[Term], k: u32) -> M::Value {
-    let mut total = None;
-    for term in terms {
-        if k > term.degree {
-            continue;
+fn sum<M: Machine>(m: &mut M, terms: &[Term], k: usize) -> M::Value {
+    let Some(place) = terms.iter().position(|term| k <= term.degree) else { return m.load(ZEROS) };
+    let mut total = m.gather(&terms[place].source, k);
+    match terms[place].factor {
+        Factor::One => {}
+        Factor::Row(factor) => total = times_row(m, total, factor),
+        Factor::MinusOne => {
+            let zero = m.load(ZEROS);
+            total = m.sub(zero, total);
         }
-        let value = m.gather(&term.source, k);
-        total = Some(match (term.factor, total) {
-            (Factor::Row(factor), _) => accumulate(m, total, value, factor),
-            (Factor::One, None) => value,
-            (Factor::One, Some(total)) => m.add(total, value),
-            (Factor::MinusOne, _) => {
-                let total = or_zero(m, total);
-                m.sub(total, value)
-            }
-        });
     }
-    or_zero(m, total)
+    for term in &terms[place + 1..] {
+        if k <= term.degree {
+            let value = m.gather(&term.source, k);
+            total = match term.factor {
+                Factor::One => m.add(total, value),
+                Factor::MinusOne => m.sub(total, value),
+                Factor::Row(factor) => accumulate(m, Some(total), value, factor),
+            };
+        }
+    }
+    total
 }
 
 /// `Σ a_j b_(k-j)` for `0 < j < k`, without the terms that the degrees make zero.
 #[inline(always)]
-fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: u32) -> Option<M::Value> {
+fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> Option<M::Value> {
     if k < 4 || a.degree.min(b.degree) < k - 1 {
         let mut total = None;
         for j in (k.saturating_sub(b.degree).max(1)..k.min(a.degree + 1)).rev() {
@@ -137,12 +147,12 @@ fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: u32) -> Option<M:
 
 /// `total + a_k b_0`.
 #[inline(always)]
-fn with_last_term<M: Machine>(m: &mut M, total: Option<M::Value>, a: Series, b: Row, k: u32) -> Option<M::Value> {
+fn with_last_term<M: Machine>(m: &mut M, total: Option<M::Value>, a: Series, b: Row, k: usize) -> Option<M::Value> {
     if k <= a.degree { Some(accumulate_rows(m, total, a.row + k, b)) } else { total }
 }
 
 #[inline(always)]
-fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: u32) -> M::Value {
+fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> M::Value {
     let mut total = inner_terms(m, a, b, k);
     total = with_last_term(m, total, a, b.row, k);
     if k > 0 {
@@ -153,7 +163,7 @@ fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: u32) -> M::Value {
 
 /// A product whose terms pair up, at half the cost.
 #[inline(always)]
-fn square<M: Machine>(m: &mut M, a: Series, k: u32) -> M::Value {
+fn square<M: Machine>(m: &mut M, a: Series, k: usize) -> M::Value {
     let mut half = None;
     for j in (k.saturating_sub(a.degree)..k.div_ceil(2)).rev() {
         half = Some(accumulate_rows(m, half, a.row + j, a.row + k - j));
@@ -170,7 +180,7 @@ fn square<M: Machine>(m: &mut M, a: Series, k: u32) -> M::Value {
 
 /// For `q = a / b`: `b_0 q_k = a_k - Σ b_j q_(k-j)` over `j > 0`.
 #[inline(always)]
-fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: u32) -> M::Value {
+fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: usize) -> M::Value {
     let inner = inner_terms(m, b, Series { row: q, degree: k }, k);
     let known = with_last_term(m, inner, b, q, k);
     let (numerator, known) = (m.load(a.row + k), or_zero(m, known));
@@ -179,7 +189,7 @@ fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: u3
 
 /// For `u = f(a)` with `s = f'(a)`: `k u_k = Σ j a_j s_(k-j)` over `j > 0`. The series `rate` keeps `j a_j`.
 #[inline(always)]
-fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: u32) -> M::Value {
+fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: usize) -> M::Value {
     if k <= a.degree {
         let scaled = accumulate_rows(m, None, a.row + k, INTEGERS + k);
         m.store(rate + k, scaled);
@@ -193,7 +203,7 @@ fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: u32) -> M::
 
 /// For `u = a^e`: `k a_0 u_k = Σ (e j - (k - j)) a_j u_(k-j)` over `j > 0`.
 #[inline(always)]
-fn power<M: Machine>(m: &mut M, a: Series, exponent: Row, inverse: Row, u: Row, k: u32) -> M::Value {
+fn power<M: Machine>(m: &mut M, a: Series, exponent: Row, inverse: Row, u: Row, k: usize) -> M::Value {
     let (exponent, one) = (m.load(exponent), m.load(INTEGERS + 1));
     let weight_step = m.add(exponent, one);
     let last = k.min(a.degree);

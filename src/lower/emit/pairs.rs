@@ -30,7 +30,7 @@ impl PairCode {
     pub(in crate::lower) fn new(graph: &mut Graph, rates: &[Id], watches: &[Id], axes: usize, order: usize) -> Self {
         let network = Network::new(graph, rates, watches, order);
         let packing = Packing::apart(&network);
-        let mut emitter = Emitter::new(graph, &network, &packing, order as u32);
+        let mut emitter = Emitter::new(graph, &network, &packing, order);
         emitter.write_instructions();
         let guards = emitter.bundles(network.watches.iter().copied().enumerate().skip(axes));
         let mut controls = emitter.controls(&Layout { states: Vec::new(), watches: guards });
@@ -46,8 +46,7 @@ impl PairCode {
         read.extend(controls.iter().map(|control| (control.mask as Row, Need::OneRow)));
         let Emitter { mut instructions, constants, .. } = emitter;
         instructions.retain(|instruction| !matches!(instruction.operation, Operation::Integral(_)));
-        let tape =
-            PairTape::new(instructions, &Vec::from_iter(inputs.iter().map(|input| input.1)), &read, order as u32);
+        let tape = PairTape::new(instructions, &Vec::from_iter(inputs.iter().map(|input| input.1)), &read, order);
 
         let in_lane_0 = constants.into_iter().filter(|(cell, _)| cell.lane() == 0);
         let (constant_places, constants): (_, Vec<Id>) =
@@ -107,7 +106,7 @@ impl Pairs {
         }
         let outputs = (0..axes).map(|axis| port(code.watches[axis].0, sums.start + axis, axes)).collect();
 
-        let last_pass = expansion.order as u32 - u32::from(self.pair.guard_count() == 0);
+        let last_pass = expansion.order - usize::from(self.pair.guard_count() == 0);
         let mut pair_loop = PairLoop::new(&code.tape, Arc::clone(&self.members), expansion.row_count, last_pass);
         (pair_loop.inputs, pair_loop.outputs) = (inputs, outputs);
         for first in (0..self.members.len()).step_by(LANES) {

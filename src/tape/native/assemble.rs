@@ -5,7 +5,7 @@
 
 use super::encode::{self, Encoder, Operand, Register, UNUSED};
 use super::trace::{Kind, Step, Value};
-use crate::numeric::Pack;
+
 use crate::tape::Row;
 
 const REGISTERS: usize = 16;
@@ -18,8 +18,7 @@ struct Contents {
     copy: Option<(Row, usize)>,
 }
 
-/// A function that takes the rows in `rdi`.
-pub(super) fn assemble(steps: &[Step]) -> Option<Vec<u8>> {
+pub(super) fn assemble(steps: &[Step], code: &mut Encoder) -> Option<()> {
     let mut last_uses = vec![0; steps.len()];
     for (index, step) in steps.iter().enumerate() {
         for operand in step.operands {
@@ -28,32 +27,25 @@ pub(super) fn assemble(steps: &[Step]) -> Option<Vec<u8>> {
             }
         }
     }
-    let mut assembler = Assembler {
-        code: Encoder(Vec::with_capacity(16 * steps.len())),
-        registers: [Contents::default(); REGISTERS],
-        homes: Vec::with_capacity(steps.len()),
-    };
+    let mut assembler =
+        Assembler { code, registers: [Contents::default(); REGISTERS], homes: Vec::with_capacity(steps.len()) };
     for (step, last_use) in steps.iter().zip(last_uses) {
         let home = assembler.encode(step)?;
         let busy_until = &mut assembler.registers[home as usize].busy_until;
         *busy_until = (last_use + 1).max(*busy_until);
         assembler.homes.push(home);
     }
-    Some(assembler.code.finish())
+    Some(())
 }
 
-struct Assembler {
-    code: Encoder,
+struct Assembler<'a> {
+    code: &'a mut Encoder,
     registers: [Contents; REGISTERS],
     /// The register with the result of each step so far.
     homes: Vec<Register>,
 }
 
-fn offset_of(row: Row) -> Option<i32> {
-    i32::try_from(row as usize * size_of::<Pack>()).ok()
-}
-
-impl Assembler {
+impl Assembler<'_> {
     /// The index of the step being encoded.
     fn now(&self) -> usize {
         self.homes.len()
@@ -64,7 +56,7 @@ impl Assembler {
             Value::Step(index) => self.homes[index as usize],
             Value::Row(row) => match self.registers.iter().position(|r| r.copy.is_some_and(|copy| copy.0 == row)) {
                 Some(register) => register as Register,
-                None => return offset_of(row).map(Operand::Memory),
+                None => return Operand::row(row),
             },
         };
         Some(Operand::Register(self.hold(register)))
@@ -90,7 +82,7 @@ impl Assembler {
     fn in_register(&mut self, operand: Operand) -> Option<Register> {
         match operand {
             Operand::Register(register) => Some(register),
-            Operand::Memory(_) => self.fresh_copy(operand),
+            Operand::Memory(..) => self.fresh_copy(operand),
         }
     }
 
@@ -104,13 +96,13 @@ impl Assembler {
     fn encode(&mut self, step: &Step) -> Option<Register> {
         let [mut a, mut b, c] =
             [self.locate(step.operands[0])?, self.locate(step.operands[1])?, self.locate(step.operands[2])?];
-        if let (Kind::Add | Kind::Mul | Kind::MulAdd, Operand::Memory(_)) = (step.kind, a) {
+        if let (Kind::Add | Kind::Mul | Kind::MulAdd, Operand::Memory(..)) = (step.kind, a) {
             (a, b) = (b, a);
         }
         Some(match step.kind {
             Kind::Store(row) => {
-                let (register, offset) = (self.in_register(a)?, offset_of(row)?);
-                self.code.emit(encode::STORE, register, UNUSED, Operand::Memory(offset));
+                let register = self.in_register(a)?;
+                self.code.emit(encode::STORE, register, UNUSED, Operand::row(row)?);
                 self.registers[register as usize].copy = Some((row, self.now()));
                 register
             }
@@ -156,9 +148,9 @@ impl Assembler {
     fn permute(&mut self, result: Register, source: Operand, order: u8, only: Option<u8>) {
         let lane = |index: u8| order >> (2 * index) & 3;
         match (source, only) {
-            (Operand::Memory(offset), Some(only)) => {
+            (Operand::Memory(base, offset), Some(only)) => {
                 let offset = offset + i32::from(only) * size_of::<f64>() as i32;
-                self.code.emit(encode::BROADCAST, result, UNUSED, Operand::Memory(offset));
+                self.code.emit(encode::BROADCAST, result, UNUSED, Operand::Memory(base, offset));
             }
             _ if (0..4).all(|index| lane(index) / 2 == index / 2) => {
                 let odd_lanes: u8 = (0..4).map(|index| (lane(index) & 1) << index).sum();

@@ -1,23 +1,31 @@
-//! Native AVX2 code for the passes after the first.
+//! Native AVX2 code for all of a tape but its function calls.
 //!
 //! [`trace`] runs the recurrences on a machine that only takes notes, [`assemble`] gives the notes registers,
-//! and [`encode`] turns them into bytes.
+//! and [`encode`] turns them into bytes. A short tape becomes one straight line of code, and a longer one
+//! [`routines`].
 
 #![allow(unsafe_code, reason = "calls generated code")]
 
 mod assemble;
 mod encode;
+mod routines;
 mod trace;
 
 use memmap2::{Mmap, MmapMut};
 
+use self::encode::Encoder;
+use self::trace::Tracer;
 use super::interpret::Checked;
 use crate::numeric::{Cpu, Pack};
+
+/// Past about this many operations, straight-line code is bound by decoding, and shared routines are faster.
+const LONGEST_STRAIGHT_LINE: usize = 30_000;
 
 #[derive(Debug)]
 pub(super) struct Code {
     /// Never writable and executable at once.
     buffer: Mmap,
+    entry: usize,
     rows_needed: usize,
 }
 
@@ -25,20 +33,28 @@ impl Code {
     /// None where the CPU lacks AVX2, the code would be too long to pay, or the system forbids executable memory.
     pub fn generate(tape: &Checked, cpu: Cpu) -> Option<Self> {
         let Cpu::Avx2(_) = cpu else { return None };
-        let code = assemble::assemble(&trace::trace(tape)?)?;
-        let mut buffer = MmapMut::map_anon(code.len()).ok()?;
-        buffer.copy_from_slice(&code);
-        Some(Self { buffer: buffer.make_exec().ok()?, rows_needed: tape.rows_needed() })
+        let (mut code, entry) = straight_line(tape).map(|code| (code, 0)).or_else(|| routines::generate(tape))?;
+        code.end_function();
+        let mut buffer = MmapMut::map_anon(code.bytes.len()).ok()?;
+        buffer.copy_from_slice(&code.bytes);
+        Some(Self { buffer: buffer.make_exec().ok()?, entry, rows_needed: tape.rows_needed() })
     }
 
     #[inline]
     pub fn run(&self, rows: &mut [Pack]) {
         assert!(rows.len() >= self.rows_needed);
-        // SAFETY: the buffer holds one System V function of a pointer, in instructions that `generate` saw the CPU to
+        // SAFETY: at the entry is a System V function of a pointer, in instructions that `generate` saw the CPU to
         // have. It touches the same rows as the interpreter, and they exist.
         unsafe {
-            let function: extern "sysv64" fn(*mut Pack) = std::mem::transmute(self.buffer.as_ptr());
+            let function: extern "sysv64" fn(*mut Pack) = std::mem::transmute(self.buffer[self.entry..].as_ptr());
             function(rows.as_mut_ptr());
         }
     }
+}
+
+fn straight_line(tape: &Checked) -> Option<Encoder> {
+    let (mut tracer, mut code) = (Tracer::default(), Encoder::default());
+    (0..=tape.last_pass()).try_for_each(|pass| tracer.trace(tape.native_part(pass), pass, LONGEST_STRAIGHT_LINE))?;
+    assemble::assemble(&tracer.steps, &mut code)?;
+    Some(code)
 }

@@ -1,12 +1,9 @@
 //! The machine that writes the computation down, as a list of vector operations.
 
+use super::encode::{PASS_BASE, based};
 use crate::numeric::LANES;
-use crate::tape::interpret::Checked;
 use crate::tape::recurrence::{self, Machine};
-use crate::tape::{Cell, Row, Source};
-
-/// Past about this many operations, decoding the code costs more than interpreting the tape.
-const LONGEST_TRACE: usize = 20_000;
+use crate::tape::{Cell, Instruction, Row, Source, ZEROS};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Value {
@@ -41,25 +38,35 @@ pub(super) struct Step {
     pub operands: [Value; 3],
 }
 
-pub(super) fn trace(tape: &Checked) -> Option<Vec<Step>> {
-    let mut tracer = Tracer(Vec::new());
-    for pass in 1..=tape.last_pass() {
-        for instruction in tape.instructions().iter().filter(|instruction| pass <= instruction.last_pass) {
-            recurrence::execute(&mut tracer, instruction, pass);
-            if tracer.0.len() > LONGEST_TRACE {
-                return None;
-            }
-        }
-    }
-    Some(tracer.0)
+#[derive(Default)]
+pub(super) struct Tracer {
+    pub steps: Vec<Step>,
+    /// The pass being traced, if the code is to serve other passes too.
+    relative_to: Option<usize>,
 }
 
-struct Tracer(Vec<Step>);
-
 impl Tracer {
+    /// For linear instructions only, whose every row either is a constant or moves with the pass.
+    pub fn relative_to(pass: usize) -> Self {
+        Self { steps: Vec::new(), relative_to: Some(pass) }
+    }
+
+    /// Adds one pass over some instructions, unless that makes more than `most_steps` in all.
+    pub fn trace(&mut self, instructions: &[Instruction], pass: usize, most_steps: usize) -> Option<()> {
+        instructions.iter().filter(|instruction| pass <= instruction.last_pass).try_for_each(|instruction| {
+            recurrence::execute(self, instruction, pass);
+            (self.steps.len() <= most_steps).then_some(())
+        })
+    }
+
+    /// A row that moves with the pass.
+    fn moving(&self, row: Row) -> Row {
+        self.relative_to.map_or(row, |pass| based(PASS_BASE, row - pass))
+    }
+
     fn note(&mut self, kind: Kind, operands: [Value; 3]) -> Value {
-        self.0.push(Step { kind, operands });
-        Value::Step(self.0.len() as u32 - 1)
+        self.steps.push(Step { kind, operands });
+        Value::Step(self.steps.len() as u32 - 1)
     }
 
     /// A vector with the lanes `wanted` of one row moved to where the cells are.
@@ -80,12 +87,13 @@ impl Machine for Tracer {
     type Value = Value;
 
     fn load(&mut self, row: Row) -> Value {
-        Value::Row(row)
+        // The tables are read by pass.
+        Value::Row(if row < ZEROS { self.moving(row) } else { row })
     }
 
-    fn gather(&mut self, source: &Source, order: u32) -> Value {
+    fn gather(&mut self, source: &Source, order: usize) -> Value {
         let (cells, used) = match *source {
-            Source::Aligned(row) => return Value::Row(row + order),
+            Source::Aligned(row) => return Value::Row(self.moving(row + order)),
             Source::Gathered { cells, used } => (cells, used),
         };
         let lanes_where = |holds: &dyn Fn(usize) -> bool| (0..LANES).map(|lane| u8::from(holds(lane)) << lane).sum();
@@ -94,15 +102,15 @@ impl Machine for Tracer {
         while missing != 0 {
             let row = cells[missing.trailing_zeros() as usize].row();
             let wanted = missing & lanes_where(&|lane| cells[lane].row() == row);
-            let part = self.arrange(row + order, cells, wanted);
+            let part = self.arrange(self.moving(row + order), cells, wanted);
             gathered = Some(gathered.map_or(part, |so_far| self.note(Kind::Blend(wanted), [so_far, part, so_far])));
             missing &= !wanted;
         }
-        gathered.unwrap_or(Value::Row(cells[0].row() + order))
+        gathered.unwrap_or(Value::Row(self.moving(cells[0].row() + order)))
     }
 
     fn store(&mut self, row: Row, value: Value) {
-        self.note(Kind::Store(row), [value; 3]);
+        self.note(Kind::Store(self.moving(row)), [value; 3]);
     }
 
     fn add(&mut self, a: Value, b: Value) -> Value {
