@@ -23,6 +23,9 @@ const LOOK_AHEAD: f64 = 1.0 / 64.0;
 
 const ROOT_PRECISION: f64 = 1e-9;
 
+/// A crossing that never left the band has no sharp place. This share of its offset lets twins share an instant.
+const IN_BAND_UNCERTAINTY: f64 = 1e-9;
+
 /// How a watch came to be on the far side.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Approach {
@@ -374,11 +377,11 @@ impl Walk<'_> {
             false => from.x,
         };
         let (width, slope) = (self.band.width(self.coefficients, offset), polynomial::value(slopes, offset));
-        let uncertainty =
-            if approach == Approach::Clear { self.uncertainty(offset, width, slope, to.x - from.x) } else { 0.0 };
+        let spread = (approach == Approach::Clear).then(|| self.uncertainty(offset, width, slope, to.x - from.x));
         if self.description.is_late {
             offset = self.leaves_band(slopes, from, to, width);
         }
+        let uncertainty = spread.unwrap_or(IN_BAND_UNCERTAINTY * offset);
         let is_transversal = slope.abs() > 1024.0 * f64::EPSILON * polynomial::magnitude(slopes, offset);
         let rate = if is_transversal { slope / self.scale.abs() } else { 0.0 };
         let stance = Stance { sign, is_clear: false, is_rebounding: false };

@@ -1,6 +1,7 @@
 //! Constraints at a point, and the small corrections that put a state back on them.
 
 use nalgebra::{DMatrix, DVector};
+use rustc_hash::FxHashMap;
 
 /// A sum this small beside its terms is rounding error.
 const CANCELLED: f64 = 8.0 * f64::EPSILON;
@@ -25,9 +26,7 @@ impl Constraint {
     /// Moves the state along the direction, by `amount` of it.
     pub fn push(&self, amount: f64, values: &mut [f64]) {
         for &(state, component) in &self.direction {
-            let moved = values[state] + amount * component;
-            // What is left of a cancellation would later pass for a real, tiny velocity.
-            values[state] = if moved.abs() <= CANCELLED * values[state].abs() { 0.0 } else { moved };
+            values[state] = unless_cancelled(values[state] + amount * component, values[state].abs());
         }
     }
 
@@ -50,7 +49,18 @@ pub(super) fn solve(constraints: &[Constraint], changes: impl Iterator<Item = f6
 
 /// One Newton step toward zero for several constraints at once.
 pub(super) fn enforce_together(constraints: &[Constraint], values: &mut [f64]) {
-    if let Some(amounts) = solve(constraints, constraints.iter().map(|constraint| -constraint.residual)) {
-        constraints.iter().zip(&amounts).for_each(|(constraint, &amount)| constraint.push(amount, values));
+    let Some(amounts) = solve(constraints, constraints.iter().map(|constraint| -constraint.residual)) else { return };
+    let mut sizes: FxHashMap<usize, f64> = FxHashMap::default();
+    for (constraint, &amount) in constraints.iter().zip(&amounts) {
+        for &(state, component) in &constraint.direction {
+            *sizes.entry(state).or_insert(values[state].abs()) += (amount * component).abs();
+            values[state] += amount * component;
+        }
     }
+    sizes.into_iter().for_each(|(state, size)| values[state] = unless_cancelled(values[state], size));
+}
+
+/// What is left of a cancellation would later pass for a real, tiny velocity.
+fn unless_cancelled(sum: f64, size_of_terms: f64) -> f64 {
+    if sum.abs() <= CANCELLED * size_of_terms { 0.0 } else { sum }
 }

@@ -11,7 +11,7 @@ use crate::record::{ChangeKind, Subject};
 
 /// Up to this many firings without progress, all that are due change together. After it, only the first does, which
 /// is slower but cannot cycle where the answer is unique.
-const BLOCK_STREAK: u32 = 4;
+const BLOCK_STREAK: u32 = 12;
 
 /// Switches that fire this often without progress have accumulated, and may have to slide together.
 pub(super) const ACCUMULATED_STREAK: u32 = 24;
