@@ -22,7 +22,7 @@ mod tape;
 pub use nalgebra;
 pub use ode_solvers;
 
-pub use bodies::{AnyBody, Bodies, Body, BodyFiring, BodyHit, BodyIntegrator, ExprVector, Group, Tracks};
+pub use bodies::{AnyBody, Bodies, Body, BodyHit, BodyIntegrator, ExprVector, Tracks};
 pub use closure::{ClosureEvent, ClosureModel, Closures, RateFn, StateVector};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};

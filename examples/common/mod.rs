@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each example uses a part")]
 
+pub mod bodies;
+
 use std::path::PathBuf;
 use std::str::FromStr;
 

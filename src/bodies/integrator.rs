@@ -1,214 +1,260 @@
-//! Runs a group of bodies, and hands its events to callbacks.
+//! The integrator of bodies, and what can be read and set at its present time.
 
-use std::ops::{Deref, DerefMut};
-use std::time::Instant;
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
 
-use super::schedule::Tick;
-use super::{Bodies, Group, Tracks};
-use crate::error::{Error, ErrorKind, Result};
-use crate::events::NEVER;
-use crate::model::{Budget, Direction, EventId, EventKey, Settings, known};
-use crate::run::{CallbackResult, Outcome};
+use nalgebra::SVector;
+use rustc_hash::FxHashMap;
 
-impl<const D: usize> Bodies<D> {
-    /// Checks the bodies and makes an integrator for them, with the default settings.
-    ///
-    /// Where they are is checked as the run begins, so that they can still be moved and params set.
-    pub fn compile(&self) -> Result<BodyIntegrator<D>> {
-        self.compile_with(Settings::default())
-    }
+use super::blueprint::{Blueprint, of_body};
+use super::collision::History;
+use super::crowd::Crowd;
+use super::islands::Islands;
+use super::path::Path;
+use super::queue::Queue;
+use super::rules::Rules;
+use super::run::Allowance;
+use super::{Body, BodyHit, Point, Tracks};
+use crate::error::{Error, Result};
+use crate::expr::Var;
+use crate::model::{EventId, EventKey, Names, ParamKey, StateKey, known};
+use crate::numeric::Time;
+use crate::record::ChangeKind;
 
-    /// Checks the bodies and makes an integrator for them. The method must be Taylor's.
-    pub fn compile_with(&self, settings: Settings) -> Result<BodyIntegrator<D>> {
-        let (blueprint, islands) = self.build(settings)?;
-        let group = Group::new(blueprint, islands, self.param_values.clone())?;
-        Ok(BodyIntegrator { group, log: None, allowance: Allowance::default() })
-    }
-}
-
-/// Runs bodies forward in time, in as many stages as you like. It dereferences to their [`Group`].
+/// Runs [`Bodies`](super::Bodies) forward in time, in as many stages as you like. After an error it still holds the last
+/// good time and state, and everything recorded up to them.
 ///
-/// After an error it still holds the last good time and state, and everything recorded up to them.
-#[derive(Clone, Debug)]
+/// A body is given by its index. Reading a body, variable, param or event that the group does not have panics, like an
+/// index out of range. A jump made by a setter fires no event, and an edit to one body costs no pass over the others.
+#[derive(Clone)]
 pub struct BodyIntegrator<const D: usize> {
-    group: Group<D>,
-    log: Option<Vec<BodyFiring>>,
-    allowance: Allowance,
+    pub(super) blueprint: Arc<Blueprint<D>>,
+    pub(super) params: Vec<f64>,
+    pub(super) rules: Rules,
+    pub(super) now: Time,
+    /// The time as reported, which at the end of a run is the very time asked for.
+    pub(super) time: f64,
+    pub(super) islands: Islands,
+    pub(super) paths: Vec<Path<D>>,
+    /// None until there is a rule for pairs or a query for neighbours.
+    pub(super) crowd: Option<Crowd<D>>,
+    pub(super) histories: Vec<History>,
+    pub(super) queue: Queue,
+    /// The islands that are at the present time and have yet to say when they next stop.
+    pub(super) awake: VecDeque<usize>,
+    pub(super) is_awake: Vec<bool>,
+    /// The bodies that have to look for their next meeting.
+    pub(super) unsurveyed: Vec<usize>,
+    /// The bodies that have been put somewhere, and not yet checked against the others.
+    pub(super) placed: Vec<usize>,
+    pub(super) counts: Vec<u64>,
+    pub(super) changes: FxHashMap<ChangeKind, u64>,
+    pub(super) steps: u64,
+    pub(super) tracks: Tracks<D>,
+    pub(super) log: Option<Vec<BodyHit>>,
+    pub(super) allowance: Allowance,
 }
 
 impl<const D: usize> BodyIntegrator<D> {
-    /// Runs to a later time, unless an event stops it first.
-    pub fn run(&mut self, until: f64) -> Result<Outcome> {
-        self.run_with(until, |_| ())
-    }
-
-    /// Like [`run`](Self::run), with a callback for each event, impact and collision. It returns nothing, or a `Result`.
-    pub fn run_with<R: CallbackResult>(
-        &mut self,
-        until: f64,
-        mut callback: impl FnMut(&mut BodyHit<'_, D>) -> R,
-    ) -> Result<Outcome> {
-        if !(self.time()..NEVER).contains(&until) {
-            let now = self.time();
-            return Err(Error::invalid(format!("bodies run forward to a finite time, not from {now:?} to {until:?}")));
-        }
-        loop {
-            self.allowance.check(self.group.steps).map_err(|error| error.at(self.time()))?;
-            match self.group.advance(until)? {
-                Tick::Busy => {}
-                Tick::Ended(outcome) => return Ok(outcome),
-                Tick::Fired { firing, stops } => {
-                    self.allowance.events += 1;
-                    self.log.iter_mut().for_each(|log| log.push(firing));
-                    let mut hit = BodyHit { firing, group: &mut self.group, stops };
-                    callback(&mut hit).into_result().map_err(|error| error.at(firing.time))?;
-                    if hit.stops {
-                        return Ok(Outcome::Stopped(firing.event));
-                    }
-                }
-            }
-        }
-    }
-
-    /// Limits the work from now on.
-    pub fn set_budget(&mut self, budget: Budget) {
-        self.allowance = Allowance { budget, steps_before: self.group.steps, ..Allowance::default() };
-    }
-
-    /// Keeps the [`tracks`](Self::tracks) and the [`log`](Self::log) from now on. It changes no result.
-    pub fn record(&mut self) {
-        self.record_events();
-        self.group.tracks.begin(self.group.time, &self.group.paths);
-    }
-
-    /// Keeps the [`log`](Self::log) from now on, which takes far less memory than tracks.
-    pub fn record_events(&mut self) {
-        self.log.get_or_insert_default();
-    }
-
-    /// The motion since [`record`](Self::record) was called.
-    pub fn tracks(&self) -> &Tracks<D> {
-        &self.group.tracks
-    }
-
-    /// The events since [`record`](Self::record) or [`record_events`](Self::record_events) was called, in order.
-    pub fn log(&self) -> &[BodyFiring] {
-        self.log.as_deref().unwrap_or_default()
-    }
-}
-
-/// A budget, and how much of it is spent.
-#[derive(Clone, Debug, Default)]
-struct Allowance {
-    budget: Budget,
-    steps_before: u64,
-    events: u64,
-    started: Option<Instant>,
-}
-
-impl Allowance {
-    #[inline]
-    fn check(&mut self, steps: u64) -> Result<()> {
-        let spent = match self.budget {
-            Budget { steps: Some(most), .. } if steps - self.steps_before > most => format!("{most} steps"),
-            Budget { events: Some(most), .. } if self.events > most => format!("{most} events"),
-            Budget { wall_clock: Some(most), .. }
-                if self.started.get_or_insert_with(Instant::now).elapsed() >= most =>
-            {
-                format!("{most:?}")
-            }
-            _ => return Ok(()),
+    pub(super) fn new(blueprint: Blueprint<D>, islands: Islands, params: Vec<f64>) -> Result<Self> {
+        let rules = Rules::new(&blueprint.triggers, &blueprint.names, &params)?;
+        let (count, now, blueprint) = (blueprint.ids.len(), Time::new(blueprint.start_time), Arc::new(blueprint));
+        let mut group = Self {
+            params,
+            now,
+            time: now.rounded(),
+            paths: Vec::new(),
+            crowd: None,
+            histories: vec![History::default(); count],
+            queue: Queue::new(islands.count() + count + rules.timers.len()),
+            awake: (0..islands.count()).collect(),
+            is_awake: vec![true; islands.count()],
+            unsurveyed: Vec::new(),
+            placed: Vec::new(),
+            counts: vec![0; blueprint.names.events.len()],
+            changes: FxHashMap::default(),
+            steps: 0,
+            log: None,
+            allowance: Allowance::default(),
+            tracks: Tracks::new(Arc::clone(&blueprint)),
+            blueprint,
+            rules,
+            islands,
         };
-        Err(Error::new(ErrorKind::Budget, format!("the budget of {spent} ran out")))
-    }
-}
-
-/// One firing of an event among bodies, or one impact or collision.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct BodyFiring {
-    event: EventId,
-    time: f64,
-    direction: Option<Direction>,
-    bodies: [usize; 2],
-    body_count: usize,
-}
-
-impl BodyFiring {
-    pub(super) fn new(event: EventId, time: f64, direction: Option<Direction>, bodies: &[usize]) -> Self {
-        let mut firing = Self { event, time, direction, bodies: [0; 2], body_count: bodies.len() };
-        firing.bodies[..bodies.len()].copy_from_slice(bodies);
-        firing
+        group.paths = (0..count).map(|body| group.present_path(body)).collect();
+        (0..group.rules.timers.len()).for_each(|timer| group.wind_timer(timer, now));
+        group.place_all();
+        Ok(group)
     }
 
-    /// The event or surface.
-    pub fn event(&self) -> EventId {
-        self.event
-    }
-
-    /// The time of the firing.
+    /// The present time.
     pub fn time(&self) -> f64 {
         self.time
     }
 
-    /// The way that the function, gap or distance crossed. A timer has none.
-    pub fn direction(&self) -> Option<Direction> {
-        self.direction
+    /// The index of every body.
+    pub fn indices(&self) -> std::ops::Range<usize> {
+        0..self.paths.len()
     }
 
-    /// The body, or the two in the order of their indices. A timer of the whole group has none.
-    pub fn bodies(&self) -> &[usize] {
-        &self.bodies[..self.body_count]
-    }
-}
-
-/// An event among bodies that has just fired, with its bounce or assignments made. It dereferences to the [`Group`],
-/// to read and change any body.
-#[derive(Debug)]
-pub struct BodyHit<'a, const D: usize> {
-    firing: BodyFiring,
-    group: &'a mut Group<D>,
-    stops: bool,
-}
-
-impl<const D: usize> BodyHit<'_, D> {
-    /// What fired, as the log has it.
-    pub fn firing(&self) -> BodyFiring {
-        self.firing
+    /// The id of a body.
+    pub fn id(&self, body: usize) -> &str {
+        &self.blueprint.ids[body]
     }
 
-    /// Whether it is this event or surface.
+    /// The position of a body's centre.
+    pub fn position(&self, body: usize) -> SVector<f64, D> {
+        self.derivative(body, 0)
+    }
+
+    /// The velocity of a body.
+    pub fn velocity(&self, body: usize) -> SVector<f64, D> {
+        self.derivative(body, 1)
+    }
+
+    /// The mass of a body.
+    pub fn mass(&self, body: usize) -> f64 {
+        self.islands.states(body)[Body::<D>::MASS]
+    }
+
+    /// The radius of a body.
+    pub fn radius(&self, body: usize) -> f64 {
+        self.blueprint.radii[body]
+    }
+
+    /// A body's value of a variable.
     #[track_caller]
-    pub fn is(&self, event: impl EventKey) -> bool {
-        known(event.event_index(&self.group.blueprint.names)) == self.firing.event.index
+    pub fn get(&self, body: usize, variable: Var) -> f64 {
+        self.islands.states(body)[known(variable.state_index(&self.blueprint.names))]
     }
 
-    /// The body, or the two in the order of their indices. A timer of the whole group has none.
-    pub fn bodies(&self) -> &[usize] {
-        self.firing.bodies()
+    /// The value of a param.
+    #[track_caller]
+    pub fn param(&self, param: impl ParamKey) -> f64 {
+        self.params[known(param.param_index(&self.blueprint.names))]
     }
 
-    /// Ends the run here, with [`Outcome::Stopped`]. Other events of this instant fire when it is resumed.
-    pub fn stop(&mut self) {
-        self.stops = true;
+    /// The other bodies whose centres are at most `distance` from this one's, in the order of their indices. Only the
+    /// first call passes over all bodies.
+    pub fn neighbours(&mut self, body: usize, distance: f64) -> Vec<usize> {
+        if self.crowd.is_none() {
+            self.gather_crowd();
+        }
+        self.crowd.as_ref().map_or_else(Vec::new, |crowd| crowd.neighbours(body, distance, &self.paths, self.now))
+    }
+
+    /// Moves a body. If it then overlaps another or is behind a wall, the run fails when it goes on.
+    pub fn set_position(&mut self, body: usize, position: impl Into<SVector<f64, D>>) -> Result<()> {
+        self.edit(body, 0, position.into().as_slice())?;
+        self.paths[body] = self.present_path(body);
+        if let Some(crowd) = &mut self.crowd {
+            crowd.renew(body, &self.paths[body], self.now);
+        }
+        self.placed.push(body);
+        Ok(())
+    }
+
+    /// Changes the velocity of a body. If it is then past a speed cap, the run fails when it goes on.
+    pub fn set_velocity(&mut self, body: usize, velocity: impl Into<SVector<f64, D>>) -> Result<()> {
+        self.edit(body, D, velocity.into().as_slice())
+    }
+
+    /// Changes a body's value of a variable.
+    pub fn set(&mut self, body: usize, variable: Var, value: f64) -> Result<()> {
+        self.edit(body, variable.state_index(&self.blueprint.names)?, &[value])
+    }
+
+    /// Changes a param, without compiling again. Every body then begins a new step.
+    pub fn set_param(&mut self, param: impl ParamKey, value: f64) -> Result<()> {
+        let index = param.param_index(&self.blueprint.names)?;
+        let mut params = self.params.clone();
+        params[index] = value;
+        let rules = Rules::new(&self.blueprint.triggers, &self.blueprint.names, &params)?;
+        (0..self.islands.count()).try_for_each(|island| self.wake(island))?;
+        if let Err(error) = self.islands.assign_param(index, value) {
+            return self.islands.assign_param(index, self.params[index]).and(Err(error));
+        }
+        self.params = params;
+        let old = std::mem::replace(&mut self.rules, rules);
+        for (timer, old) in old.timers.iter().enumerate() {
+            if *old != self.rules.timers[timer] {
+                self.wind_timer(timer, self.now);
+            }
+        }
+        if old.pairs != self.rules.pairs {
+            self.place_all();
+        }
+        Ok(())
+    }
+
+    /// How often an event has fired, or a surface has been struck, over all bodies since the start.
+    #[track_caller]
+    pub fn count(&self, event: impl EventKey) -> u64 {
+        self.counts[known(event.event_index(&self.blueprint.names))]
+    }
+
+    /// How many switches or changes of contact of one kind there have been since the start.
+    pub fn change_count(&self, kind: ChangeKind) -> u64 {
+        self.changes.get(&kind).copied().unwrap_or(0)
+    }
+
+    /// The name of an event or surface.
+    #[track_caller]
+    pub fn event_name(&self, event: EventId) -> &str {
+        &self.blueprint.names.events[known(event.event_index(&self.blueprint.names))]
+    }
+
+    /// The number of steps since the start. Without a pair force, each is the step of one body.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    #[inline]
+    fn derivative(&self, body: usize, order: usize) -> Point<D> {
+        let path = &self.paths[body];
+        match self.is_awake[self.islands.island_of(body)] {
+            true => Point::from_column_slice(&self.islands.states(body)[order * D..][..D]),
+            false => path.derivative(order, self.now),
+        }
+    }
+
+    /// For a body that is awake.
+    pub(super) fn present_path(&self, body: usize) -> Path<D> {
+        let (position, velocity) = self.islands.states(body)[..2 * D].split_at(D);
+        Path::instant(self.now, Point::from_column_slice(position), Point::from_column_slice(velocity))
+    }
+
+    fn edit(&mut self, body: usize, slot: usize, values: &[f64]) -> Result<()> {
+        let Blueprint { ids, names, .. } = &*self.blueprint;
+        let missing = || Error::invalid(format!("there is no body {body}; the group has {}", ids.len()));
+        let id = ids.get(body).ok_or_else(missing)?;
+        Names::check_finite("the value of", &names.states[slot..], values).map_err(|error| of_body(error, id))?;
+        self.wake(self.islands.island_of(body))?;
+        self.islands.assign(body, slot, values);
+        self.histories[body] = History::default();
+        Ok(())
+    }
+
+    /// Treats every body as just put where it is.
+    fn place_all(&mut self) {
+        self.placed = self.indices().collect();
+        if !self.rules.pairs.is_empty() {
+            self.gather_crowd();
+        }
+    }
+
+    fn gather_crowd(&mut self) {
+        self.crowd = Some(Crowd::new(&self.rules.pairs, &self.blueprint.radii, &self.paths, self.now));
+        self.unsurveyed = self.indices().collect();
     }
 }
 
-macro_rules! dereference_to_group {
-    ($($holder:ty),*) => {$(
-        impl<const D: usize> Deref for $holder {
-            type Target = Group<D>;
-
-            fn deref(&self) -> &Group<D> {
-                &self.group
-            }
-        }
-
-        impl<const D: usize> DerefMut for $holder {
-            fn deref_mut(&mut self) -> &mut Group<D> {
-                &mut self.group
-            }
-        }
-    )*};
+impl<const D: usize> fmt::Debug for BodyIntegrator<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BodyIntegrator")
+            .field("time", &self.time)
+            .field("bodies", &self.paths.len())
+            .finish_non_exhaustive()
+    }
 }
-
-dereference_to_group!(BodyIntegrator<D>, BodyHit<'_, D>);

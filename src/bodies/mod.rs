@@ -7,7 +7,7 @@
 //!    meet, with a [`grid`] as its broad phase and [`separation`] as its narrow one. [`collision`] is the law of impact.
 //! 4. The [`schedule`] takes whatever is next from one [`queue`], so an event costs only its own neighbourhood.
 //!
-//! Users see a [`group`], its [`integrator`], and the [`tracks`] that it records.
+//! Users see an [`integrator`], the [`hit`]s of its [`run`], and the [`tracks`] that it records.
 
 mod blueprint;
 mod body;
@@ -16,12 +16,13 @@ mod collision;
 mod crowd;
 mod export;
 mod grid;
-mod group;
+mod hit;
 mod integrator;
 mod islands;
 mod path;
 mod queue;
 mod rules;
+mod run;
 mod schedule;
 mod separation;
 mod tracks;
@@ -29,8 +30,8 @@ mod vector;
 
 pub use body::{AnyBody, Body};
 pub use builder::Bodies;
-pub use group::Group;
-pub use integrator::{BodyFiring, BodyHit, BodyIntegrator};
+pub use hit::BodyHit;
+pub use integrator::BodyIntegrator;
 pub use tracks::Tracks;
 pub use vector::ExprVector;
 

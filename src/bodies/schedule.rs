@@ -8,7 +8,7 @@ use super::blueprint::of_body;
 use super::collision::{Collider, Collision};
 use super::crowd::Meeting;
 use super::rules::PairRule;
-use super::{BodyFiring, Group};
+use super::{BodyHit, BodyIntegrator};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Advance, Approach, Dynamics, NEVER, Turn};
 use crate::model::Direction;
@@ -20,14 +20,11 @@ use crate::run::{Outcome, Zeno};
 pub(super) enum Tick {
     /// Work was done that callers do not see.
     Busy,
-    Fired {
-        firing: BodyFiring,
-        stops: bool,
-    },
+    Fired(BodyHit),
     Ended(Outcome),
 }
 
-impl<const D: usize> Group<D> {
+impl<const D: usize> BodyIntegrator<D> {
     /// Does the next thing on the way to `until`.
     #[inline]
     pub(super) fn advance(&mut self, until: f64) -> Result<Tick> {
@@ -159,10 +156,9 @@ impl<const D: usize> Group<D> {
     #[inline]
     fn fire(&mut self, event: usize, bodies: &[usize], direction: Option<Direction>, stops: bool) -> Tick {
         self.counts[event] += 1;
-        Tick::Fired {
-            firing: BodyFiring::new(self.blueprint.names.event_id(event), self.time, direction, bodies),
-            stops,
-        }
+        let mut hit = BodyHit::new(self.blueprint.names.event_id(event), self.time, direction, bodies);
+        hit.stops = stops;
+        Tick::Fired(hit)
     }
 
     /// Has each body with a new lease look for its next meeting.

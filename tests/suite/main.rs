@@ -2,6 +2,10 @@
 
 #![cfg(feature = "file")]
 
+mod bodies;
+mod bodies_forces;
+#[cfg(feature = "plot")]
+mod bodies_systems;
 mod cases;
 #[cfg(feature = "cli")]
 mod cli;

@@ -1,0 +1,127 @@
+//! How the cost of many bodies grows with their number: `cargo bench --bench bodies [NAME...]`.
+//!
+//! The systems are those of the examples. Every measurement runs in a process of its own, so that its peak memory is
+//! its own. Sizes take turns, and the best of each is kept, so that a busy machine treats them alike.
+
+#![allow(dead_code, clippy::duplicate_mod, reason = "the examples are compiled whole, for their systems")]
+
+#[path = "../examples/attractor/main.rs"]
+mod attractor;
+#[path = "../examples/bodies_in_box.rs"]
+mod bodies_in_box;
+#[path = "../examples/boids.rs"]
+mod boids;
+#[path = "../examples/hard_discs.rs"]
+mod hard_discs;
+
+use std::process::Command;
+use std::time::Instant;
+
+use carom::{BodyIntegrator, Budget, ErrorKind};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const ROUNDS: usize = 5;
+
+/// A name, what is counted, the two sizes, and the most that the time for each may grow.
+const SYSTEMS: [(&str, &str, [usize; 2], f64); 4] = [
+    ("discs", "collision", [1000, 10_000], 1.5),
+    ("attractor", "event", [1000, 10_000], 1.5),
+    ("boids", "event", [1000, 10_000], 1.5),
+    ("gravity", "step", [25, 250], 100.0),
+];
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let [flag, system, count] = &arguments[..]
+        && flag == "--one"
+    {
+        println!("{}", measure(system, count.parse()?)?.map(|figure| figure.to_string()).join(" "));
+        return Ok(());
+    }
+    for (system, unit, sizes, most) in SYSTEMS {
+        if !arguments.is_empty() && !arguments.iter().any(|name| name == system) {
+            continue;
+        }
+        let mut best = [[f64::INFINITY; 3]; 2];
+        for size in (0..2 * ROUNDS).map(|turn| turn % 2) {
+            let output =
+                Command::new(std::env::current_exe()?).args(["--one", system, &sizes[size].to_string()]).output()?;
+            if !output.status.success() {
+                return Err(String::from_utf8(output.stderr)?.into());
+            }
+            for (best, figure) in best[size].iter_mut().zip(String::from_utf8(output.stdout)?.split_whitespace()) {
+                *best = best.min(figure.parse()?);
+            }
+        }
+        for (count, [each, compile, bytes]) in sizes.into_iter().zip(best) {
+            let (micros, rate, millis, megabytes) = (1e6 * each, each.recip(), 1e3 * compile, bytes / 1e6);
+            print!("{system:9} {count:6}: {micros:9.2} us per {unit} ({rate:.0} a second), ");
+            println!("compiled in {millis:.1} ms, {megabytes:.1} MB");
+        }
+        let [time, _, memory] = std::array::from_fn(|figure| best[1][figure] / best[0][figure]);
+        println!("{system:9} growth: time per {unit} {time:.2}x (target {most}x), memory {memory:.1}x\n");
+    }
+    Ok(())
+}
+
+/// The seconds for each thing counted, the seconds to compile, and the bytes that the run added to the peak.
+fn measure(system: &str, count: usize) -> Result<[f64; 3]> {
+    // A first, small run brings the code into memory.
+    run(system, 10)?;
+    let before = peak_memory();
+    let [each, compile] = run(system, count)?;
+    Ok([each, compile, peak_memory() - before])
+}
+
+fn run(system: &str, count: usize) -> Result<[f64; 2]> {
+    let events = |group: &BodyIntegrator<2>, names: &[&str]| names.iter().map(|&name| group.count(name)).sum::<u64>();
+    let clock = Instant::now();
+    let compile;
+    let counted = match system {
+        "discs" => {
+            let mut discs = hard_discs::gas(count, 1, 1.0).compile()?;
+            compile = clock.elapsed();
+            discs.run(20.0)?;
+            discs.count("collision")
+        }
+        "attractor" => {
+            let mut balls = attractor::system(attractor::scattered(count, 1)).compile()?;
+            compile = clock.elapsed();
+            balls.run(400.0)?;
+            balls.count("cap")
+        }
+        "boids" => {
+            let mut school = boids::School::new(count, 1)?;
+            compile = clock.elapsed();
+            school.swim(10.0)?;
+            events(&school.fish, &["decision", "top speed", "edge", "too close"])
+        }
+        "gravity" => return gravity(count),
+        _ => return Err(format!("there is no system `{system}`").into()),
+    };
+    Ok([(clock.elapsed() - compile).as_secs_f64() / counted as f64, compile.as_secs_f64()])
+}
+
+/// In the box, with its walls. The first step, which is the first to touch the memory, is not timed.
+fn gravity(count: usize) -> Result<[f64; 2]> {
+    let clock = Instant::now();
+    let mut bodies = bodies_in_box::system(bodies_in_box::at_random(count, 1), 0.2, 0.0, true).compile()?;
+    let compile = clock.elapsed();
+    bodies.run(0.0)?;
+    bodies.set_budget(Budget::new().steps(if count < 100 { 1000 } else { 20 }));
+    let (clock, steps_before) = (Instant::now(), bodies.steps());
+    match bodies.run(1e9) {
+        Err(error) if error.kind() == ErrorKind::Budget => {}
+        other => return Err(format!("the run ended early: {other:?}").into()),
+    }
+    Ok([clock.elapsed().as_secs_f64() / (bodies.steps() - steps_before) as f64, compile.as_secs_f64()])
+}
+
+/// In bytes. NaN where there is no `/proc`.
+fn peak_memory() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+    1024.0 * kilobytes.unwrap_or(f64::NAN)
+}
