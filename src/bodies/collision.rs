@@ -18,8 +18,11 @@ const QUICK_STREAK: u32 = 8;
 /// The height of the least hop, as a share of the distance between the centres.
 const HOP: f64 = 1e-4;
 
-/// A body that collides this often without progress in time is jammed.
-const JAMMED_STREAK: u32 = 100_000;
+/// Like [`QUICK`], for a collision that comes with no progress at all.
+const STALLED: f64 = 1e-9;
+
+/// A body that has this many of those in a row is jammed.
+const JAMMED_STREAK: u32 = 20_000;
 
 /// A speed is rounding error unless it is this large beside the speeds that it came from.
 const SPEED_RESOLUTION: f64 = 64.0 * f64::EPSILON;
@@ -37,12 +40,12 @@ impl History {
         self.stalled >= JAMMED_STREAK
     }
 
-    /// `quick_time` is how soon after the last a collision is quick, and `resolution` how soon it is no later.
+    /// `crossing_time` is how long the approach would take to cover the distance between the centres.
     #[inline]
-    fn note(&mut self, now: Time, quick_time: f64, resolution: f64) {
+    fn note(&mut self, now: Time, crossing_time: f64) {
         let interval = self.last.replace(now).map_or(f64::INFINITY, |last| now.since(last));
-        self.quick = if interval < quick_time { self.quick.saturating_add(1) } else { 0 };
-        self.stalled = if interval <= resolution { self.stalled + 1 } else { 0 };
+        self.quick = if interval < QUICK * crossing_time { self.quick.saturating_add(1) } else { 0 };
+        self.stalled = if interval < STALLED * crossing_time { self.stalled + 1 } else { 0 };
     }
 }
 
@@ -59,8 +62,6 @@ pub(super) struct Collider<'a, const D: usize> {
 pub(super) struct Collision {
     pub restitution: f64,
     pub time: Time,
-    /// The time since the start of the run.
-    pub elapsed: f64,
     /// Whether the two were pressed together without coming apart first.
     pub is_sinking: bool,
 }
@@ -73,9 +74,8 @@ impl Collision {
         let normal = (b.position - a.position) / distance;
         let approach = (a.velocity - b.velocity).dot(&normal);
         let rounding = SPEED_RESOLUTION * (a.velocity.abs() + b.velocity.abs()).dot(&normal.abs());
-        let (quick_time, resolution) = (QUICK * distance / approach.max(0.0), 4.0 * f64::EPSILON * self.elapsed);
-        a.history.note(self.time, quick_time, resolution);
-        b.history.note(self.time, quick_time, resolution);
+        a.history.note(self.time, distance / approach.abs());
+        b.history.note(self.time, distance / approach.abs());
 
         let is_collapsing = a.history.quick.max(b.history.quick) > QUICK_STREAK;
         let mut rebound = if is_collapsing { approach } else { self.restitution * approach };

@@ -215,8 +215,8 @@ impl<const D: usize> BodyIntegrator<D> {
                 history,
             },
         );
-        let (elapsed, is_sinking) = (self.time - self.blueprint.start_time, meeting.approach == Approach::Sinking);
-        let velocities = Collision { restitution, time: self.now, elapsed, is_sinking }.resolve(colliders);
+        let is_sinking = meeting.approach == Approach::Sinking;
+        let velocities = Collision { restitution, time: self.now, is_sinking }.resolve(colliders);
         for (body, velocity) in pair.into_iter().zip(velocities) {
             self.islands.assign(body, D, velocity.cap_magnitude(self.rules.top_speed).as_slice());
         }

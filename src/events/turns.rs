@@ -44,6 +44,8 @@ impl<D: Dynamics> Engine<D> {
     /// Moves a run that waits to a time short of its stop.
     #[inline]
     pub fn interrupt_at(&mut self, time: Time) -> Result<()> {
+        // What follows has a new cause, so it is no sign that earlier firings were getting nowhere.
+        self.motion.progress.sides.iter_mut().for_each(|side| side.streak = 0);
         let Some(course) = self.motion.progress.course else { return Ok(()) };
         self.move_to(course, self.next_stop(&course, time, true)).map(drop)
     }
