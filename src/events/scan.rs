@@ -386,6 +386,10 @@ impl Walk<'_> {
         let rate = if is_transversal { slope / self.scale.abs() } else { 0.0 };
         let stance = Stance { sign, is_clear: false, is_rebounding: false };
         self.mark(offset, stance, Some(approach), uncertainty, rate);
+        if approach != Approach::Clear {
+            // Others that sink at the same instant may take as long to show it.
+            self.ends_at = self.ends_at.map(|_| to.x);
+        }
     }
 
     /// How far from a root the function stays within the band.

@@ -10,7 +10,7 @@ use crate::record::{ChangeKind, Subject};
 const DEPENDENT: f64 = 1e-12;
 
 impl Compiled {
-    fn is_resting(&self, surface: usize, values: &[f64]) -> bool {
+    pub(super) fn is_resting(&self, surface: usize, values: &[f64]) -> bool {
         values[self.system.surfaces[surface].resting] != 0.0
     }
 
@@ -134,7 +134,7 @@ impl Compiled {
         }
     }
 
-    fn is_disturbed(&mut self, index: usize, before: &[f64], after: &[f64]) -> bool {
+    pub(super) fn is_disturbed(&mut self, index: usize, before: &[f64], after: &[f64]) -> bool {
         let mut measure = |values: &[f64]| {
             let touch = self.touch(index, values).ok()?;
             Some([

@@ -2,7 +2,7 @@
 
 use super::compiled::Compiled;
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::events::{Approach, Crossing, Dynamics, Impact, Jump, Motion, ROUNDING_MARGIN, Sweep};
+use crate::events::{Approach, Crossing, Dynamics, Impact, Jump, Motion, ROUNDING_MARGIN, Side, Sweep};
 
 /// A surface that is met this often without progress in time is being rested on.
 const RESTING_STREAK: u32 = 8;
@@ -23,6 +23,12 @@ pub(super) struct Touch {
     pub gap: f64,
     pub gap_rounding: f64,
     pub restitution: f64,
+}
+
+impl Touch {
+    fn is_closed(&self, side: &Side) -> bool {
+        self.gap <= 2.0 * (side.slack + ROUNDING_MARGIN * self.gap_rounding)
+    }
 }
 
 impl Compiled {
@@ -151,13 +157,14 @@ impl Compiled {
                 return self.end_sweep(motion).map(|()| None);
             };
             let is_resuming = std::mem::take(&mut progress.sweep.is_resuming);
+            let is_resting = self.is_resting(index, &progress.values);
+            // The drift of a contact is no approach.
+            let is_at_rest = is_resting && !self.is_disturbed(index, &progress.anchor, &progress.values);
             let touch = self.touch(index, &progress.values)?;
             let approach = self.approach(progress.way);
-            let is_resting = progress.values[self.system.surfaces[index].resting] != 0.0;
             // A callback may have moved the body away.
-            let is_open =
-                !is_resting && touch.gap > 2.0 * (progress.sides[index].slack + ROUNDING_MARGIN * touch.gap_rounding);
-            if is_open || approach <= SPEED_RESOLUTION * progress.sweep.hardest {
+            let is_open = !is_resting && !touch.is_closed(&progress.sides[index]);
+            if is_at_rest || is_open || approach <= SPEED_RESOLUTION * progress.sweep.hardest {
                 progress.sweep.next += 1;
                 continue;
             }
@@ -220,8 +227,7 @@ impl Compiled {
             let may_be_still = has_collapsed || motion.progress.sweep.has_lost_energy;
             if was_struck && may_be_still {
                 let touch = self.touch(index, &motion.progress.values)?;
-                let is_closed =
-                    touch.gap <= 2.0 * (motion.progress.sides[index].slack + ROUNDING_MARGIN * touch.gap_rounding);
+                let is_closed = touch.is_closed(&motion.progress.sides[index]);
                 if is_closed
                     && (has_collapsed || self.approach(motion.progress.way).abs() <= SPEED_RESOLUTION * hardest)
                 {

@@ -4,7 +4,7 @@
 //! and the strengths of the pushes solve a linear system that makes every constraint's derivative zero. The system is
 //! solved symbolically, so that the strengths are expressions with Taylor series like any other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::expr::{Graph, Id, Operation};
 
@@ -15,6 +15,8 @@ pub(super) struct Constraint {
     pub function: Id,
     /// What a push of unit strength adds to the rate of each state.
     pub direction: Vec<(usize, Id)>,
+    /// The states that it restricts, or none if it depends on time.
+    pub held: Vec<usize>,
 }
 
 pub(super) struct Solution {
@@ -36,23 +38,18 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
         constraint.direction.iter().for_each(|&(state, amount)| pushers[state].push((index, amount)));
     }
     let mut equations = Vec::new();
-    let mut pinned = Vec::new();
+
     for constraint in constraints {
         let mut coefficients: BTreeMap<usize, Id> = BTreeMap::new();
-        let is_moving =
-            |&input: &usize| rates.get(input).is_some_and(|&rate| rate != Id::ZERO || !pushers[input].is_empty());
-        let inputs: Vec<usize> = graph.inputs_of(constraint.function).collect();
-        let moving: Vec<usize> = inputs.iter().copied().filter(is_moving).collect();
-        for &state in moving.iter().filter(|&&state| !pushers[state].is_empty()) {
+        let is_pushed = |&input: &usize| pushers.get(input).is_some_and(|pushers| !pushers.is_empty());
+        for state in Vec::from_iter(graph.inputs_of(constraint.function).filter(is_pushed)) {
             let slope = graph.partial(constraint.function, state);
             for &(pusher, amount) in &pushers[state] {
                 let coefficient = coefficients.entry(pusher).or_insert(Id::ZERO);
                 *coefficient = graph.add_product(*coefficient, slope, amount);
             }
         }
-        if let ([state], false) = (&moving[..], inputs.contains(&rates.len())) {
-            pinned.push(*state);
-        }
+
         let drift = along_motion(graph, constraint.function, rates);
         equations.push(Equation { coefficients, right_side: graph.neg(drift) });
     }
@@ -68,9 +65,31 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
             *rate = flush_to_zero(graph, *rate, &terms);
         }
     }
-    // A constraint on one state alone holds it exactly still.
-    pinned.into_iter().for_each(|state| rates[state] = Id::ZERO);
+    pinned(constraints).into_iter().for_each(|state| rates[state] = Id::ZERO);
     solution
+}
+
+/// The states that as many constraints hold exactly still. Their rates would otherwise be rounding error, which a
+/// long step adds up.
+fn pinned(constraints: &[Constraint]) -> BTreeSet<usize> {
+    let mut pinned: BTreeSet<usize> = BTreeSet::new();
+    let mut left: Vec<Vec<usize>> = constraints.iter().map(|constraint| constraint.held.clone()).collect();
+    while let Some(place) = left.iter().position(|held| held.len() == 1) {
+        let state = left.swap_remove(place)[0];
+        pinned.insert(state);
+        left.iter_mut().for_each(|held| held.retain(|&other| other != state));
+    }
+    while let Some(first) = left.pop() {
+        let (mut states, mut count) = (BTreeSet::from_iter(first), 1);
+        while let Some(place) = left.iter().position(|held| held.iter().any(|state| states.contains(state))) {
+            states.extend(left.swap_remove(place));
+            count += 1;
+        }
+        if states.len() == count {
+            pinned.append(&mut states);
+        }
+    }
+    pinned
 }
 
 /// Constant forces that balance to rounding must balance exactly, or one long step would add the error up.

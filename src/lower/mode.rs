@@ -153,7 +153,10 @@ fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id],
             let normal = graph.partial(surface.gap, surface.coordinates[i]);
             (normal != Id::ZERO).then(|| (surface.velocity[i], graph.div(normal, surface.mass[i])))
         });
-        Constraint { function, direction: direction.collect() }
+        let direction: Vec<(usize, Id)> = direction.collect();
+        let moves = graph.inputs_of(surface.gap).any(|input| input == system.time_index());
+        let held = if moves { Vec::new() } else { direction.iter().map(|entry| entry.0).collect() };
+        Constraint { function, direction, held }
     };
     let constraints: Vec<Constraint> = resting.iter().map(constraint).collect();
     for (&index, force) in resting.iter().zip(constrain(graph, rates, &constraints).strengths) {
@@ -182,7 +185,11 @@ fn slide(system: &System, graph: &mut Graph, sliding: &[usize], rates: &mut [Id]
         let (direction, jumps) =
             changed.map(|root| (root, graph.sub(other[root], base[root]))).partition(|jump| jump.0 < rates.len());
         let function = on_sides(system, graph, &[system.switches[index].function], sliding, &[])[0];
-        constraints.push(Constraint { function, direction });
+        let moving = graph
+            .inputs_of(function)
+            .filter(|&input| input == system.time_index() || rates.get(input).is_some_and(|&rate| rate != Id::ZERO));
+        let held = Some(Vec::from_iter(moving)).filter(|held| !held.contains(&system.time_index())).unwrap_or_default();
+        constraints.push(Constraint { function, direction, held });
         watch_jumps.push(jumps);
     }
     let (base_rates, base_watches) = base.split_at(rates.len());

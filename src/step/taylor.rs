@@ -18,6 +18,9 @@ const LAST_TERM_MARGIN: f64 = 1.0 / 32.0;
 /// How much a step may outgrow the last when no series limits it.
 const GROWTH: f64 = 8.0;
 
+/// A step stays within this many octaves of the scale, so that its powers stay far from overflow and underflow.
+const WIDEST_LOG_LENGTH: f64 = 12.0;
+
 /// A compiled tape, and what its rows mean.
 #[derive(Debug)]
 pub(crate) struct Expansion {
@@ -104,16 +107,21 @@ impl Taylor {
         if limit.log_length.is_nan() {
             limit = self.expand_at_smaller_scale(expansion, field, start, pace, segment)?;
         }
+        if limit.log_length < -WIDEST_LOG_LENGTH {
+            limit = self.expand_at_better_scale(expansion, start, pace, segment);
+        }
         let scale = pace.next;
         if expansion.controls.is_empty() {
             segment.length = reach.min(self.max_step) / scale;
         } else {
             if rough_exp2(limit.log_length) * scale < pace.proposed / 4.0 || pace.proposed == 0.0 {
-                // The first few terms may all be near zero, as where a state starts from rest.
-                limit = self.limit(segment, &expansion.controls, expansion.order - 3, None);
+                limit = self.close_limit(expansion, segment);
             }
-            let natural =
-                if limit.log_length < UNLIMITED { rough_exp2(limit.log_length.min(20.0)) } else { reach / scale };
+            let natural = if limit.log_length < UNLIMITED {
+                rough_exp2(limit.log_length.min(WIDEST_LOG_LENGTH))
+            } else {
+                reach / scale
+            };
             segment.length = natural.min(self.max_step / scale);
             self.shorten(expansion, field, start, pace, segment, limit.has_flat_series)?;
         }
@@ -146,6 +154,29 @@ impl Taylor {
     fn limit(&self, segment: &Segment, controls: &[Control], leading_terms: usize, lane: Option<usize>) -> Limit {
         let (rows, log_tolerance) = (&segment.rows[..], self.log_tolerance);
         segment.cpu.run(StepLimit { rows, controls, leading_terms, log_tolerance, lane })
+    }
+
+    /// Expands again if the step is far below the scale.
+    #[cold]
+    fn expand_at_better_scale(
+        &self,
+        expansion: &Expansion,
+        start: &Start<'_>,
+        pace: &mut Pace,
+        segment: &mut Segment,
+    ) -> Limit {
+        let limit = self.close_limit(expansion, segment);
+        if limit.log_length >= -WIDEST_LOG_LENGTH {
+            return limit;
+        }
+        pace.next = power_of_two_below(pace.next * rough_exp2(limit.log_length));
+        self.expand(expansion, start, pace.next, segment);
+        self.close_limit(expansion, segment)
+    }
+
+    /// Measures each series against nearly all its terms, since the first few may be zero, as after a start from rest.
+    fn close_limit(&self, expansion: &Expansion, segment: &Segment) -> Limit {
+        self.limit(segment, &expansion.controls, expansion.order - 3, None)
     }
 
     /// Tells overflow, which a smaller scale cures, from a point where there is no series.

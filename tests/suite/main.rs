@@ -12,6 +12,7 @@ mod cli;
 mod contact;
 mod ensemble;
 mod events;
+mod integrator;
 mod model_files;
 #[cfg(feature = "plot")]
 mod plot;

@@ -107,7 +107,6 @@ fn a_split_run_logs_the_same_events() {
         let scene = Scene { friction: if random.bool() { 0.0 } else { random.f64() }, ..scene };
         let (mut whole, mut split) = (scene.integrator(&[""], seed), scene.integrator(&[""], seed));
         finish(&mut whole, 2.0, seed);
-        // Stopping at an event moves it by rounding, which chaos or an accumulation would magnify.
         let events = firings(&whole);
         let mut stops: Vec<f64> = (0..5).map(|_| 2.0 * random.f64()).collect();
         stops.extend((0..3).map(|_| events[random.usize(..events.len())].1));
