@@ -33,7 +33,8 @@ pub(crate) enum Approach {
     Clear,
     /// Straight from the zero that the segment started on.
     Immediate,
-    /// After a hop too small to leave the band. The crossing is placed at the top of the hop.
+    /// With too little speed to tell from rounding, or after a hop too small to leave the band. The crossing is placed
+    /// at the top of the hop.
     Sinking,
     /// It was there when the segment started.
     Jumped,
@@ -370,6 +371,9 @@ impl Walk<'_> {
         let approach = match (self.stance.is_clear || self.stance.sign == 0, from.x > 0.0) {
             (true, _) => Approach::Clear,
             (false, true) => Approach::Sinking,
+            (false, false) if self.description.role == Role::Gap && !self.leaves_at_speed(slopes, from, to) => {
+                Approach::Sinking
+            }
             (false, false) => Approach::Immediate,
         };
         let mut offset = match self.stance.is_clear && from.value * to.value.signum() < 0.0 {
@@ -390,6 +394,12 @@ impl Walk<'_> {
             // Others that sink at the same instant may take as long to show it.
             self.ends_at = self.ends_at.map(|_| to.x);
         }
+    }
+
+    /// Whether a gap that starts on zero is taken out of the band by its speed, and not just by a force.
+    fn leaves_at_speed(&self, slopes: &[f64], from: Point, to: Point) -> bool {
+        let offset = self.leaves_band(slopes, from, to, self.band.width(self.coefficients, 0.0));
+        2.0 * slopes[0].abs() >= polynomial::value(slopes, offset).abs()
     }
 
     /// How far from a root the function stays within the band.

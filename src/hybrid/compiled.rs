@@ -238,6 +238,9 @@ impl Dynamics for Compiled {
                 if self.select_mode(&motion.progress.values) {
                     motion.forget_rebounds();
                 }
+                while self.end_powerless_slide(motion) {
+                    self.select_mode(&motion.progress.values);
+                }
                 if self.pair_model.is_some() {
                     self.relatch_pairs(motion);
                 }

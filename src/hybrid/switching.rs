@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::compiled::Compiled;
 use super::constraint::{Constraint, enforce_together};
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::events::{Approach, Crossing, Dynamics, Guards, Jump, Motion, ROUNDING_MARGIN};
+use crate::events::{Approach, Crossing, Dynamics, Guards, Jump, Motion, Progress, ROUNDING_MARGIN};
 use crate::lower::{Mode, Watched};
 use crate::record::{ChangeKind, Subject};
 
@@ -172,12 +172,8 @@ impl Compiled {
         self.key.sliding.dedup();
         let candidate = self.modes.get(&self.system, &self.key);
         let (mode, progress) = (&candidate.mode, &mut motion.progress);
-        let holds = mode.slides.iter().zip(&mode.key.sliding).all(|(slide, index)| {
-            let mut balance = slide.balance.run(&progress.values, &mut self.registers);
-            let (weight, pivot) = (balance.output(0), balance.output(1));
-            let is_attracting = -progress.way * pivot > ROUNDING_MARGIN * balance.differentiate(1);
-            let excess = ROUNDING_MARGIN * (balance.differentiate(0) + f64::EPSILON);
-            is_attracting && (!switches.contains(index) || (-excess..=1.0 + excess).contains(&weight))
+        let holds = mode.key.sliding.iter().enumerate().all(|(place, index)| {
+            self.grip(mode, place, progress).is_some_and(|is_balanced| is_balanced || !switches.contains(index))
         });
         if !holds {
             return false;
@@ -199,6 +195,27 @@ impl Compiled {
             }
         }
         true
+    }
+
+    /// None unless a slide's switch has the power to hold the motion. Otherwise, whether its weight is within 0 to 1.
+    fn grip(&mut self, mode: &Mode, place: usize, progress: &Progress) -> Option<bool> {
+        let mut balance = mode.slides[place].balance.run(&progress.values, &mut self.registers);
+        let (weight, pivot) = (balance.output(0), balance.output(1));
+        let is_attracting = -progress.way * pivot > ROUNDING_MARGIN * balance.differentiate(1);
+        let excess = ROUNDING_MARGIN * (balance.differentiate(0) + f64::EPSILON);
+        is_attracting.then_some((-excess..=1.0 + excess).contains(&weight))
+    }
+
+    /// Ends a slide whose switch a jump has left without power, as when friction is set to zero or a contact takes
+    /// over. Returns whether there was one.
+    pub(super) fn end_powerless_slide(&mut self, motion: &mut Motion) -> bool {
+        if self.current.mode.slides.is_empty() {
+            return false;
+        }
+        let current = Arc::clone(&self.current);
+        let powerless =
+            (0..current.mode.slides.len()).find(|&place| self.grip(&current.mode, place, &motion.progress).is_none());
+        powerless.map(|place| self.end_slide(current.mode.key.sliding[place], 0, motion)).is_some()
     }
 
     fn end_slide(&mut self, index: usize, sign: i8, motion: &mut Motion) {

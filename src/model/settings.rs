@@ -117,7 +117,7 @@ impl Budget {
         Self { steps: Some(steps), ..self }
     }
 
-    /// Allows this many events and impacts.
+    /// Allows this many events and impacts. The run ends just after the one that is too many.
     pub fn events(self, events: u64) -> Self {
         Self { events: Some(events), ..self }
     }

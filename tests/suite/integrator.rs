@@ -160,7 +160,7 @@ fn running_out_of_budget_is_an_error_and_can_be_resumed() {
         let mut run = model.compile().unwrap();
         run.set_budget(budget);
         assert_eq!(run.run(1000.0).unwrap_err().kind(), ErrorKind::Budget);
-        assert!(run.count(wave) <= 20, "{budget:?}");
+        assert!(run.count(wave) <= 21, "{budget:?}");
         assert_close(run[x], 1.0 - run.time().cos(), 1e-13);
         run.set_budget(Budget::new());
         assert_eq!((run.run(1000.0).unwrap(), run.count(wave)), (Outcome::Finished, 318));

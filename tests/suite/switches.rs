@@ -154,3 +154,10 @@ fn changes_are_logged_apart_from_events() {
         assert_close(changes[2].time(), 2.0, 1e-13);
     });
 }
+
+#[test]
+fn a_stuck_block_is_freed_when_friction_is_switched_off() {
+    let text = "state = { v = 0, mu = 2 }\nrates = { v = '1 - mu*sign(v)', mu = 0 }\nrun.until = 3
+        event = [{ name = 'oil', at = [1], set.mu = 0 }]";
+    assert_ends_with(text, &[("v", 2.0)], 1e-15);
+}
