@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -60,11 +60,13 @@ pub(crate) fn save<T: Stored>(data: &T, path: &Path) -> Result<()> {
 pub(crate) fn load<T: Stored>(path: &Path) -> Result<T> {
     let bytes = fs::read(path).map_err(|cause| io_error("read", path, cause))?;
     let refuse = |why: String| Error::new(ErrorKind::Format, format!("{} {why}", path.display()));
-    let unreadable = |cause: serde_json::Error| match cause.is_eof() {
+    let ends_within_number =
+        || serde_json::from_slice::<IgnoredAny>(&[&bytes[..], b"0"].concat()).is_err_and(|cause| cause.is_eof());
+    let unreadable = |cause: serde_json::Error| match cause.is_eof() || ends_within_number() {
         true => refuse("is truncated".to_owned()),
         false => refuse(format!("is not a valid {}: {cause}", T::FORMAT)),
     };
-    let header: Envelope<serde::de::IgnoredAny> = serde_json::from_slice(&bytes).map_err(unreadable)?;
+    let header: Envelope<IgnoredAny> = serde_json::from_slice(&bytes).map_err(unreadable)?;
     if header.format != T::FORMAT {
         return Err(refuse(format!("holds a {}, not a {}", header.format, T::FORMAT)));
     }

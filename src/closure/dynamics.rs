@@ -144,6 +144,10 @@ impl<V: StateVector, S: System<f64, V>> Dynamics for Closures<'_, V, S> {
         }
     }
 
+    fn restore(&mut self, _values: &[f64]) {
+        self.stepper.forget();
+    }
+
     #[inline]
     fn propose(&mut self, start: &Start<'_>, pace: &mut Pace, segment: &mut Segment) -> Result<(), Stall> {
         self.field.probe.begin_step(start);
@@ -154,8 +158,8 @@ impl<V: StateVector, S: System<f64, V>> Dynamics for Closures<'_, V, S> {
         })
     }
 
-    fn looks_stiff(&self, _pace: &Pace, _segment: &Segment) -> bool {
-        self.stepper.looks_stiff()
+    fn looks_stiff(&self, pace: &Pace, _segment: &Segment) -> bool {
+        RungeKutta::looks_stiff(pace)
     }
 
     fn rounding(&mut self, watch: usize, values: &[f64]) -> f64 {
@@ -173,13 +177,14 @@ impl<V: StateVector, S: System<f64, V>> Dynamics for Closures<'_, V, S> {
 
     #[inline]
     fn interrupts(&mut self, values: &[f64]) -> bool {
-        self.has_solout && {
-            let time = self.read(values);
-            let ClosureField { system, state, rates, .. } = &mut self.field;
-            rates.entries_mut().fill(0.0);
-            system.system(time, state, rates);
-            system.solout(time, state, rates)
-        }
+        let (time, ClosureField { system, state, rates, .. }) = (values[self.field.state_count()], &mut self.field);
+        // Where `solout` ignores the rates, the compiler drops their evaluation.
+        self.has_solout
+            && V::lend([state, rates], |[state, rates]| {
+                rates.entries_mut().fill(0.0);
+                system.system(time, state.read(values), rates);
+                system.solout(time, state, rates)
+            })
     }
 
     fn is_enabled(&mut self, event: usize, values: &[f64]) -> Result<bool> {

@@ -31,15 +31,21 @@ impl<V: StateVector, S: System<f64, V>> Field for ClosureField<'_, V, S> {
 
     #[inline(always)]
     fn rates(&mut self, time: f64, state: &[f64], rates: &mut [f64]) {
-        self.rates.entries_mut().fill(0.0);
-        self.system.system(time, self.state.read(state), &mut self.rates);
-        if self.rates.entries().len() == rates.len() {
-            rates.copy_from_slice(self.rates.entries());
-        } else {
-            // The closure has put a vector of another length in its place.
-            self.rates.clone_from(&self.state);
-            rates.fill(f64::NAN);
-        }
+        V::lend(
+            [&mut self.state, &mut self.rates],
+            #[inline(always)]
+            |[input, output]| {
+                output.entries_mut().fill(0.0);
+                self.system.system(time, input.read(state), output);
+                if output.entries().len() == rates.len() {
+                    rates.copy_from_slice(output.entries());
+                } else {
+                    // The closure has put a vector of another length in its place.
+                    output.clone_from(input);
+                    rates.fill(f64::NAN);
+                }
+            },
+        );
     }
 
     #[inline]

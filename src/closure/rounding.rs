@@ -4,6 +4,8 @@
 //! function may have lost digits inside, as `exp(x) - 1` does near 0, so the nudge grows until the result does move.
 //! Each is made both ways and the lesser effect counts, since a true discontinuity lies on one side only.
 
+use std::ops::RangeInclusive;
+
 use crate::step::{Field, Quantity, Start};
 
 const SMALLEST_NUDGE: f64 = 2.0 * f64::EPSILON;
@@ -13,17 +15,25 @@ const LARGEST_NUDGE: f64 = 1.0 / 65536.0;
 
 const NUDGE_GROWTH: f64 = 8.0;
 
-/// What is known of all the rates, or of all the watches, at one point. One evaluation serves them all.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Probe {
+    /// The latest first. A stepper asks about two points in turn.
+    points: [Point; 2],
+    /// The times that the step may reach. A closure need not be defined beyond the end of the run.
+    times: [f64; 2],
+}
+
+/// What is known of all the rates, or of all the watches, at one point. One evaluation serves them all.
+#[derive(Clone, Debug, Default)]
+struct Point {
     /// Whether it is of the watches, and the time. None if nothing is known.
     subject: Option<(bool, f64)>,
     state: Vec<f64>,
-    /// The times that the step may reach. A closure need not be defined beyond the end of the run.
-    times: [f64; 2],
     next_nudge: f64,
     /// Each is 0 until a nudge has moved its function.
     errors: Vec<f64>,
+    /// The greatest effects of the nudge that is being made.
+    effects: Vec<f64>,
     nudged_state: Vec<f64>,
     /// The results at the point, and after a nudge each way.
     results: [Vec<f64>; 3],
@@ -33,34 +43,40 @@ impl Probe {
     /// Forgets what is known, since the functions may have changed.
     #[inline]
     pub fn begin_step(&mut self, start: &Start<'_>) {
-        let (first, last) = (start.time.rounded(), start.time_within(start.way * start.room));
-        (self.subject, self.times) = (None, [first.min(last), first.max(last)]);
+        self.times = [start.time.rounded(), start.time_within(start.way * start.room)];
+        self.points.iter_mut().for_each(|point| point.subject = None);
     }
 
     pub fn rounding(&mut self, field: &mut impl Field, quantity: Quantity, time: f64, state: &[f64]) -> f64 {
         let (Quantity::State(index) | Quantity::Watch(index)) = quantity;
         let subject = Some((matches!(quantity, Quantity::Watch(_)), time));
-        if self.subject != subject || self.state != state {
-            let count = field.state_count().max(field.watch_count());
-            (self.subject, self.next_nudge) = (subject, SMALLEST_NUDGE);
-            state.clone_into(&mut self.state);
-            for list in self.results.iter_mut().chain([&mut self.errors]) {
+        let is_known = |point: &Point| point.subject == subject && point.state == state;
+        if !is_known(&self.points[0]) {
+            self.points.swap(0, 1);
+        }
+        let (point, [first, last]) = (&mut self.points[0], self.times);
+        if !is_known(point) {
+            (point.subject, point.next_nudge) = (subject, SMALLEST_NUDGE);
+            state.clone_into(&mut point.state);
+            for list in point.results.iter_mut().chain([&mut point.errors, &mut point.effects]) {
                 list.clear();
-                list.resize(count, 0.0);
+                list.resize(field.state_count().max(field.watch_count()), 0.0);
             }
-            field.value(quantity, time, state, &mut self.results[0]);
+            field.value(quantity, time, state, &mut point.results[0]);
         }
-        while self.errors[index] == 0.0 && self.next_nudge <= LARGEST_NUDGE {
-            self.nudge(field, quantity, time);
-            self.next_nudge *= NUDGE_GROWTH;
+        while point.errors[index] == 0.0 && point.next_nudge <= LARGEST_NUDGE {
+            point.nudge(field, quantity, time, first.min(last)..=first.max(last));
+            point.next_nudge *= NUDGE_GROWTH;
         }
-        self.errors[index].abs()
+        point.errors[index]
     }
+}
 
+impl Point {
     /// Nudges with one pattern of signs for each binary digit of the arguments' indices. Any two arguments then move
     /// together in one pattern and apart in another, so neither a sum nor a difference hides.
-    fn nudge(&mut self, field: &mut impl Field, quantity: Quantity, time: f64) {
-        let (count, times) = (self.state.len(), self.times[0]..=self.times[1]);
+    fn nudge(&mut self, field: &mut impl Field, quantity: Quantity, time: f64, times: RangeInclusive<f64>) {
+        let count = self.state.len();
         let is_in_step = |time: &f64| times.contains(time);
         for digit in 0..=usize::BITS - count.leading_zeros() {
             for (slot, way) in [(1, 1.0), (2, -1.0)] {
@@ -73,12 +89,12 @@ impl Probe {
                 field.value(quantity, time, &self.nudged_state, &mut self.results[slot]);
             }
             let [here, up, down] = &self.results;
-            for (index, error) in self.errors.iter_mut().enumerate().filter(|(_, error)| **error >= 0.0) {
+            for (index, greatest) in self.effects.iter_mut().enumerate() {
                 let effect = (up[index] - here[index]).abs().min((down[index] - here[index]).abs());
-                *error = if effect.is_finite() { error.max(effect) } else { *error };
+                *greatest = if effect.is_finite() { greatest.max(effect) } else { *greatest };
             }
         }
-        // The sign marks an error as settled, so that larger nudges for other functions leave it alone.
-        self.errors.iter_mut().filter(|error| **error > 0.0).for_each(|error| *error = -*error);
+        let unmoved = self.errors.iter_mut().zip(&self.effects).filter(|(error, _)| **error == 0.0);
+        unmoved.for_each(|(error, &effect)| *error = effect);
     }
 }

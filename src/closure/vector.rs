@@ -12,10 +12,16 @@ impl StateVector for DVector<f64> {}
 mod sealed {
     use super::{DVector, SVector};
 
-    pub trait Sealed {
+    pub trait Sealed: Sized {
         fn entries(&self) -> &[f64];
 
         fn entries_mut(&mut self) -> &mut [f64];
+
+        /// Lends two vectors like these to work in. Of a fixed size, they are copies that can live in registers.
+        #[inline(always)]
+        fn lend<R>(vectors: [&mut Self; 2], work: impl FnOnce([&mut Self; 2]) -> R) -> R {
+            work(vectors)
+        }
 
         /// Takes the values at the front of a slice.
         #[inline(always)]
@@ -27,6 +33,12 @@ mod sealed {
     }
 
     impl<const N: usize> Sealed for SVector<f64, N> {
+        #[inline(always)]
+        fn lend<R>(_: [&mut Self; 2], work: impl FnOnce([&mut Self; 2]) -> R) -> R {
+            let zeros = Self::from_array_storage(nalgebra::ArrayStorage([[0.0; N]]));
+            work([&mut { zeros }, &mut { zeros }])
+        }
+
         #[inline(always)]
         fn entries(&self) -> &[f64] {
             &self.data.0[0]

@@ -259,6 +259,9 @@ impl Dynamics for Compiled {
     }
 
     fn restore(&mut self, values: &[f64]) {
+        if let Stepper::RungeKutta(stepper) = &mut self.stepper {
+            stepper.forget();
+        }
         self.has_constants = false;
         self.select_mode(values);
     }
@@ -287,12 +290,12 @@ impl Dynamics for Compiled {
         proposed.or_else(|stall| escape.propose(stall, field, start, pace, segment))
     }
 
-    fn looks_stiff(&self, _pace: &Pace, segment: &Segment) -> bool {
+    fn looks_stiff(&self, pace: &Pace, segment: &Segment) -> bool {
         match &self.stepper {
             Stepper::Taylor(taylor) => {
                 self.current.mode.series.as_ref().is_some_and(|code| taylor.looks_stiff(&code.expansion, segment))
             }
-            Stepper::RungeKutta(stepper) => stepper.looks_stiff(),
+            Stepper::RungeKutta(_) => RungeKutta::looks_stiff(pace),
         }
     }
 

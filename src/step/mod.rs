@@ -49,8 +49,10 @@ pub struct Pace {
     pub(crate) longest: f64,
     /// The method's own estimate of the length of the next step.
     pub(crate) next: f64,
-    /// The steps since Runge-Kutta last checked whether its error is only rounding error.
-    pub(crate) steps_since_noise_check: u32,
+    /// The steps since Runge-Kutta last checked what limits them.
+    pub(crate) steps_since_check: u32,
+    /// How many checks in a row found that stability does, and not accuracy.
+    pub(crate) stiff_checks: u32,
 }
 
 /// A system evaluated at a point, with its params and branches held as they are.

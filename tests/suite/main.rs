@@ -7,8 +7,10 @@ mod bodies_forces;
 #[cfg(feature = "plot")]
 mod bodies_systems;
 mod cases;
+mod checkpoints;
 #[cfg(feature = "cli")]
 mod cli;
+mod closures;
 mod contact;
 mod ensemble;
 mod events;
@@ -17,6 +19,7 @@ mod model_files;
 #[cfg(feature = "plot")]
 mod plot;
 mod properties;
+mod runge_kutta;
 mod series;
 mod support;
 mod switches;

@@ -1,17 +1,20 @@
 //! Polynomials for the watches, fitted along the dense output at Chebyshev nodes.
 //!
 //! The last Chebyshev coefficients show how good a fit is, and a poor one shortens the step. So a watch limits the step
-//! as a state does, and free flight, which the method integrates exactly, cannot step over a wave in the ground. The
-//! nodes are spaced irrationally, so that no periodic function vanishes at all of them.
+//! as a state does, and free flight, which the method integrates exactly, cannot step over a wave in the ground. One
+//! more sample, off the nodes, guards against a function that only looks like a polynomial on them.
 
 use std::sync::LazyLock;
 
 use super::super::{Field, Quantity, Start};
-use super::Defect;
+use super::{Defect, rough_log2};
 use crate::numeric::{NEGLIGIBLE, Segment};
 
 pub(super) const DEGREE: usize = 16;
 const NODES: usize = DEGREE + 1;
+
+/// The place of the sample that checks a fit: an irrational share of the step, about midway between two nodes.
+const CHECKED_AT: f64 = 0.451_583_705_289_454_7;
 
 /// However loose the tolerance, watches are fitted this well: it may cost accuracy, but never an event.
 const LOOSEST_TOLERANCE: f64 = 1e-9;
@@ -42,10 +45,22 @@ const POWERS: [[f64; NODES]; NODES] = {
     table
 };
 
+/// Each Chebyshev polynomial at [`CHECKED_AT`].
+const AT_CHECK: [f64; NODES] = {
+    let mut values = [1.0; NODES];
+    values[1] = 1.0 - 2.0 * CHECKED_AT;
+    let mut k = 2;
+    while k < NODES {
+        values[k] = 2.0 * values[1] * values[k - 1] - values[k - 2];
+        k += 1;
+    }
+    values
+};
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fit {
-    /// Each watch's values at the nodes.
-    samples: Vec<[f64; NODES]>,
+    /// Each watch's values at the nodes, and last at [`CHECKED_AT`].
+    samples: Vec<[f64; NODES + 1]>,
     series: Vec<Series>,
     state: Vec<f64>,
     watches: Vec<f64>,
@@ -55,7 +70,7 @@ pub(super) struct Fit {
 #[derive(Clone, Copy, Debug, Default)]
 struct Series {
     coefficients: [f64; NODES],
-    /// The largest of the last coefficients.
+    /// The error, from the last coefficients and from the check.
     tail: f64,
     /// The largest value, and the largest change.
     size: f64,
@@ -64,7 +79,7 @@ struct Series {
 
 impl Series {
     /// Interpolates every `STRIDE`th sample.
-    fn through<const STRIDE: usize>(samples: &[f64; NODES]) -> Self {
+    fn through<const STRIDE: usize>(samples: &[f64; NODES + 1]) -> Self {
         let (degree, cosines) = (DEGREE / STRIDE, &*COSINES);
         let mut series = Self { size: samples[0].abs(), ..Self::default() };
         for node in (STRIDE..NODES).step_by(STRIDE) {
@@ -76,8 +91,12 @@ impl Series {
                 *coefficient += weight * cosines[k * node % (2 * DEGREE)];
             }
         }
+        series.coefficients[0] *= 0.5;
         series.coefficients[degree] *= 0.5;
-        series.tail = series.coefficients[degree - 1].abs().max(series.coefficients[degree].abs());
+        let checked: f64 = series.coefficients[..=degree].iter().zip(AT_CHECK).map(|(a, b)| a * b).sum();
+        // Noise shows several times as strongly in one sample as in a coefficient.
+        let miss = 0.25 * (samples[NODES] - samples[0] - checked).abs();
+        series.tail = series.coefficients[degree - 1].abs().max(series.coefficients[degree].abs()).max(miss);
         series
     }
 
@@ -101,7 +120,7 @@ impl Fit {
     /// Evaluates the watches at the start, which serves every attempt. Fails with one that is undefined there.
     pub fn begin(&mut self, field: &mut impl Field, start: &Start<'_>) -> Result<(), Quantity> {
         let count = field.watch_count();
-        self.samples.resize(count, [0.0; NODES]);
+        self.samples.resize(count, [0.0; NODES + 1]);
         self.series.resize(count, Series::default());
         self.watches.resize(count, 0.0);
         self.state.clear();
@@ -113,8 +132,9 @@ impl Fit {
     pub fn attempt(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, tolerance: f64) -> Defect {
         let tolerance = tolerance.min(LOOSEST_TOLERANCE);
         let excess = |series: &Series| series.tail / (tolerance * series.size + NEGLIGIBLE);
+        let time = self.move_to(start, segment, CHECKED_AT);
         // Where the states limit the step, every second node is mostly enough.
-        if let Err(undefined) = self.fit::<2>(field, start, segment, 2) {
+        if let Err(undefined) = self.sample(field, time, NODES).and_then(|()| self.fit::<2>(field, start, segment, 2)) {
             return Defect::undefined(undefined);
         }
         if self.series.iter().all(|series| excess(series) <= 1.0) {
@@ -125,7 +145,8 @@ impl Fit {
         }
         let mut worst = Defect::NONE;
         for watch in 0..self.series.len() {
-            let defect = Defect::new(Quantity::Watch(watch), excess(&self.series[watch]), (DEGREE - 1) as f64);
+            let defect =
+                Defect::new(Quantity::Watch(watch), rough_log2(excess(&self.series[watch])), (DEGREE - 1) as f64);
             let limits_step = defect.log_overshoot > worst.log_overshoot;
             if limits_step && !(defect.is_near_limit() && self.is_noise(field, start, segment, watch)) {
                 worst = defect;

@@ -2,8 +2,8 @@
 //!
 //! A step is tried, and tried again shorter, until both its [`stages`] and the [`fit`] of every watch along its dense
 //! output meet the tolerance. Each is measured against its own size, so no unit enters, and an error that is only the
-//! system's own rounding is excused. No stage is carried from one step to the next: whatever an event, a callback or a
-//! contact has changed in between, a step depends on nothing but its [`Start`] and the [`Pace`].
+//! system's own rounding is excused. A step depends on nothing but its [`Start`] and the [`Pace`], so a restored run
+//! takes the same ones.
 
 mod fit;
 mod refine;
@@ -32,11 +32,14 @@ const GROWTH: f64 = 8.0;
 /// An error in a mean rate within this multiple of the rate's rounding error is noise.
 const NOISE_MARGIN: f64 = 8.0;
 
-/// Noise can hold the step down without ever failing one, so it is also looked for once in this many steps.
-const STEPS_PER_NOISE_CHECK: u32 = 32;
+/// Noise and stiffness can hold the step down without ever failing one, so they are looked for this often.
+const STEPS_PER_CHECK: u32 = 64;
 
 /// Beyond this, the sums of the stages overflow however short the step.
 const LARGEST: f64 = f64::MAX / 4096.0;
+
+/// Steps that have collapsed to this share of the time are near a pole, where everything would pass for noise.
+const NEAR_POLE: f64 = 65536.0 * f64::EPSILON;
 
 /// How badly an attempt did, and what is to blame.
 #[derive(Clone, Copy, Debug)]
@@ -49,10 +52,10 @@ struct Defect {
 impl Defect {
     const NONE: Self = Self { culprit: Quantity::State(0), log_overshoot: f64::NEG_INFINITY };
 
-    /// `excess` is 1 at the tolerance, and grows as this `power` of the step.
+    /// From the logarithm of an error over the tolerance, which grows as this `power` of the step.
     #[inline]
-    fn new(culprit: Quantity, excess: f64, power: f64) -> Self {
-        Self { culprit, log_overshoot: Pack::splat(excess).rough_log2().0[0] * power.recip() }
+    fn new(culprit: Quantity, log_excess: f64, power: f64) -> Self {
+        Self { culprit, log_overshoot: log_excess * power.recip() }
     }
 
     fn undefined(culprit: Quantity) -> Self {
@@ -86,6 +89,8 @@ pub(crate) struct RungeKutta {
     dense: Arc<Layout>,
     stages: Stages,
     fit: Fit,
+    /// Working space for the state at the end of the tangent.
+    ahead: Vec<f64>,
 }
 
 impl RungeKutta {
@@ -101,6 +106,7 @@ impl RungeKutta {
             dense: Arc::new(Layout::dense(state_count, degree, watch_count, fit::DEGREE)),
             stages: Stages::default(),
             fit: Fit::default(),
+            ahead: Vec::new(),
         }
     }
 
@@ -125,31 +131,44 @@ impl RungeKutta {
         pace: &mut Pace,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
-        self.stages.begin(field, start);
+        self.stages.begin::<T>(field, start);
         if field.watch_count() > 0 {
             self.fit.begin(field, start).map_err(Stall::Undefined)?;
         }
         let planned = plan(start, pace).min(self.max_step);
         let first_try = fit_into(start.room, planned);
-        pace.steps_since_noise_check = (pace.steps_since_noise_check % STEPS_PER_NOISE_CHECK) + 1;
-        let checks_noise = pace.steps_since_noise_check == STEPS_PER_NOISE_CHECK;
+        pace.steps_since_check = (pace.steps_since_check % STEPS_PER_CHECK) + 1;
+        let is_checked = pace.steps_since_check == STEPS_PER_CHECK;
 
-        let mut step = first_try;
+        let (mut step, mut rejections) = (first_try, 0);
         let defect = loop {
-            let defect = self.attempt::<T>(field, start, step, checks_noise, segment);
+            self.stages.attempt::<T>(field, start, step);
+            let mut defect =
+                self.stages.defect::<T>(&start.values[..field.state_count()], self.tolerance, |_, _| false);
+            // Looking for noise is costly, and one rejection is common without it.
+            if is_checked && defect.is_near_limit() || rejections > 0 && defect.fails() {
+                defect = self.excuse_noise::<T>(field, start, pace, step, defect);
+            }
+            if !defect.fails() {
+                defect = self.write::<T>(field, start, step, defect, segment);
+            }
             if !defect.fails() {
                 break defect;
             }
-            pace.next = step;
+            (pace.next, rejections) = (step, rejections + 1);
             self.check_progress(field, start, pace, [first_try, step], defect.culprit)?;
             step *= defect.factor();
         };
         pace.next = match defect.factor() {
-            factor if step < first_try => step * factor.min(1.0),
+            factor if rejections > 0 => step * factor.min(1.0),
             // A step that was cut short to end on time says nothing against the one that was planned.
             factor if factor > 1.0 => planned.max(step * factor),
             factor => step * factor,
         };
+        if is_checked {
+            let is_stiff = self.is_held_by_stability::<T>(start);
+            pace.stiff_checks = if is_stiff { pace.stiff_checks.saturating_add(1) } else { 0 };
+        }
         note_proposal(pace, start, segment);
         // Steps can also dwindle with none rejected.
         match !start.follows_jump && step < start.room && step < f64::EPSILON * pace.longest {
@@ -170,27 +189,16 @@ impl RungeKutta {
         }
     }
 
-    /// Tries a step, and writes it to the segment unless it fails.
+    /// Writes a step whose states have passed. Returns their defect, or a worse one of the watches.
     #[inline]
-    fn attempt<T: Tableau>(
+    fn write<T: Tableau>(
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
         step: f64,
-        checks_noise: bool,
+        defect: Defect,
         segment: &mut Segment,
     ) -> Defect {
-        let initial = &start.values[..field.state_count()];
-        self.stages.attempt::<T>(field, start, step);
-        let mut defect = self.stages.defect::<T>(initial, self.tolerance, |_, _| false);
-        if defect.fails() || checks_noise && defect.is_near_limit() {
-            defect = self.stages.defect::<T>(initial, self.tolerance, |state, error| {
-                error <= NOISE_MARGIN * field.rounding(Quantity::State(state), start.time.rounded(), initial)
-            });
-        }
-        if defect.fails() {
-            return defect;
-        }
         (segment.scale, segment.length) = (step * start.way, 1.0);
         (segment.cpu, segment.relative_error) = (self.cpu, f64::EPSILON);
         let has_watches = field.watch_count() > 0;
@@ -204,8 +212,38 @@ impl RungeKutta {
             }
         }
         segment.adopt(&self.chord, 2 * self.chord.states.len());
-        self.stages.write_chord(initial, segment);
+        self.stages.write_chord(&start.values[..field.state_count()], segment);
         defect
+    }
+
+    /// The defect without the errors that are only the rounding error of a rate. That is large right beside a pole, so
+    /// both ends of the step must agree on it.
+    #[cold]
+    fn excuse_noise<T: Tableau>(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        pace: &mut Pace,
+        step: f64,
+        defect: Defect,
+    ) -> Defect {
+        if step < pace.longest / 1024.0 && step < NEAR_POLE * start.time.rounded().abs() {
+            return defect;
+        }
+        let initial = &start.values[..field.state_count()];
+        let tangent =
+            initial.iter().zip(self.stages.first_rates()).map(|(value, rate)| value + step * start.way * rate);
+        self.ahead.clear();
+        self.ahead.extend(tangent);
+        let ends = [(start.time.rounded(), initial), (start.time_within(step * start.way), &self.ahead[..])];
+        let excused = self.stages.defect::<T>(initial, self.tolerance, |state, error| {
+            ends.iter()
+                .all(|&(time, values)| error <= NOISE_MARGIN * field.rounding(Quantity::State(state), time, values))
+        });
+        if excused.log_overshoot < defect.log_overshoot {
+            pace.steps_since_check = STEPS_PER_CHECK - 1; // Noise lasts, so the next step looks for it too.
+        }
+        excused
     }
 
     /// Returns the worse of the fit's defect and the states'.
@@ -264,16 +302,25 @@ impl RungeKutta {
         refine::root_within(bracket, |offset| self.fit.value_at(field, start, segment, watch, offset))
     }
 
-    /// Whether the step just proposed is far longer than accuracy would allow if the fastest mode were alive.
-    pub fn looks_stiff(&self) -> bool {
-        fn by<T: Tableau>(stages: &Stages, tolerance: f64) -> bool {
-            stages.stiffness::<T>(tolerance) > (30.0 * tolerance.powf(T::ORDER.recip())).min(0.5 * T::STABILITY_LIMIT)
-        }
-        match self.method {
-            Method::Dopri5 => by::<Dopri5>(&self.stages, self.tolerance),
-            _ => by::<Dop853>(&self.stages, self.tolerance),
-        }
+    /// Whether the step is far longer than accuracy would allow if the fastest mode had not decayed.
+    fn is_held_by_stability<T: Tableau>(&self, start: &Start<'_>) -> bool {
+        let threshold = (30.0 * libm::pow(self.tolerance, T::ORDER.recip())).min(0.5 * T::STABILITY_LIMIT);
+        self.stages.stiffness::<T>(start) > threshold
     }
+
+    /// Discards the stage that the next step would take over.
+    pub fn forget(&mut self) {
+        self.stages.forget();
+    }
+
+    pub fn looks_stiff(pace: &Pace) -> bool {
+        pace.stiff_checks >= 2
+    }
+}
+
+#[inline(always)]
+fn rough_log2(x: f64) -> f64 {
+    Pack::splat(x).rough_log2().0[0]
 }
 
 /// The step to try, were there room for it.

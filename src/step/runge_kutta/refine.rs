@@ -29,18 +29,20 @@ pub(super) fn root_within(bracket: [f64; 2], mut function: impl FnMut(f64) -> f6
     if !is_bracketed {
         return None;
     }
-    // It also evaluates the ends again at each iteration, and returns a point that may not be its best. So the ends
-    // are remembered here, one for each sign, and its own answer is not needed.
+    // It also evaluates the ends again at each iteration, and returns a point that may not be its best. So the latest
+    // of each sign is remembered here, and so is the best.
+    let mut best = known[usize::from(known[1].1.abs() < known[0].1.abs())];
     let normalised = |place: f64| {
         if let Some(&(_, value)) = known.iter().find(|end| end.0 == place) {
             return value / size;
         }
         let value = function(place);
         known[usize::from((value > 0.0) == (known[1].1 > 0.0))] = (place, value);
+        best = if value.abs() < best.1.abs() { (place, value) } else { best };
         value / size
     };
     find_root_brent(bracket[0], bracket[1], normalised, &mut ToRounding).ok();
-    known.into_iter().min_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).map(|(place, _)| place)
+    Some(best.0)
 }
 
 #[cfg(test)]

@@ -1,12 +1,10 @@
 //! The stages of one step, and what is made of them: the end state, its error, and the dense output.
 
 use super::super::{Field, Quantity, Start};
-use super::Defect;
 use super::tableau::{MOST_STAGES, Tableau, Weights};
+use super::{Defect, rough_log2};
 use crate::numeric::{NEGLIGIBLE, Segment};
 
-/// A state's size includes its change over this many steps, so that steps do not dip where it passes through zero.
-const STEPS_IN_SIZE: f64 = 4.0;
 
 /// The degree of the highest dense output.
 const HIGHEST_DEGREE: usize = 7;
@@ -22,6 +20,8 @@ pub(super) struct Stages {
     end: Vec<f64>,
     /// The step in time, with its sign.
     step: f64,
+    /// The time of the stage at the end, if the next step may take that over as its first.
+    end_time: Option<f64>,
 }
 
 /// Calls a function for each stage in a range, with the stage as a constant.
@@ -71,15 +71,27 @@ impl Rates<'_> {
 }
 
 impl Stages {
-    /// Evaluates the first stage, which serves every attempt from this start.
-    #[inline]
-    pub fn begin(&mut self, field: &mut impl Field, start: &Start<'_>) {
+    /// Finds the first stage, which serves every attempt from this start. The last step's end serves only where it is
+    /// the same function of the very same numbers, so that no result depends on having it.
+    #[inline(always)]
+    pub fn begin<T: Tableau>(&mut self, field: &mut impl Field, start: &Start<'_>) {
         let count = field.state_count();
         if self.end.len() != count {
             self.rates.resize(MOST_STAGES * count, 0.0);
             [&mut self.point, &mut self.change, &mut self.end].into_iter().for_each(|list| list.resize(count, 0.0));
         }
-        field.rates(start.time.rounded(), &start.values[..count], &mut self.rates[..count]);
+        let (time, initial) = (start.time.rounded(), &start.values[..count]);
+        let is_unmoved = initial.iter().zip(&self.end[..count]).all(|(a, b)| a.to_bits() == b.to_bits());
+        if self.end_time.take() == Some(time) && is_unmoved && !start.follows_jump {
+            self.rates.copy_within(T::END * count..(T::END + 1) * count, 0);
+        } else {
+            field.rates(time, initial, &mut self.rates[..count]);
+        }
+    }
+
+    /// The equations have changed, with no jump to tell of it.
+    pub fn forget(&mut self) {
+        self.end_time = None;
     }
 
     pub fn first_rates(&self) -> &[f64] {
@@ -90,13 +102,21 @@ impl Stages {
     #[inline]
     pub fn attempt<T: Tableau>(&mut self, field: &mut impl Field, start: &Start<'_>, step: f64) {
         self.step = step * start.way;
-        let Self { rates, point, change, end, step } = self;
-        evaluate::<T, false>(field, start, *step, rates, point, [change, end]);
+        // Where the run pauses, the equations may be changed unseen.
+        self.end_time = (step < start.room).then(|| start.time.plus(self.step).rounded());
+        self.evaluate::<T, false>(field, start);
+    }
+
+    #[inline(always)]
+    fn evaluate<T: Tableau, const FOR_DENSE_OUTPUT: bool>(&mut self, field: &mut impl Field, start: &Start<'_>) {
+        let Self { rates, point, change, end, step, end_time } = self;
+        let end_time = end_time.unwrap_or_else(|| start.time_within(*step));
+        evaluate::<T, FOR_DENSE_OUTPUT>(field, start, (*step, end_time), rates, point, change, end);
     }
 
     /// The error of the step, leaving out the states for which `is_noise` says that it is only rounding error. That
     /// is given a state and the error of its mean rate.
-    #[inline]
+    #[inline(always)]
     pub fn defect<T: Tableau>(
         &self,
         initial: &[f64],
@@ -105,41 +125,41 @@ impl Stages {
     ) -> Defect {
         let count = initial.len();
         let rates = Rates { all: &self.rates[..MOST_STAGES * count], state_count: count };
-        let (mut fine, mut coarse, mut culprit, mut poison) = (0.0, 0.0, 0, 0.0);
+        // Sums of squares, which vary more smoothly from step to step than the largest error does.
+        let (mut fine, mut coarse, mut largest, mut culprit) = (0.0, 0.0, 0.0, 0);
         for (state, (&value, &change)) in initial.iter().zip(&self.change[..count]).enumerate() {
             let weight = self.step.abs() / allowance(tolerance, value, change);
             let error = rates.excess(T::ERROR, state).abs();
-            poison += 0.0 * (error + (value + change));
-            if error * weight > fine {
+            if error * weight > largest {
                 if is_noise(state, error) {
                     continue;
                 }
-                (fine, culprit) = (error * weight, state);
+                (largest, culprit) = (error * weight, state);
             }
-            let coarse_error = rates.excess(T::COARSE_ERROR, state).abs() * weight;
-            coarse = if coarse_error > coarse { coarse_error } else { coarse };
-        }
-        if poison != 0.0 {
-            return Defect::undefined(Quantity::State(self.first_undefined(T::ERROR.len())));
+            fine += (error * weight).powi(2) + 0.0 * (value + change);
+            coarse += (rates.excess(T::COARSE_ERROR, state) * weight).powi(2);
         }
         // The ratio of the two estimates extrapolates to the error of the method itself.
-        let square = fine * fine;
-        let square = square * (square / (square + 0.01 * coarse * coarse + NEGLIGIBLE));
-        Defect::new(Quantity::State(culprit), square, 2.0 * T::ORDER)
+        let both = fine + 0.01 * coarse + NEGLIGIBLE;
+        if !both.is_finite() {
+            return Defect::undefined(Quantity::State(self.first_undefined(T::ERROR.len()).unwrap_or(culprit)));
+        }
+        Defect::new(Quantity::State(culprit), rough_log2(fine) - 0.5 * rough_log2(both), T::ORDER)
     }
 
     /// The state that was first to turn NaN or infinite, before it spread to the others.
-    #[cold]
-    fn first_undefined(&self, stages: usize) -> usize {
+    fn first_undefined(&self, stages: usize) -> Option<usize> {
         let count = self.end.len();
-        self.rates[..stages * count].iter().chain(&self.end).position(|value| !value.is_finite()).unwrap_or(0) % count
+        Some(self.rates[..stages * count].iter().chain(&self.end).position(|value| !value.is_finite())? % count)
     }
 
     /// Writes the step as a straight line, for a run that reads only its end.
-    #[inline]
+    #[inline(always)]
     pub fn write_chord(&self, initial: &[f64], segment: &mut Segment) {
-        segment.write_states(|state| [initial[state], self.change[state]]);
-        segment.end.clone_from(&self.end);
+        let (change, end) = (&self.change[..initial.len()], &self.end[..initial.len()]);
+        segment.write_states(|state| [initial[state], change[state]]);
+        segment.end.clear();
+        segment.end.extend_from_slice(end);
     }
 
     /// Evaluates the remaining stages and writes the dense output. Fails with a state for which it is undefined.
@@ -149,11 +169,10 @@ impl Stages {
         start: &Start<'_>,
         segment: &mut Segment,
     ) -> Result<(), Quantity> {
-        let Self { rates, point, change, end, step } = self;
-        evaluate::<T, true>(field, start, *step, rates, point, [change, end]);
+        self.evaluate::<T, true>(field, start);
         let count = field.state_count();
-        if !self.rates[T::ERROR.len() * count..T::NODES.len() * count].iter().all(|rate| rate.is_finite()) {
-            return Err(Quantity::State(self.first_undefined(T::NODES.len())));
+        if let Some(state) = self.first_undefined(T::NODES.len()) {
+            return Err(Quantity::State(state));
         }
         let rates = Rates { all: &self.rates[..MOST_STAGES * count], state_count: count };
         segment.write_states(|state| dense_output::<T>(&rates, state, start.values[state], self.step));
@@ -161,25 +180,27 @@ impl Stages {
         Ok(())
     }
 
-    /// The step times the fastest rate of decay. The error weights cancel all that is smooth, both in the stages'
-    /// rates and in their states, and what is left of the first is this multiple of what is left of the second.
-    pub fn stiffness<T: Tableau>(&self, tolerance: f64) -> f64 {
+    /// The step times the fastest rate of decay. The last two stages are at the same time, and their states differ
+    /// mostly by that mode, so the difference of their rates measures it.
+    #[cold]
+    pub fn stiffness<T: Tableau>(&self, start: &Start<'_>) -> f64 {
         let rates = Rates { all: &self.rates, state_count: self.end.len() };
         let (mut of_rates, mut of_states) = (0.0_f64, 0.0_f64);
         for (state, (&end, &change)) in self.end.iter().zip(&self.change).enumerate() {
-            let weight = self.step.abs() / allowance(tolerance, end, change);
-            let moves = T::ERROR.iter().zip(T::COUPLING).map(|(error, row)| error * rates.excess(row, state));
-            of_rates = of_rates.max(weight * rates.excess(T::ERROR, state).abs());
-            of_states = of_states.max(weight * moves.sum::<f64>().abs());
+            let size = allowance(1.0, end, change);
+            let before_last = start.values[state] + self.step * rates.sum(T::COUPLING[T::END - 1], state);
+            of_rates = of_rates.max((rates.get(T::END, state) - rates.get(T::END - 1, state)).abs() / size);
+            of_states = of_states.max((end - before_last).abs() / size);
         }
-        // A step whose error is far below the tolerance is limited by something else.
-        if of_rates > 1e-3 { of_rates / of_states } else { 0.0 }
+        self.step.abs() * of_rates / of_states.max(f64::EPSILON)
     }
 }
 
+/// A state's size weighs its change over the step 16 times as much as its value. For an oscillation the two parts are
+/// then alike, so the size stays near the amplitude, and steps do not dip where the state passes through zero.
 #[inline(always)]
 fn allowance(tolerance: f64, value: f64, change: f64) -> f64 {
-    tolerance * (value.abs() + STEPS_IN_SIZE * change.abs()) + NEGLIGIBLE
+    tolerance * (0.25 * value.abs() + 4.0 * change.abs()) + NEGLIGIBLE
 }
 
 /// Evaluates the stages of the step, or the further ones of its dense output. The buffers are separate arguments so
@@ -188,25 +209,29 @@ fn allowance(tolerance: f64, value: f64, change: f64) -> f64 {
 fn evaluate<T: Tableau, const FOR_DENSE_OUTPUT: bool>(
     field: &mut impl Field,
     start: &Start<'_>,
-    step: f64,
+    (step, end_time): (f64, f64),
     rates: &mut [f64],
     point: &mut [f64],
-    [change, end]: [&mut [f64]; 2],
+    change: &mut [f64],
+    end: &mut [f64],
 ) {
     let count = field.state_count();
     let (initial, rates, point) = (&start.values[..count], &mut rates[..MOST_STAGES * count], &mut point[..count]);
     let (change, end) = (&mut change[..count], &mut end[..count]);
-    let (first, last) = if FOR_DENSE_OUTPUT { (T::ERROR.len(), T::NODES.len()) } else { (1, T::ERROR.len()) };
+    let (first, last) = if FOR_DENSE_OUTPUT { (T::END + 1, T::NODES.len()) } else { (1, T::END + 1) };
     for_each_stage!(first..last, |stage| {
         let known = Rates { all: rates, state_count: count };
         if stage == T::END {
             point.copy_from_slice(end);
         } else {
             for state in 0..count {
-                point[state] = initial[state] + step * known.sum(T::COUPLING[stage], state);
+                // The latest stage is the last to be ready, so as little as possible waits for it.
+                let (earlier, latest) = (&T::COUPLING[stage][..stage - 1], step * T::COUPLING[stage][stage - 1]);
+                point[state] = initial[state] + step * known.sum(earlier, state) + latest * known.get(stage - 1, state);
             }
         }
-        field.rates(start.time_within(T::NODES[stage] * step), point, &mut rates[stage * count..][..count]);
+        let time = if stage == T::END { end_time } else { start.time_within(T::NODES[stage] * step) };
+        field.rates(time, point, &mut rates[stage * count..][..count]);
         if stage + 1 == T::END {
             let known = Rates { all: rates, state_count: count };
             for state in 0..count {

@@ -17,7 +17,7 @@ pub(super) trait Tableau {
     /// Where in the step each stage is.
     const NODES: Weights;
     const COUPLING: &'static [Weights];
-    /// The difference from an embedded method. A step needs as many stages as this has weights.
+    /// The difference from an embedded method.
     const ERROR: Weights;
     /// The difference from a second embedded method of yet lower order, if there is one.
     const COARSE_ERROR: Weights;

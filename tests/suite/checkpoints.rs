@@ -1,0 +1,264 @@
+//! Checkpoints, saved logs and trajectories, and their frozen formats.
+
+use std::path::{Path, PathBuf};
+
+use carom::nalgebra::Vector1;
+use carom::{
+    Budget, Checkpoint, ClosureModel, ErrorKind, Event, EventLog, Integrable, Integrator, Method, Model, ModelFile,
+    Next, Outcome, Settings, Trajectory,
+};
+use serde_json::{Value, json};
+
+use crate::support::assert_close;
+
+const METHODS: [Method; 3] = [Method::Taylor, Method::Dop853, Method::Dopri5];
+
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)
+}
+
+fn recorded_model() -> Integrator {
+    ModelFile::read(sample("formats/recorded-v1.toml")).unwrap().model().compile().unwrap()
+}
+
+fn as_json(run: &Integrator<impl Integrable>) -> String {
+    serde_json::to_string(&run.checkpoint()).unwrap()
+}
+
+/// Goes through two runs side by side, pausing at each hit and at random times. One is restored at each pause into a
+/// new integrator. They must agree in every hit, and in everything that a checkpoint holds.
+fn assert_restoring_changes_nothing<D: Integrable>(name: &str, new: impl Fn() -> Integrator<D>, end: f64) {
+    let (mut whole, mut restored) = (new(), new());
+    let (mut random, start) = (fastrand::Rng::with_seed(3), whole.time());
+    let mut shares: Vec<f64> = (0..12).map(|_| random.f64()).collect();
+    shares.sort_by(f64::total_cmp);
+    for until in shares.into_iter().map(|share| start + share * (end - start)).chain([end]) {
+        loop {
+            let saved = as_json(&restored);
+            assert_eq!(saved, as_json(&whole), "{name}");
+            restored = new();
+            restored.restore(&serde_json::from_str(&saved).unwrap()).unwrap();
+            let [want, got] = [&mut whole, &mut restored].map(|run| match run.next_event(until) {
+                Ok(Next::Hit(hit)) => Ok(format!("{hit:?}")),
+                Ok(Next::End(outcome)) => Err(run.describe(&outcome)),
+                Err(error) => Err(error.to_string()),
+            });
+            assert_eq!(got, want, "{name}");
+            if want.is_err() {
+                break;
+            }
+        }
+    }
+    assert_eq!(as_json(&restored), as_json(&whole), "{name}");
+}
+
+#[test]
+fn restoring_at_events_and_random_times_gives_the_same_run() {
+    let cases = [
+        "attractor-speed-cap",
+        "backward-direction",
+        "bounces-accumulate-to-zeno",
+        "coulomb-sticking",
+        "dead-bounce-rests-then-lifts",
+        "dome-slide-off",
+        "event-function-turns-nan",
+        "if-and-stop",
+        "kinks-in-rates",
+        "late-start",
+        "newtons-cradle",
+        "relay-sliding-exit",
+        "tank-drains-to-sqrt-zero",
+        "twin-events",
+        "two-clocks-nearly-coincide",
+        "wavy-ramp-surfaces",
+    ];
+    for (case, method) in cases.into_iter().flat_map(|case| METHODS.map(|method| (case, method))) {
+        let file = ModelFile::read(sample(&format!("cases/{case}.toml"))).unwrap();
+        let new = || file.model().compile_with(file.settings().unwrap().method(method)).unwrap();
+        assert_restoring_changes_nothing(&format!("{case} by {method:?}"), new, file.until().unwrap());
+    }
+}
+
+#[test]
+fn restoring_closures_gives_the_same_run() {
+    for settings in crate::runge_kutta::METHODS.map(|method| Settings::new().method(method)) {
+        assert_restoring_changes_nothing("the wavy ramp", || crate::closures::wavy_ramp(settings), 5.0);
+    }
+}
+
+/// A budget pauses a run without ending a step, so this holds for Runge-Kutta too.
+#[test]
+fn a_run_through_files_is_bit_for_bit_the_uninterrupted_one() {
+    let (folder, file) =
+        (tempfile::tempdir().unwrap(), ModelFile::read(sample("cases/coulomb-sticking.toml")).unwrap());
+    let path = folder.path().join("run.json");
+    for method in METHODS {
+        let new = || file.model().compile_with(Settings::new().method(method).tolerance(1e-9)).unwrap();
+        let (mut whole, mut part) = (new(), new());
+        whole.run(10.0).unwrap();
+        part.set_budget(Budget::new().steps(1));
+        while let Err(error) = part.run(10.0) {
+            assert_eq!(error.kind(), ErrorKind::Budget);
+            part.checkpoint().save(&path).unwrap();
+            part = new();
+            part.restore(&Checkpoint::load(&path).unwrap()).unwrap();
+            part.set_budget(Budget::new().steps(whole.steps() / 7));
+        }
+        assert_eq!((part.state(), part.steps()), (whole.state(), whole.steps()));
+    }
+}
+
+#[test]
+fn what_a_callback_left_pending_is_saved() {
+    let mut model = Model::new();
+    let (x, period) = (model.state("x", 0.0), model.param("period", 1.0));
+    model.rate(x, 1.0);
+    let tick = model.add("tick", Event::every(period));
+    let restored_after = |edit: fn(&mut carom::Hit<'_>)| {
+        let (mut first, mut second) = (model.compile().unwrap(), model.compile().unwrap());
+        let Next::Hit(mut hit) = first.next_event(5.0).unwrap() else { panic!("the timer should fire") };
+        edit(&mut hit);
+        second.restore(&first.checkpoint()).unwrap();
+        second.record_events();
+        second
+    };
+    let mut stopped = restored_after(|hit| hit.stop());
+    assert!(matches!(stopped.next_event(5.0), Ok(Next::End(Outcome::Stopped(event))) if event == tick));
+    let mut failed = restored_after(|hit| hit.set("x", f64::NAN));
+    assert!(failed.run(5.0).unwrap_err().to_string().contains("`x` must be finite"));
+    let mut retimed = restored_after(|hit| hit.set_param("period", 0.75));
+    retimed.run(2.5).unwrap();
+    retimed.log().assert_fired(tick, [1.5, 2.25], 0.0);
+}
+
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: carom::Result<T>, words: &str) {
+    let error = result.unwrap_err();
+    assert!(error.kind() == ErrorKind::Format && error.to_string().contains(words), "{error:?}");
+}
+
+#[test]
+fn a_checkpoint_of_another_model_or_other_settings_is_refused() {
+    let decay = |name: &str, rate: f64, settings: Settings| {
+        let mut model = Model::new();
+        let x = model.state(name, 1.0);
+        model.rate(x, rate * x);
+        model.compile_with(settings).unwrap()
+    };
+    let (saved, usual) = (decay("x", -1.0, Settings::new()).checkpoint(), Settings::new());
+    assert_refused(decay("z", -1.0, usual).restore(&saved), "among its states it has `x` where this has `z`");
+    assert_refused(decay("x", -2.0, usual).restore(&saved), "the rates or the events differ");
+    assert_refused(decay("x", -1.0, usual.method(Method::Dopri5)).restore(&saved), "not Dopri5 at tolerance 1e-12");
+    assert_refused(decay("x", -1.0, usual.max_step(0.5)).restore(&saved), "max_step 0.5");
+    decay("x", -1.0, usual.method(Method::Taylor)).restore(&saved).unwrap();
+
+    let closure = |rate: f64| ClosureModel::new(Vector1::new(1.0), move |_, y, dy| *dy = rate * y).compile().unwrap();
+    assert_refused(closure(-2.0).restore(&closure(-1.0).checkpoint()), "the rate of `y0` differs");
+}
+
+#[test]
+fn a_truncated_newer_or_foreign_file_is_refused() {
+    let (folder, text) =
+        (tempfile::tempdir().unwrap(), std::fs::read_to_string(sample("formats/checkpoint-v1.json")).unwrap());
+    let load = |text: &str| {
+        std::fs::write(folder.path().join("run.json"), text).unwrap();
+        Checkpoint::load(folder.path().join("run.json"))
+    };
+    for length in (0..text.trim_end().len()).step_by(7) {
+        assert_refused(load(&text[..length]), "is truncated");
+    }
+    assert_refused(load(&text.replace("\"version\":1", "\"version\":2")), "version 2, newer than version 1");
+    assert_refused(load(&text.replace("\"sides\"", "\"slides\"")), "missing field `sides`");
+    assert_refused(Checkpoint::load(sample("formats/log-v1.json")), "holds a carom event log");
+    assert_eq!(Checkpoint::load(folder.path().join("none.json")).unwrap_err().kind(), ErrorKind::Io);
+}
+
+/// The JSON pointer of every number and list.
+fn pointers(value: &Value, here: String) -> Vec<String> {
+    match value {
+        Value::Object(map) => map.iter().flat_map(|(key, value)| pointers(value, format!("{here}/{key}"))).collect(),
+        Value::Array(list) => {
+            let inner = list.iter().enumerate().flat_map(|(index, value)| pointers(value, format!("{here}/{index}")));
+            inner.chain([here.clone()]).collect()
+        }
+        _ => Vec::from_iter(value.is_number().then_some(here)),
+    }
+}
+
+#[test]
+fn no_damage_makes_a_restored_run_panic_or_hang() {
+    let damage =
+        [json!(99), json!(-1), json!(0), json!(u32::MAX), json!(1e300), json!([]), json!([99]), json!([[99, true]])];
+    let (file, mut refusals) = (ModelFile::read(sample("formats/recorded-v1.toml")).unwrap(), 0);
+    for method in [Method::Taylor, Method::Dop853] {
+        let mut original = file.model().compile_with(Settings::new().method(method)).unwrap();
+        original.run(4.25).unwrap();
+        let (saved, before) = (serde_json::to_value(original.checkpoint()).unwrap(), as_json(&original));
+        for (pointer, value) in pointers(&saved, String::new()).iter().flat_map(|p| damage.iter().map(move |v| (p, v)))
+        {
+            let (mut damaged, mut run) = (saved.clone(), original.clone());
+            *damaged.pointer_mut(pointer).unwrap() = value.clone();
+            let Ok(checkpoint) = serde_json::from_value(damaged) else { continue };
+            if let Err(error) = run.restore(&checkpoint) {
+                assert_eq!((error.kind(), as_json(&run)), (ErrorKind::Format, before.clone()), "{pointer}");
+                refusals += 1;
+            } else {
+                run.set_budget(Budget::new().steps(50).events(50));
+                let outcome = run.run(13.0);
+                assert!(outcome.is_err() || run.state().iter().all(|value| value.is_finite()), "{pointer}");
+            }
+        }
+    }
+    assert!(refusals > 100);
+}
+
+/// The relay is `1 - t + t^2 / 20` until it is zero. It leaves at `t = 10`, as `(t - 10)^2 / 20`.
+#[test]
+fn the_frozen_checkpoint_still_continues() {
+    let (saved, mut run) = (Checkpoint::load(sample("formats/checkpoint-v1.json")).unwrap(), recorded_model());
+    run.restore(&saved).unwrap();
+    run.record_events();
+    assert_eq!((saved.time(), run.run(13.0).unwrap()), (4.25, Outcome::Finished));
+    run.log().assert_fired("tick", [6.0, 8.0, 10.0, 12.0], 0.0);
+    run.log().assert_fired("risen", [12.0], 1e-12);
+    assert_eq!((run.count("ground"), run["ticks"]), (1, 6.0));
+    assert_close(run["y"], 0.0, 1e-15);
+}
+
+#[test]
+fn frozen_and_fresh_logs_and_trajectories_load() {
+    let (folder, mut run) = (tempfile::tempdir().unwrap(), recorded_model());
+    run.record();
+    run.run(4.25).unwrap();
+    run.log().save(folder.path().join("log-v1.json")).unwrap();
+    run.trajectory().save(folder.path().join("trajectory-v1.json")).unwrap();
+    for folder in [folder.path(), &sample("formats")] {
+        let trajectory = Trajectory::load(folder.join("trajectory-v1.json")).unwrap();
+        for log in [trajectory.log(), &EventLog::load(folder.join("log-v1.json")).unwrap()] {
+            log.assert_fired("ground", [1.0], 1e-15);
+            log.assert_fired("tick", [2.0, 4.0], 0.0);
+            assert!(log.changes().any(|change| change.kind() == carom::ChangeKind::SlidingBegan));
+        }
+        assert_eq!(trajectory.span(), Some((0.0, 4.25)));
+        let state = trajectory.at(0.5).unwrap();
+        state.iter().zip([0.75, -1.0, 0.5125, 0.0]).for_each(|(&got, want)| assert_close(got, want, 1e-15));
+    }
+}
+
+/// A new format version gets samples of its own from this; those of older versions stay as they are.
+#[test]
+#[ignore = "writes the frozen samples"]
+fn write_the_samples() {
+    let mut run = recorded_model();
+    run.record();
+    run.run(4.25).unwrap();
+    run.checkpoint().save(sample("formats/checkpoint-v1.json")).unwrap();
+    run.log().save(sample("formats/log-v1.json")).unwrap();
+    run.trajectory().save(sample("formats/trajectory-v1.json")).unwrap();
+}
+
+#[test]
+#[should_panic(expected = "`tick` fired 2 times, expected 3; 2 differ by more than 1e-9:\n  [1] at 4.0, expected 4.5")]
+fn a_failed_assertion_on_a_log_lists_what_differs() {
+    EventLog::load(sample("formats/log-v1.json")).unwrap().assert_fired("tick", [2.0, 4.5, 6.0], 1e-9);
+}
