@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use super::super::{Field, Quantity, Start};
-use super::{Defect, rough_log2};
+use super::control::{Defect, rough_log2};
 use crate::numeric::{NEGLIGIBLE, Segment};
 
 pub(super) const DEGREE: usize = 16;

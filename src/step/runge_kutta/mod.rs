@@ -5,29 +5,25 @@
 //! system's own rounding is excused. A step depends on nothing but its [`Start`] and the [`Pace`], so a restored run
 //! takes the same ones.
 
+mod control;
 mod fit;
 mod refine;
 mod stages;
+mod stall;
 mod tableau;
 
 use std::sync::Arc;
 
+use self::control::{Defect, fit_into, plan};
 use self::fit::Fit;
 use self::stages::Stages;
 use self::tableau::{Dop853, Dopri5, Tableau};
-use super::step_size::rough_exp2;
 use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
 use crate::model::{Backend, Method, Settings};
-use crate::numeric::{Cpu, Layout, NEGLIGIBLE, Pack, Segment, Vector};
+use crate::numeric::{Cpu, Layout, Segment};
 
 /// Tighter than this, the error estimate is the rounding error of the stages.
 const TIGHTEST_TOLERANCE: f64 = 4.0 * f64::EPSILON;
-
-/// The next step aims at this share of the longest that would pass, so that few are rejected.
-const SAFETY: f64 = 0.8;
-
-/// The most by which a step may outgrow the last, or fall short of one that was rejected.
-const GROWTH: f64 = 8.0;
 
 /// An error in a mean rate within this multiple of the rate's rounding error is noise.
 const NOISE_MARGIN: f64 = 8.0;
@@ -35,49 +31,8 @@ const NOISE_MARGIN: f64 = 8.0;
 /// Noise and stiffness can hold the step down without ever failing one, so they are looked for this often.
 const STEPS_PER_CHECK: u32 = 64;
 
-/// Beyond this, the sums of the stages overflow however short the step.
-const LARGEST: f64 = f64::MAX / 4096.0;
-
 /// Steps that have collapsed to this share of the time are near a pole, where everything would pass for noise.
 const NEAR_POLE: f64 = 65536.0 * f64::EPSILON;
-
-/// How badly an attempt did, and what is to blame.
-#[derive(Clone, Copy, Debug)]
-struct Defect {
-    culprit: Quantity,
-    /// The base-2 logarithm of the step over the longest that would pass.
-    log_overshoot: f64,
-}
-
-impl Defect {
-    const NONE: Self = Self { culprit: Quantity::State(0), log_overshoot: f64::NEG_INFINITY };
-
-    /// From the logarithm of an error over the tolerance, which grows as this `power` of the step.
-    #[inline]
-    fn new(culprit: Quantity, log_excess: f64, power: f64) -> Self {
-        Self { culprit, log_overshoot: log_excess * power.recip() }
-    }
-
-    fn undefined(culprit: Quantity) -> Self {
-        Self { culprit, log_overshoot: 2.0 }
-    }
-
-    #[inline]
-    fn fails(self) -> bool {
-        self.log_overshoot > 0.0
-    }
-
-    /// Whether it keeps the step from growing.
-    fn is_near_limit(self) -> bool {
-        self.log_overshoot > -1.0
-    }
-
-    /// What to multiply the step by.
-    #[inline]
-    fn factor(self) -> f64 {
-        (SAFETY * rough_exp2(-self.log_overshoot)).clamp(1.0 / GROWTH, GROWTH)
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct RungeKutta {
@@ -85,7 +40,8 @@ pub(crate) struct RungeKutta {
     tolerance: f64,
     max_step: f64,
     cpu: Cpu,
-    chord: Arc<Layout>,
+    /// No polynomials, for a step of which only the end is read.
+    bare: Arc<Layout>,
     dense: Arc<Layout>,
     stages: Stages,
     fit: Fit,
@@ -102,7 +58,7 @@ impl RungeKutta {
             tolerance: settings.tolerance_for(method).max(TIGHTEST_TOLERANCE),
             max_step: settings.max_step.unwrap_or(f64::INFINITY),
             cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
-            chord: Arc::new(Layout::dense(state_count, 1, 0, 0)),
+            bare: Arc::default(),
             dense: Arc::new(Layout::dense(state_count, degree, watch_count, fit::DEGREE)),
             stages: Stages::default(),
             fit: Fit::default(),
@@ -156,7 +112,7 @@ impl RungeKutta {
                 break defect;
             }
             (pace.next, rejections) = (step, rejections + 1);
-            self.check_progress(field, start, pace, [first_try, step], defect.culprit)?;
+            stall::check_progress(field, start, self.stages.first_rates(), pace, [first_try, step], defect.culprit)?;
             step *= defect.factor();
         };
         pace.next = match defect.factor() {
@@ -172,20 +128,8 @@ impl RungeKutta {
         note_proposal(pace, start, segment);
         // Steps can also dwindle with none rejected.
         match !start.follows_jump && step < start.room && step < f64::EPSILON * pace.longest {
-            true => Err(self.explain_dwindling(start, step, defect.culprit)),
+            true => Err(stall::explain_dwindling(start, self.stages.first_rates(), step, defect.culprit)),
             false => Ok(()),
-        }
-    }
-
-    /// A state that still grows noticeably over a step that has shrunk to nothing is on its way to a pole.
-    #[cold]
-    fn explain_dwindling(&self, start: &Start<'_>, step: f64, culprit: Quantity) -> Stall {
-        const NOTICEABLE: f64 = 1e-6;
-        let grows =
-            |state: usize| self.stages.first_rates()[state] * step * start.way / start.values[state] > NOTICEABLE;
-        match culprit {
-            Quantity::State(state) if grows(state) => Stall::Unbounded(culprit),
-            _ => Stall::Collapsed(culprit, 4.0 * step),
         }
     }
 
@@ -201,19 +145,36 @@ impl RungeKutta {
     ) -> Defect {
         (segment.scale, segment.length) = (step * start.way, 1.0);
         (segment.cpu, segment.relative_error) = (self.cpu, f64::EPSILON);
-        let has_watches = field.watch_count() > 0;
-        if has_watches || start.needs_interior {
+        let is_read_inside = field.watch_count() > 0 || start.needs_interior;
+        if is_read_inside {
             segment.adopt(&self.dense, self.dense.row_count());
-            match self.stages.write_dense::<T>(field, start, segment) {
-                Ok(()) if has_watches => return self.fit_watches(field, start, segment, defect),
-                Ok(()) => return defect,
-                Err(culprit) if has_watches => return Defect::undefined(culprit),
-                Err(_) => {} // Recording must not change the steps, so it has to make do with the chord.
-            }
+        } else {
+            segment.adopt(&self.bare, 0);
         }
-        segment.adopt(&self.chord, 2 * self.chord.states.len());
-        self.stages.write_chord(&start.values[..field.state_count()], segment);
-        defect
+        self.stages.write_end(field, segment);
+        if is_read_inside { self.write_interior::<T>(field, start, defect, segment) } else { defect }
+    }
+
+    #[inline(never)]
+    fn write_interior<T: Tableau>(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        of_states: Defect,
+        segment: &mut Segment,
+    ) -> Defect {
+        let dense = self.stages.write_dense::<T>(field, start, segment);
+        if field.watch_count() == 0 {
+            // Recording must not change the steps, so it makes do where the dense output is undefined.
+            dense.unwrap_or_else(|_| self.stages.write_chord(start, segment));
+            return of_states;
+        }
+        let of_watches =
+            dense.map_or_else(Defect::undefined, |()| self.fit.attempt(field, start, segment, self.tolerance));
+        if !of_watches.fails() {
+            self.fit.write(segment, self.tolerance);
+        }
+        if of_watches.log_overshoot > of_states.log_overshoot { of_watches } else { of_states }
     }
 
     /// The defect without the errors that are only the rounding error of a rate. That is large right beside a pole, so
@@ -246,50 +207,6 @@ impl RungeKutta {
         excused
     }
 
-    /// Returns the worse of the fit's defect and the states'.
-    fn fit_watches(
-        &mut self,
-        field: &mut impl Field,
-        start: &Start<'_>,
-        segment: &mut Segment,
-        of_states: Defect,
-    ) -> Defect {
-        let of_watches = self.fit.attempt(field, start, segment, self.tolerance);
-        if !of_watches.fails() {
-            self.fit.write(segment, self.tolerance);
-        }
-        if of_watches.log_overshoot > of_states.log_overshoot { of_watches } else { of_states }
-    }
-
-    /// Fails if a step shorter than the one just rejected would be of no use.
-    #[cold]
-    fn check_progress(
-        &self,
-        field: &mut impl Field,
-        start: &Start<'_>,
-        pace: &Pace,
-        [first_try, rejected]: [f64; 2],
-        culprit: Quantity,
-    ) -> Result<(), Stall> {
-        let rates = self.stages.first_rates();
-        let longest = if start.follows_jump { 0.0 } else { pace.longest };
-        if let Some(state) = rates.iter().position(|rate| !rate.is_finite()) {
-            Err(Stall::Undefined(Quantity::State(state)))
-        } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {
-            Err(Stall::Unbounded(Quantity::State(state)))
-        } else if rejected < NEGLIGIBLE {
-            Err(Stall::Rough(culprit))
-        } else if rejected < f64::EPSILON * longest
-            || rejected < longest.max(first_try) / 1024.0
-                && turns_on_last_digits(culprit, field, start, rates, rejected)
-        {
-            // The trouble lies within the rejected step, so an escape need not go far beyond it.
-            Err(Stall::Collapsed(culprit, rejected / 4.0))
-        } else {
-            Ok(())
-        }
-    }
-
     /// The root of a watch itself within a bracket of offsets in the segment just proposed, if it has one there.
     pub fn refine_root(
         &mut self,
@@ -316,56 +233,4 @@ impl RungeKutta {
     pub fn looks_stiff(pace: &Pace) -> bool {
         pace.stiff_checks >= 2
     }
-}
-
-#[inline(always)]
-fn rough_log2(x: f64) -> f64 {
-    Pack::splat(x).rough_log2().0[0]
-}
-
-/// The step to try, were there room for it.
-#[inline]
-fn plan(start: &Start<'_>, pace: &Pace) -> f64 {
-    if pace.next == 0.0 {
-        // A guess that is too short costs a few steps. One that is far too long could hide a watch's detail.
-        start.room.min(1.0) / 1024.0
-    } else if start.follows_jump && pace.used > 0.0 && pace.used < pace.proposed {
-        // Errors scale with the step, so it follows bounces that get ever shorter.
-        pace.next.min((4.0 * pace.used).max(pace.proposed / 4.0))
-    } else {
-        pace.next
-    }
-}
-
-/// Ends on time, without leaving a sliver for the last step.
-#[inline]
-fn fit_into(room: f64, step: f64) -> f64 {
-    match room {
-        _ if room >= 1.5 * step => step,
-        _ if room > step => 0.5 * room,
-        _ => room,
-    }
-}
-
-/// Whether a quantity's change over a step comes mostly from the last digits of the time or of a state, as it does at
-/// a pole or a discontinuity. No shorter step can resolve that.
-fn turns_on_last_digits(
-    quantity: Quantity,
-    field: &mut impl Field,
-    start: &Start<'_>,
-    rates: &[f64],
-    step: f64,
-) -> bool {
-    const FEW_ULPS: f64 = 256.0 * f64::EPSILON;
-    let mut results = vec![0.0; field.state_count().max(field.watch_count())];
-    // Along the tangent, with everything held still that would move by less than this share of itself.
-    let [here, moved, held] = [f64::INFINITY, 0.0, FEW_ULPS].map(|least: f64| {
-        let advance = |value: f64, rate: f64| {
-            let change = rate * step * start.way;
-            if change.abs() > least * value.abs() { value + change } else { value }
-        };
-        let state: Vec<f64> = start.values.iter().zip(rates).map(|(&value, &rate)| advance(value, rate)).collect();
-        field.value(quantity, advance(start.time.rounded(), 1.0), &state, &mut results)
-    });
-    held.is_finite() && (!moved.is_finite() || (held - here).abs() < 0.5 * (moved - here).abs())
 }

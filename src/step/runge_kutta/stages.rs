@@ -1,10 +1,9 @@
 //! The stages of one step, and what is made of them: the end state, its error, and the dense output.
 
 use super::super::{Field, Quantity, Start};
+use super::control::{Defect, rough_log2};
 use super::tableau::{MOST_STAGES, Tableau, Weights};
-use super::{Defect, rough_log2};
 use crate::numeric::{NEGLIGIBLE, Segment};
-
 
 /// The degree of the highest dense output.
 const HIGHEST_DEGREE: usize = 7;
@@ -153,13 +152,19 @@ impl Stages {
         Some(self.rates[..stages * count].iter().chain(&self.end).position(|value| !value.is_finite())? % count)
     }
 
-    /// Writes the step as a straight line, for a run that reads only its end.
+    /// Writes the end of the step alone.
     #[inline(always)]
-    pub fn write_chord(&self, initial: &[f64], segment: &mut Segment) {
-        let (change, end) = (&self.change[..initial.len()], &self.end[..initial.len()]);
-        segment.write_states(|state| [initial[state], change[state]]);
+    pub fn write_end(&self, field: &impl Field, segment: &mut Segment) {
         segment.end.clear();
-        segment.end.extend_from_slice(end);
+        segment.end.extend_from_slice(&self.end[..field.state_count()]);
+    }
+
+    /// Writes a straight line in place of a dense output.
+    #[cold]
+    pub fn write_chord(&self, start: &Start<'_>, segment: &mut Segment) {
+        segment.write_states(|state| -> [f64; HIGHEST_DEGREE + 1] {
+            std::array::from_fn(|power| [start.values[state], self.change[state], 0.0][power.min(2)])
+        });
     }
 
     /// Evaluates the remaining stages and writes the dense output. Fails with a state for which it is undefined.
@@ -176,7 +181,6 @@ impl Stages {
         }
         let rates = Rates { all: &self.rates[..MOST_STAGES * count], state_count: count };
         segment.write_states(|state| dense_output::<T>(&rates, state, start.values[state], self.step));
-        segment.end.clone_from(&self.end);
         Ok(())
     }
 

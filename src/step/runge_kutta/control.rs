@@ -1,0 +1,78 @@
+//! The length of the next attempt.
+
+use super::super::step_size::rough_exp2;
+use super::super::{Pace, Quantity, Start};
+use crate::numeric::{Pack, Vector};
+
+/// The next step aims at 0.8 of the longest that would pass, so that few are rejected. Logarithms here are to base 2.
+const LOG_SAFETY: f64 = -0.32;
+
+/// The most by which a step may outgrow the last, or fall short of one that was rejected.
+const LOG_GROWTH: f64 = 3.0;
+
+/// How badly an attempt did, and what is to blame.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Defect {
+    pub culprit: Quantity,
+    /// The base-2 logarithm of the step over the longest that would pass.
+    pub log_overshoot: f64,
+}
+
+impl Defect {
+    pub const NONE: Self = Self { culprit: Quantity::State(0), log_overshoot: f64::NEG_INFINITY };
+
+    /// From the logarithm of an error over the tolerance, which grows as this `power` of the step.
+    #[inline]
+    pub fn new(culprit: Quantity, log_excess: f64, power: f64) -> Self {
+        Self { culprit, log_overshoot: log_excess * power.recip() }
+    }
+
+    pub fn undefined(culprit: Quantity) -> Self {
+        Self { culprit, log_overshoot: 2.0 }
+    }
+
+    #[inline]
+    pub fn fails(self) -> bool {
+        self.log_overshoot > 0.0
+    }
+
+    /// Whether it keeps the step from growing.
+    pub fn is_near_limit(self) -> bool {
+        self.log_overshoot > -1.0
+    }
+
+    /// What to multiply the step by.
+    #[inline]
+    pub fn factor(self) -> f64 {
+        rough_exp2((LOG_SAFETY - self.log_overshoot).clamp(-LOG_GROWTH, LOG_GROWTH))
+    }
+}
+
+#[inline(always)]
+pub(super) fn rough_log2(x: f64) -> f64 {
+    Pack::splat(x).rough_log2().0[0]
+}
+
+/// The step to try, were there room for it.
+#[inline]
+pub(super) fn plan(start: &Start<'_>, pace: &Pace) -> f64 {
+    if pace.next == 0.0 {
+        // A guess that is too short costs a few steps. One that is far too long could hide a watch's detail.
+        start.room.min(1.0) / 1024.0
+    } else if start.follows_jump && pace.used > 0.0 && pace.used < pace.proposed {
+        // Errors scale with the step, so it follows bounces that get ever shorter.
+        pace.next.min((4.0 * pace.used).max(pace.proposed / 4.0))
+    } else {
+        pace.next
+    }
+}
+
+/// Ends on time, without leaving a sliver for the last step.
+#[inline]
+pub(super) fn fit_into(room: f64, step: f64) -> f64 {
+    match room {
+        _ if room >= 1.5 * step => step,
+        _ if room > step => 0.5 * room,
+        _ => room,
+    }
+}
