@@ -47,13 +47,15 @@ pub(super) fn root_within(bracket: [f64; 2], mut function: impl FnMut(f64) -> f6
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::FRAC_PI_4;
+
     use super::*;
 
     #[test]
     fn finds_a_root_to_rounding_in_any_units() {
         for unit in [1e-200, 1.0, 1e200] {
-            let root = root_within([0.78539, 0.78540], |x| unit * (x.tan() - 1.0)).unwrap();
-            assert!((root - std::f64::consts::FRAC_PI_4).abs() <= f64::EPSILON, "{root} in units of {unit:e}");
+            let root = root_within([FRAC_PI_4 - 1e-5, FRAC_PI_4 + 2e-6], |x| unit * (x.tan() - 1.0)).unwrap();
+            assert!((root - FRAC_PI_4).abs() <= f64::EPSILON, "{root} in units of {unit:e}");
         }
     }
 
