@@ -1,4 +1,33 @@
 //! carom integrates hybrid systems: ODEs whose motion is broken by events.
+//!
+//! ```
+//! use carom::{Model, Surface};
+//!
+//! let mut model = Model::new();
+//! let [y, v] = model.states([("y", 1.0), ("v", 0.0)]);
+//! model.rate(y, v);
+//! model.rate(v, -2.0);
+//! let floor = model.add("floor", Surface::new(y, [y], [v]).restitution(0.5));
+//!
+//! let mut ball = model.compile()?;
+//! ball.record();
+//! ball.run(2.6)?;
+//! ball.log().assert_fired(floor, [1.0, 2.0, 2.5], 1e-15);
+//! ball.run(10.0)?;
+//! assert_eq!(ball.state(), [0.0, 0.0]); // The bounces have accumulated, and the ball rests.
+//! # Ok::<(), carom::Error>(())
+//! ```
+//!
+//! | to | start at |
+//! | --- | --- |
+//! | write equations as expressions, for the Taylor method | [`Model`], [`Event`], [`Surface`], [`math`] |
+//! | write them as closures, or reuse an `ode_solvers` model | [`ClosureModel`] |
+//! | simulate many bodies | [`Bodies`] |
+//! | run, with callbacks | [`Integrator`], [`Hit`], [`Outcome`] |
+//! | look at the result | [`Trajectory`], [`EventLog`], and `Plot` (feature `plot`) |
+//! | read a model from TOML | `ModelFile` (feature `file`) |
+//!
+//! The manual, with the exact rules of events and contact, is in the repository's `docs` folder.
 
 mod bodies;
 mod closure;
@@ -36,3 +65,21 @@ pub use model::{
 pub use plot::Plot;
 pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};
 pub use run::{CallbackResult, Checkpoint, Hit, Integrable, Integrator, Next, Observer, Outcome, Step, Zeno};
+
+/// Compiles and runs the code in the manual.
+#[cfg(all(doctest, feature = "file", feature = "plot"))]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!($path)]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme: "../README.md",
+        tutorial: "../docs/tutorial.md",
+        model_files: "../docs/model-files.md",
+        figures: "../docs/figures.md",
+    }
+}
