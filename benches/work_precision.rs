@@ -51,7 +51,7 @@ fn main() -> Result {
 }
 
 fn inverse_cube(x: &Expr, y: &Expr) -> Expr {
-    carom::math::pow(x * x + y * y, -1.5)
+    (x * x + y * y).pow(-1.5)
 }
 
 fn arenstorf([x, y, vx, vy]: [Expr; 4]) -> [Expr; 2] {
