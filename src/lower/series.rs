@@ -120,6 +120,18 @@ impl Network {
         }
         Self { degrees: degrees(&builder.series, order - 1), series: builder.series, watches, slopes }
     }
+
+    /// The most factors that any product is made of.
+    pub fn highest_power(&self) -> usize {
+        let mut factors: Vec<usize> = Vec::with_capacity(self.series.len());
+        for series in &self.series {
+            factors.push(match *series {
+                Series::Product(a, b) => factors[a].saturating_add(factors[b]),
+                _ => series.operands().map(|operand| factors[operand]).max().unwrap_or(1),
+            });
+        }
+        factors.into_iter().max().unwrap_or(0)
+    }
 }
 
 #[derive(Default)]

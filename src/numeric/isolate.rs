@@ -89,8 +89,8 @@ impl Search<'_> {
         }
         // De Casteljau's algorithm leaves the right half in `control`.
         let mut left = [0.0; MAX_TERMS];
-        for round in 0..=degree {
-            left[round] = points[0];
+        for (round, point) in left[..=degree].iter_mut().enumerate() {
+            *point = points[0];
             for i in 0..degree - round {
                 points[i] = 0.5 * (points[i] + points[i + 1]);
             }

@@ -7,13 +7,16 @@
 use std::sync::Arc;
 
 use super::{Field, Pace, Stall, Start};
-use crate::numeric::{Layout, NEGLIGIBLE, Segment};
+use crate::numeric::{Layout, NEGLIGIBLE, Segment, Time, ulp};
 
 /// A collapsed step is about a fifth of the distance to the singular point, so this many are sure to cross it.
 const OVERSHOOT: f64 = 8.0;
 
 /// A function is bounded if it is hardly larger here than this many escape steps back.
 const LOOK_BACK: f64 = 1024.0;
+
+/// Singular points are isolated. This many in a row are a stretch without a series, which Euler steps cannot cover.
+const MOST_IN_A_ROW: u32 = 10_000;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Escape {
@@ -22,6 +25,8 @@ pub(crate) struct Escape {
     /// The rates and then the watches, at the start and at another point.
     here: Vec<f64>,
     there: Vec<f64>,
+    /// When the last such step ended, and how many have followed on each other.
+    streak: (Time, u32),
 }
 
 impl Escape {
@@ -45,7 +50,9 @@ impl Escape {
             Stall::Rough(_) => self.longest_exact_step(field, start, pace),
             Stall::Collapsed(_, step) => self.is_bounded(field, start, OVERSHOOT * step).then_some(OVERSHOOT * step),
         };
-        let step = step.ok_or(stall)?;
+        let in_a_row = if self.streak.0 == start.time && !start.follows_jump { self.streak.1 + 1 } else { 0 };
+        let step = step.filter(|_| in_a_row < MOST_IN_A_ROW).ok_or(stall)?;
+        self.streak = (start.time.plus(step * start.way), in_a_row);
         self.sample(field, start, step);
         self.write(field, start, step, segment);
         // Steps now grow away from the point, so the long ones before it say nothing about a collapse.
@@ -77,26 +84,19 @@ impl Escape {
 
     /// The longest step from a singular point whose error is below rounding.
     fn longest_exact_step(&mut self, field: &mut impl Field, start: &Start<'_>, pace: &Pace) -> Option<f64> {
-        let states = field.state_count();
-        let mut step = f64::EPSILON.sqrt() * if pace.proposed > 0.0 { pace.proposed } else { 1.0 };
-        step = step.max(4.0 * crate::numeric::ulp(start.time.rounded()));
+        let (states, resolution) = (field.state_count(), ulp(start.time.rounded()));
+        let last_step = if pace.proposed > 0.0 { pace.proposed } else { 1.0 };
+        let mut step = (f64::EPSILON.sqrt() * last_step).max(4.0 * resolution);
         while step > NEGLIGIBLE {
             self.sample(field, start, step);
-            let is_exact = |i: usize| {
-                let error = step * (self.there[i] - self.here[i]).abs();
-                error <= f64::EPSILON * self.state[i].abs() + NEGLIGIBLE
-            };
-            if (0..states).all(is_exact) && self.there.iter().all(|value| value.is_finite()) {
-                // A step that moves nothing would start from this same point again.
-                let moves = self.state != start.values[..states]
-                    || start.time.plus(step * start.way).rounded() != start.time.rounded();
-                return moves.then_some(step);
+            let error = |i: usize| step * (self.there[i] - self.here[i]).abs();
+            let is_exact = (0..states).all(|i| error(i) <= f64::EPSILON * self.state[i].abs() + NEGLIGIBLE);
+            // The equations see time no finer than this, so a shorter step would be no better.
+            let is_shortest = step <= 4.0 * resolution;
+            if (is_exact || is_shortest) && self.there.iter().all(|value| value.is_finite()) {
+                return Some(step);
             }
-            let resolution = crate::numeric::ulp(start.time.rounded());
-            if step > resolution && step <= 4.0 * resolution && self.there.iter().all(|value| value.is_finite()) {
-                return Some(step); // Time itself is no finer than this.
-            }
-            step = if step > 4.0 * resolution { (step / 16.0).max(2.0 * resolution) } else { step / 16.0 };
+            step = if is_shortest { 0.0 } else { (step / 16.0).max(2.0 * resolution) };
         }
         None
     }

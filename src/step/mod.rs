@@ -2,15 +2,13 @@
 
 mod escape;
 mod runge_kutta;
-mod step_size;
 mod taylor;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use escape::Escape;
 pub(crate) use runge_kutta::RungeKutta;
-pub(crate) use step_size::{Control, Root};
-pub(crate) use taylor::{Expansion, Taylor};
+pub(crate) use taylor::{Control, Expansion, Root, Saturation, Taylor};
 
 use crate::numeric::{Segment, Time};
 

@@ -209,3 +209,33 @@ fn back_ends_agree_with_a_plain_integration_of_random_models() {
         }
     }
 }
+
+/// With `y = x e^t`, the solution is a plain integral.
+#[test]
+fn a_high_power_is_not_hidden_by_the_rest_of_a_rate() {
+    for from in [0.0f64, 0.01] {
+        let text = format!("state.x = 1\nrates.x = 't^40*exp(-t) - x'\nrun = {{ from = {from}, until = 1.2 }}");
+        assert_ends_with(&text, &[("x", (from.exp() + 1.2f64.powi(41) / 41.0) * (-1.2f64).exp())], 1e-13);
+    }
+}
+
+#[test]
+fn far_narrow_pulses_and_steps_are_seen_coming() {
+    let root_pi = std::f64::consts::PI.sqrt();
+    let inputs = [
+        ("exp(-(1e3*(t - 7))^2)*1e3", root_pi),
+        ("tanh(1e4*(t - 7))", -4.0),
+        ("erf(1e4*(t - 7))", -4.0),
+        ("1/(1 + exp(90*(7 - t)))", 3.0),
+    ];
+    for (input, integral) in inputs {
+        let text = format!("state.x = 1\nrates.x = 'cos(t) + {input}'\nrun.until = 10");
+        assert_ends_with(&text, &[("x", 1.0 + 10f64.sin() + integral)], 1e-11);
+    }
+}
+
+#[test]
+fn a_stretch_without_a_series_fails_instead_of_crawling() {
+    let text = "state.x = 1\nrates.x = '1/(1 + exp(1e3*(7 - t))) - x'\nrun.until = 10";
+    crate::support::assert_fails_with(text, carom::ErrorKind::Singular, &["`x`"]);
+}

@@ -3,57 +3,31 @@
 //! A step depends on where it starts and on the [`Pace`], never on where the run is to end. Stopping early, or asking
 //! for output, therefore changes no later digit.
 
-use std::sync::Arc;
+mod blind_spots;
+mod diagnosis;
+mod expansion;
+mod step_size;
 
-use super::step_size::{Control, Limit, StayOffZero, StepLimit, UNLIMITED, rough_exp2};
+pub(crate) use self::blind_spots::Saturation;
+use self::blind_spots::{StayOffZero, StaySaturated};
+use self::diagnosis::is_lost_in_rounding;
+pub(crate) use self::expansion::Expansion;
+pub(crate) use self::step_size::{Control, Root};
+use self::step_size::{Limit, StepLimit, UNLIMITED, rough_exp2};
 use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
-use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{Bundle, LANES, Layout, NEGLIGIBLE, Pack, Segment};
-use crate::tape::{Cell, Tape};
+use crate::numeric::polynomial::MAX_TERMS;
+use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment};
+use crate::tape::Tape;
 
 /// The last term of a series is held this far below the tolerance. Unlike rounding, truncation errs the same way at
 /// every step, so it must be well below rounding if it is not to dominate a long run.
-const LAST_TERM_MARGIN: f64 = 1.0 / 32.0;
+const LAST_TERM_MARGIN: f64 = 1.0 / 128.0;
 
 /// How much a step may outgrow the last when no series limits it.
 const GROWTH: f64 = 8.0;
 
 /// A step stays within this many octaves of the scale, so that its powers stay far from overflow and underflow.
 const WIDEST_LOG_LENGTH: f64 = 12.0;
-
-/// A compiled tape, and what its rows mean.
-#[derive(Debug)]
-pub(crate) struct Expansion {
-    pub tape: Tape,
-    pub layout: Arc<Layout>,
-    pub order: usize,
-    pub row_count: usize,
-    /// Cells that never change.
-    pub literals: Vec<(Cell, f64)>,
-    /// Each series that starts from an entry of the values.
-    pub seeds: Vec<Bundle>,
-    /// The series that are not known to be polynomials.
-    pub controls: Vec<Control>,
-    /// The states and watches that are.
-    pub polynomials: Vec<Bundle>,
-    pub has_vanishing_roots: bool,
-}
-
-impl Expansion {
-    /// Readies a segment's rows for this tape. Returns whether they were in other use, and so have lost the constants.
-    #[inline]
-    pub fn occupy(&self, segment: &mut Segment) -> bool {
-        let is_new = segment.adopt(&self.layout, self.row_count);
-        if is_new {
-            Tape::initialise(&mut segment.rows);
-            self.tape.pairs().inspect(|pairs| pairs.initialise(&mut segment.rows));
-            self.literals.iter().for_each(|&(cell, value)| cell.write(&mut segment.rows, value));
-            segment.cpu = self.tape.cpu();
-            segment.fit_errors.clear();
-        }
-        is_new
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Taylor {
@@ -228,7 +202,13 @@ impl Taylor {
             let (rows, controls) = (&segment.rows[..], &expansion.controls[..]);
             (segment.length, culprit) = segment.cpu.run(StayOffZero { rows, controls, length: segment.length });
         }
-        while has_flat_series && let Some(quantity) = self.departs_from_flat_series(expansion, field, start, segment) {
+        if !expansion.saturations.is_empty() {
+            let (rows, saturations) = (&segment.rows[..], &expansion.saturations[..]);
+            segment.length = segment.cpu.run(StaySaturated { rows, saturations, length: segment.length });
+        }
+        while (has_flat_series || expansion.has_high_powers)
+            && let Some(quantity) = self.departs_from_series(expansion, field, start, segment)
+        {
             (segment.length, culprit) = (segment.length / 4.0, Some(quantity));
         }
         let step = segment.length * pace.next;
@@ -244,106 +224,6 @@ impl Taylor {
         }
         Ok(())
     }
-
-    /// The quantity whose series limits the step most.
-    #[cold]
-    fn limiting(&self, expansion: &Expansion, segment: &Segment) -> Quantity {
-        let lanes = expansion.controls.chunks(1).flat_map(|control| (0..LANES).map(move |lane| (control, lane)));
-        let limits = lanes.filter_map(|(control, lane)| {
-            let quantity = control[0].quantities[lane]?;
-            let log_length = self.limit(segment, control, 3, Some(lane)).log_length;
-            Some((if log_length.is_nan() { -UNLIMITED } else { log_length }, quantity))
-        });
-        limits.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Quantity::State(0), |(_, quantity)| quantity)
-    }
-
-    /// Evaluates the rates and the watches at an offset along the segment.
-    fn sample(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, offset: f64) {
-        self.state.clear();
-        self.state.extend_from_slice(&start.values[..field.state_count()]);
-        self.rates.resize(field.state_count(), 0.0);
-        self.watches.resize(field.watch_count(), 0.0);
-        if offset > 0.0 {
-            segment.write_state(offset, &mut self.state);
-        }
-        let time = start.time.plus(offset * segment.scale).rounded();
-        field.rates(time, &self.state, &mut self.rates);
-        field.watches(time, &self.state, &mut self.watches);
-    }
-
-    /// A series that ends in zeros may be a polynomial, or may only look like one, as `t^30` does at 0. This
-    /// compares such series with the equations themselves, and returns one that fails.
-    fn departs_from_flat_series(
-        &mut self,
-        expansion: &Expansion,
-        field: &mut impl Field,
-        start: &Start<'_>,
-        segment: &Segment,
-    ) -> Option<Quantity> {
-        /// An irrational share of the step, which no periodic function is likely to hide from.
-        const SAMPLED_AT: f64 = 0.988_731_577_215_665;
-        let offset = SAMPLED_AT * segment.length;
-        if offset * segment.scale.abs() < NEGLIGIBLE {
-            return None;
-        }
-        self.sample(field, start, segment, offset);
-        let time = start.time.plus(offset * segment.scale).rounded();
-        let (mut buffer, mut slopes) = ([0.0; MAX_TERMS], [0.0; MAX_TERMS]);
-        let departs = |&(quantity, bundle, lane): &(Quantity, &Bundle, usize)| {
-            let series = segment.polynomial(bundle, lane, &mut buffer);
-            if bundle.degree < expansion.order || series.len() >= expansion.order {
-                return false;
-            }
-            let (error, duration) = match quantity {
-                Quantity::State(index) => {
-                    let slope = polynomial::value(polynomial::derivative(series, &mut slopes), offset);
-                    ((self.rates[index] * segment.scale - slope) * offset, offset * segment.scale.abs())
-                }
-                Quantity::Watch(index) => (self.watches[index] - polynomial::value(series, offset), 1.0),
-            };
-            let allowed = 32.0 * self.tolerance * polynomial::magnitude(series, offset) + NEGLIGIBLE;
-            // NaN is no departure: it comes from a branch past its switch, where an event will end the step anyway.
-            error.abs() > allowed
-                && error.abs() > allowed + 16.0 * duration * field.rounding(quantity, time, &self.state)
-        };
-        segment.quantities().find(departs).map(|(quantity, ..)| quantity)
-    }
-
-    /// Whether the segment just proposed is limited by stability: its last terms then belong to a fast mode that has
-    /// decayed to the tolerance, and barely fall from the middle of the series to its end.
-    pub fn looks_stiff(&self, expansion: &Expansion, segment: &Segment) -> bool {
-        let (quantity, mut buffer) = (self.limiting(expansion, segment), [0.0; MAX_TERMS]);
-        segment.quantities().filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
-            let series = segment.polynomial(bundle, lane, &mut buffer);
-            let term = |k: usize| series.get(k).map_or(0.0, |c| c.abs() * segment.length.powi(k as i32));
-            let size = polynomial::magnitude(series, segment.length) + NEGLIGIBLE;
-            series.len() > expansion.order && term(3 * expansion.order / 8) < 1e6 * self.tolerance * size
-        })
-    }
-}
-
-/// Whether a quantity changes by no more than its rounding error over a step that barely moves the time or a state.
-#[cold]
-fn is_lost_in_rounding(quantity: Quantity, field: &mut impl Field, start: &Start<'_>, segment: &Segment) -> bool {
-    const FEW_ULPS: f64 = 8.0 * f64::EPSILON;
-    let (time, step) = (start.time.rounded(), segment.length * segment.scale.abs());
-    let mut is_stuck = step < FEW_ULPS * time.abs();
-    let mut variation = 0.0;
-    let (mut buffer, mut slopes) = ([0.0; MAX_TERMS], [0.0; MAX_TERMS]);
-    let change =
-        |series: &[f64]| segment.length * polynomial::magnitude(series.get(1..).unwrap_or_default(), segment.length);
-    for (candidate, bundle, lane) in segment.quantities() {
-        let series = segment.polynomial(bundle, lane, &mut buffer);
-        let is_state = matches!(candidate, Quantity::State(_));
-        is_stuck |= is_state && series.len() > 1 && change(series) < FEW_ULPS * series[0].abs();
-        if candidate == quantity {
-            variation = match is_state {
-                true => change(polynomial::derivative(series, &mut slopes)) / segment.scale.abs(),
-                false => change(series),
-            };
-        }
-    }
-    is_stuck && variation < 4.0 * field.rounding(quantity, time, &start.values[..field.state_count()])
 }
 
 fn power_of_two_below(x: f64) -> f64 {

@@ -3,8 +3,8 @@
 //! Every series is measured against itself: its last terms must be small beside its own first ones. No unit, of a
 //! state, an event function or time, enters the result.
 
-use super::Quantity;
-use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Vector, clearance};
+use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Vector};
+use crate::step::Quantity;
 
 /// A limit that no series sets, as a logarithm.
 pub(super) const UNLIMITED: f64 = 1e6;
@@ -97,41 +97,6 @@ impl Kernel for StepLimit<'_> {
         let lesser = |x: f64, y: f64| if x < y || x.is_nan() { x } else { y };
         let log_length = self.lane.map_or_else(|| lesser(lesser(a, b), lesser(c, d)), |lane| [a, b, c, d][lane]);
         Limit { log_length, has_flat_series: flat.pack() != Pack::default() }
-    }
-}
-
-/// Shortens a step until no root can reach zero within it.
-pub(super) struct StayOffZero<'a> {
-    pub rows: &'a [Pack],
-    pub controls: &'a [Control],
-    pub length: f64,
-}
-
-impl Kernel for StayOffZero<'_> {
-    /// The length, which is 0 if a root is leaving zero now, and what shortened it.
-    type Output = (f64, Option<Quantity>);
-
-    #[inline(always)]
-    fn run<V: Vector>(self) -> Self::Output {
-        let (mut length, mut culprit) = (self.length, None);
-        for control in self.controls {
-            let Some(Root { base_row, can_vanish: true }) = control.root else { continue };
-            let series = &self.rows[control.row..=control.row + control.order];
-            let mut clear = clearance::<V>(series, length).pack();
-            for lane in (0..LANES).filter(|&lane| self.rows[control.mask].0[lane] < 0.0) {
-                if series[0].0[lane] == 0.0 {
-                    if self.rows[base_row..=base_row + control.order].iter().any(|row| row.0[lane] != 0.0) {
-                        return (0.0, control.quantities[lane]);
-                    }
-                    continue;
-                }
-                while clear.0[lane] <= 0.0 && length > 0.0 {
-                    (length, culprit) = (0.5 * length, control.quantities[lane]);
-                    clear = clearance::<V>(series, length).pack();
-                }
-            }
-        }
-        (length, culprit)
     }
 }
 

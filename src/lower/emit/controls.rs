@@ -1,0 +1,124 @@
+//! Lists the series that limit a step.
+
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use crate::expr::Id;
+use crate::lower::series::{Series, UNBOUNDED};
+use crate::lower::switches::activities;
+use crate::numeric::{Function, LANES, Layout};
+use crate::step::{Control, Quantity, Root, Saturation};
+use crate::tape::{FIRST_FREE_ROW, Instruction, Operation};
+
+impl Emitter<'_> {
+    /// The states and watches that are not polynomials.
+    pub(super) fn controls(&mut self, layout: &Layout) -> Vec<Control> {
+        let mut quantities: FxHashMap<usize, [Option<Quantity>; LANES]> = FxHashMap::default();
+        for (bundles, quantity) in
+            [(&layout.watches, Quantity::Watch as fn(usize) -> Quantity), (&layout.states, Quantity::State)]
+        {
+            for bundle in bundles {
+                let pack = self.packing.packs[(bundle.first_row - FIRST_FREE_ROW) / self.stride];
+                for (lane, member) in bundle
+                    .lanes()
+                    .filter(|&(lane, _)| pack[lane].is_some_and(|series| self.network.degrees[series] == UNBOUNDED))
+                {
+                    quantities.entry(bundle.first_row).or_default()[lane] = Some(quantity(member));
+                }
+            }
+        }
+        let mut quantities = Vec::from_iter(quantities);
+        quantities.sort_by_key(|&(row, _)| row);
+        let control = |(row, quantities): (usize, [Option<Quantity>; LANES])| {
+            let mask = self.mask_row(quantities.map(|quantity| quantity.map(|_| Id::ONE)));
+            Control { row, order: self.order, mask, quantities, root: None }
+        };
+        quantities.into_iter().map(control).collect()
+    }
+
+    /// The fractional powers, each counted only while its branch is taken.
+    pub(super) fn root_controls(&mut self, rates: &[Id], watches: &[Id]) -> Vec<Control> {
+        let is_power = |&pack: &usize| {
+            self.column(self.packing.packs[pack], Some)
+                .into_iter()
+                .any(|series| matches!(series, Some(Series::Power { .. })))
+        };
+        let packs: Vec<usize> = (0..self.packing.packs.len()).filter(is_power).collect();
+        if packs.is_empty() {
+            return Vec::new();
+        }
+        let active = match self.network.series.iter().any(|series| matches!(series, Series::Select { .. })) {
+            true => self.activities(rates, watches),
+            false => FxHashMap::default(),
+        };
+        let fed = self.quantities_fed();
+        let control = |pack: usize| {
+            let lanes = self.packing.packs[pack];
+            let parts = self.column(lanes, |series| match *series {
+                Series::Power { base, exponent, node, .. } => Some((base, exponent, node)),
+                _ => None,
+            });
+            let can_vanish =
+                parts.iter().flatten().any(|part| self.graph.value(part.1).is_none_or(|exponent| exponent > 0.0));
+            let root = Root { base_row: self.operand(parts.map(|part| Some(part?.0))).row, can_vanish };
+            let mask = self.mask_row(parts.map(|part| Some(*active.get(&part?.2).unwrap_or(&Id::ONE))));
+            // The rates stop one order short of the states.
+            Control {
+                row: self.pack_row(pack),
+                order: self.order - 1,
+                mask,
+                quantities: lanes.map(|lane| fed[lane?]),
+                root: Some(root),
+            }
+        };
+        packs.into_iter().map(control).collect()
+    }
+
+    /// The arguments of the functions that level off.
+    pub(super) fn saturations(&self) -> Vec<Saturation> {
+        let threshold = |function: Option<Function>| match function {
+            Some(Function::Exp | Function::Cosh | Function::Sinh) => 14.0,
+            Some(Function::Tanh) => 7.0,
+            Some(Function::Erf) => 3.5,
+            _ => f64::INFINITY,
+        };
+        let saturation = |instruction: &Instruction| {
+            let Operation::Chain { argument, functions, .. } = instruction.operation else { return None };
+            let (degree, thresholds) = (argument.degree.min(self.order - 1), functions.map(threshold));
+            thresholds.iter().any(|size| size.is_finite()).then_some(Saturation {
+                row: argument.row,
+                degree,
+                thresholds,
+            })
+        };
+        self.instructions.iter().filter_map(saturation).collect()
+    }
+
+    /// When each node is in use. The slope of a function is in use when the function is.
+    fn activities(&mut self, rates: &[Id], watches: &[Id]) -> FxHashMap<Id, Id> {
+        let mut roots: Vec<(Id, Id)> = rates.iter().chain(watches).map(|&id| (id, Id::ONE)).collect();
+        let direct = activities(self.graph, &roots, &FxHashMap::default());
+        roots.extend(self.network.slopes.iter().filter_map(|(function, &slope)| Some((slope, *direct.get(function)?))));
+        activities(self.graph, &roots, &FxHashMap::default())
+    }
+
+    /// For each series, a state or watch that depends on it, to blame in errors.
+    fn quantities_fed(&self) -> Vec<Option<Quantity>> {
+        let series = &self.network.series;
+        let mut fed = vec![None; series.len()];
+        let rates = self.states().flat_map(|(input, index)| {
+            series[index].earlier_operands().map(move |term| (term, Quantity::State(input)))
+        });
+        let watches = self.network.watches.iter().enumerate().map(|(watch, &index)| (index, Quantity::Watch(watch)));
+        let mut to_visit: Vec<(usize, Quantity)> = watches.chain(rates).collect();
+        while let Some((index, quantity)) = to_visit.pop() {
+            if fed[index].is_none() && !matches!(series[index], Series::State { .. }) {
+                fed[index] = Some(quantity);
+                to_visit.extend(
+                    series[index].operands().chain(series[index].earlier_operands()).map(|operand| (operand, quantity)),
+                );
+            }
+        }
+        fed
+    }
+}

@@ -1,0 +1,44 @@
+//! What the compiler hands to the Taylor method.
+
+use std::sync::Arc;
+
+use super::{Control, Saturation};
+use crate::numeric::{Bundle, Layout, Segment};
+use crate::tape::{Cell, Tape};
+
+/// A compiled tape, and what its rows mean.
+#[derive(Debug)]
+pub(crate) struct Expansion {
+    pub tape: Tape,
+    pub layout: Arc<Layout>,
+    pub order: usize,
+    pub row_count: usize,
+    /// Cells that never change.
+    pub literals: Vec<(Cell, f64)>,
+    /// Each series that starts from an entry of the values.
+    pub seeds: Vec<Bundle>,
+    /// The series that are not known to be polynomials.
+    pub controls: Vec<Control>,
+    /// The states and watches that are.
+    pub polynomials: Vec<Bundle>,
+    pub has_vanishing_roots: bool,
+    /// Whether some power is so high that, near zero, all of it may lie past the last term.
+    pub has_high_powers: bool,
+    pub saturations: Vec<Saturation>,
+}
+
+impl Expansion {
+    /// Readies a segment's rows for this tape. Returns whether they were in other use, and so have lost the constants.
+    #[inline]
+    pub fn occupy(&self, segment: &mut Segment) -> bool {
+        let is_new = segment.adopt(&self.layout, self.row_count);
+        if is_new {
+            Tape::initialise(&mut segment.rows);
+            self.tape.pairs().inspect(|pairs| pairs.initialise(&mut segment.rows));
+            self.literals.iter().for_each(|&(cell, value)| cell.write(&mut segment.rows, value));
+            segment.cpu = self.tape.cpu();
+            segment.fit_errors.clear();
+        }
+        is_new
+    }
+}
