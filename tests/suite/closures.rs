@@ -231,3 +231,14 @@ fn a_bad_model_is_refused_by_cause() {
     growing.add("birth", ClosureEvent::at([1.0]).apply(|_, y: &mut DVector<f64>| *y = y.push(0.0)));
     assert_says(growing.compile().unwrap().run(2.0), "`birth` changes the number of states");
 }
+
+#[test]
+fn a_run_that_has_begun_allocates_nothing() {
+    for method in METHODS {
+        let mut ball = wavy_ramp(Settings::new().method(method));
+        ball.run(10.0).unwrap();
+        ball.reset().unwrap();
+        assert_eq!(allocation_counter::measure(|| drop(ball.run(10.0))).count_total, 0);
+        assert_eq!(ball.count("ground"), 60);
+    }
+}

@@ -1,7 +1,7 @@
 //! Seeded properties of a ball in a box with a random wavy floor.
 
 use carom::math::{sign, sin};
-use carom::{Budget, Event, Expr, Integrator, Model, Outcome, Settings, Surface};
+use carom::{Budget, Event, Expr, Integrator, Method, Model, Outcome, Settings, Surface};
 
 use crate::support::{BACKENDS, draws};
 
@@ -58,9 +58,13 @@ impl Scene {
     }
 
     fn integrator(&self, tags: &[&str], seed: u64) -> Integrator {
+        self.integrator_with(tags, Settings::new().backend(BACKENDS[seed as usize % 3]))
+    }
+
+    fn integrator_with(&self, tags: &[&str], settings: Settings) -> Integrator {
         let mut model = Model::new();
         tags.iter().for_each(|tag| self.add_to(&mut model, tag));
-        let mut integrator = model.compile_with(Settings::new().backend(BACKENDS[seed as usize % 3])).unwrap();
+        let mut integrator = model.compile_with(settings).unwrap();
         integrator.set_budget(Budget::new().steps(1_000_000));
         integrator.record_events();
         integrator
@@ -84,20 +88,33 @@ fn firings(integrator: &Integrator) -> Vec<(String, f64)> {
     integrator.log().iter().map(|firing| (firing.name().to_owned(), firing.time())).collect()
 }
 
+/// The ball may stray behind a surface by `accuracy`, and gain a hundred times that in energy.
+fn assert_stays_inside(scene: Scene, seed: u64, mut ball: Integrator, until: f64, accuracy: f64) {
+    ball.record();
+    finish(&mut ball, until, seed);
+    let mut least_energy = f64::INFINITY;
+    for sample in ball.trajectory().grid(2000) {
+        let [x, y, vx, vy] = sample.state[..] else { unreachable!() };
+        assert!(y - scene.floor(x) > -accuracy && x.abs() < 1.0 + accuracy, "seed {seed}: outside at {sample:?}");
+        let energy = 0.5 * (vx * vx + vy * vy) + GRAVITY * y;
+        let gain = energy - least_energy;
+        assert!(gain < 100.0 * accuracy, "seed {seed}: gained {gain:e} at {sample:?}");
+        least_energy = least_energy.min(energy);
+    }
+}
+
 #[test]
 fn a_ball_stays_inside_gains_no_energy_and_reaches_the_end() {
+    for_each_scene(|scene, seed, _| assert_stays_inside(scene, seed, scene.integrator(&[""], seed), 10.0, 1e-13));
+}
+
+#[test]
+fn a_ball_stays_inside_with_runge_kutta_too() {
     for_each_scene(|scene, seed, _| {
-        let mut ball = scene.integrator(&[""], seed);
-        ball.record();
-        finish(&mut ball, 10.0, seed);
-        let mut least_energy = f64::INFINITY;
-        for sample in ball.trajectory().grid(2000) {
-            let [x, y, vx, vy] = sample.state[..] else { unreachable!() };
-            assert!(y - scene.floor(x) > -1e-13 && x.abs() < 1.0 + 1e-13, "seed {seed}: outside at {sample:?}");
-            let energy = 0.5 * (vx * vx + vy * vy) + GRAVITY * y;
-            assert!(energy < least_energy + 1e-11, "seed {seed}: gained {:e} at {sample:?}", energy - least_energy);
-            least_energy = least_energy.min(energy);
-        }
+        let (method, tolerance) =
+            [(Method::Dop853, 1e-12), (Method::Dopri5, 1e-9), (Method::Dop853, 1e-6)][seed as usize % 3];
+        let ball = scene.integrator_with(&[""], Settings::new().method(method).tolerance(tolerance));
+        assert_stays_inside(scene, seed, ball, 5.0, 100.0 * tolerance);
     });
 }
 
