@@ -95,25 +95,25 @@ fn measure<O: Orbit>(orbit: O, forces: Forces) -> Result<[Vec<(f64, f64)>; 3]> {
 fn draw(area: &DrawingArea<BitMapBackend, Shift>, title: &str, curves: &[Vec<(f64, f64)>; 3]) -> Result {
     let range = |part: fn(&(f64, f64)) -> f64, margin: f64| {
         let values = || curves.iter().flatten().map(part);
-        (values().fold(f64::MAX, f64::min) / margin..values().fold(0.0, f64::max) * margin).log_scale()
+        values().fold(f64::MAX, f64::min) / margin..values().fold(0.0, f64::max) * margin
     };
+    let (times, errors) = (range(|point| point.0, 1.2), range(|point| point.1, 3.0));
+    let ticks = (-3..3).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)));
+    let ticks = ticks.filter(|tick| times.contains(tick)).collect();
     let mut chart = ChartBuilder::on(area)
         .caption(title, FONT)
         .margin(20 * ZOOM)
         .x_label_area_size(70 * ZOOM)
         .y_label_area_size(110 * ZOOM)
-        .build_cartesian_2d(range(|point| point.0, 1.2), range(|point| point.1, 3.0))?;
+        .build_cartesian_2d(times.log_scale().with_key_points(ticks), errors.log_scale())?;
     chart
         .configure_mesh()
         .label_style(FONT)
         .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.12).stroke_width(ZOOM))
         .axis_style(BLACK.stroke_width(ZOOM))
-        .x_labels(30)
-        .x_label_formatter(&|time| match format!("{time:.0e}").starts_with(['1', '2', '5']) {
-            true => format!("{}", *time as f32),
-            false => String::new(),
-        })
+        .set_all_tick_mark_size(6 * ZOOM)
+        .x_label_formatter(&|&time| (time as f32).to_string())
         .y_label_formatter(&|error| format!("{error:.0e}"))
         .x_desc("time (ms)")
         .y_desc("error at the end")
@@ -122,6 +122,12 @@ fn draw(area: &DrawingArea<BitMapBackend, Shift>, title: &str, curves: &[Vec<(f6
         let line = LineSeries::new(curve.iter().copied(), colour.filled().stroke_width(2 * ZOOM)).point_size(5 * ZOOM);
         chart.draw_series(line)?.label(name).legend(move |place| Circle::new(place, 6 * ZOOM, colour.filled()));
     }
-    chart.configure_series_labels().label_font(FONT).position(SeriesLabelPosition::UpperRight).draw()?;
+    chart
+        .configure_series_labels()
+        .label_font(FONT)
+        .legend_area_size(16 * ZOOM)
+        .background_style(WHITE)
+        .position(SeriesLabelPosition::UpperRight)
+        .draw()?;
     Ok(())
 }
