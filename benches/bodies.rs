@@ -70,8 +70,14 @@ fn measure(system: &str, count: usize) -> Result<[f64; 3]> {
     // A first, small run brings the code into memory.
     run(system, 10)?;
     let before = peak_memory();
-    let [each, compile] = run(system, count)?;
-    Ok([each, compile, peak_memory() - before])
+    let [mut each, compile] = run(system, count)?;
+    let bytes = peak_memory() - before;
+    // Every size takes about as long, or the best of the short runs would be the luckier.
+    let runs = if system == "gravity" { 1 } else { (10_000 / count).max(1) };
+    for _ in 1..runs {
+        each += run(system, count)?[0];
+    }
+    Ok([each / runs as f64, compile, bytes])
 }
 
 fn run(system: &str, count: usize) -> Result<[f64; 2]> {
@@ -88,7 +94,7 @@ fn run(system: &str, count: usize) -> Result<[f64; 2]> {
         "attractor" => {
             let mut balls = attractor::system(attractor::scattered(count, 1)).compile()?;
             compile = clock.elapsed();
-            balls.run(400.0)?;
+            balls.run(300.0)?;
             balls.count("cap")
         }
         "boids" => {
@@ -109,7 +115,7 @@ fn gravity(count: usize) -> Result<[f64; 2]> {
     let mut bodies = bodies_in_box::system(bodies_in_box::at_random(count, 1), 0.2, 0.0, true).compile()?;
     let compile = clock.elapsed();
     bodies.run(0.0)?;
-    bodies.set_budget(Budget::new().steps(if count < 100 { 1000 } else { 20 }));
+    bodies.set_budget(Budget::new().steps(1 + 1_000_000 / (count * count) as u64));
     let (clock, steps_before) = (Instant::now(), bodies.steps());
     match bodies.run(1e9) {
         Err(error) if error.kind() == ErrorKind::Budget => {}

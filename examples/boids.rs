@@ -16,17 +16,20 @@ pub(crate) const PERCEPTION: f64 = 3.0;
 pub(crate) const AVOIDANCE: f64 = 0.6;
 pub(crate) const CENTRE: Vector2<f64> = Vector2::new(500_000.0, 5_000_000.0);
 
+/// From the centre of the area to its corner.
+pub(crate) fn half_size(count: usize) -> Vector2<f64> {
+    Vector2::new(1.8, 1.2) * (count as f64).sqrt()
+}
+
 pub(crate) struct School {
     pub(crate) fish: BodyIntegrator<2>,
     pub(crate) thrust: [Var; 2],
     decision: EventId,
-    /// From the centre of the area to its corner.
-    pub(crate) half_size: Vector2<f64>,
 }
 
 impl School {
     pub(crate) fn new(count: usize, seed: u64) -> carom::Result<Self> {
-        let (random, half_size) = (&mut fastrand::Rng::with_seed(seed), Vector2::new(1.8, 1.2) * (count as f64).sqrt());
+        let (random, half_size) = (&mut fastrand::Rng::with_seed(seed), half_size(count));
         let mut fish = Bodies::new();
         let thrust = ["ax", "ay"].map(|name| fish.variable(name, 0.0));
         for number in 1..=count {
@@ -39,7 +42,7 @@ impl School {
         fish.walls("edge", CENTRE - half_size, CENTRE + half_size, 1.0);
         fish.pair_distance("too close", AVOIDANCE, Direction::Falling);
         let decision = fish.event("decision", |_| Event::every(1.0));
-        Ok(Self { fish: fish.compile()?, thrust, decision, half_size })
+        Ok(Self { fish: fish.compile()?, thrust, decision })
     }
 
     pub(crate) fn swim(&mut self, until: f64) -> carom::Result<Outcome> {

@@ -12,7 +12,7 @@ use crate::hybrid::{Compiled, PairForce};
 use crate::model::{self, Event, Kind, Method, Model, Names, Settings, StateKey, Surface};
 
 /// Bytes that a body takes in all, and for each rule of its own: about what was measured, rounded up.
-const BYTES_PER_BODY: f64 = 4096.0;
+const BYTES_PER_BODY: f64 = 6144.0;
 const BYTES_PER_RULE: f64 = 1024.0;
 
 /// What never changes during a run.

@@ -11,7 +11,7 @@ use super::path::Path;
 use super::rules::PairRule;
 use super::separation::{Separation, rounding};
 use crate::events::{Approach, ROUNDING_MARGIN};
-use crate::numeric::Time;
+use crate::numeric::{Time, prefetch};
 
 /// So few bodies do better to look at all the others once than to renew leases.
 const FEW: usize = 8;
@@ -19,8 +19,9 @@ const FEW: usize = 8;
 /// The leash of bodies that need none.
 const UNLEASHED: f64 = 1e150;
 
-/// The grid is measured against the crowd again after this many leases for each body.
+/// The grid is measured against the crowd again after this many leases for each body, or as much other work.
 const LEASES_PER_REVIEW: usize = 32;
+const VISITS_PER_LEASE: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(super) struct Crowd<const D: usize> {
@@ -31,12 +32,23 @@ pub(super) struct Crowd<const D: usize> {
     leash: f64,
     grid: Grid<D>,
     leases: Vec<Lease<D>>,
-    leases_since_review: usize,
+    work: Work,
     meetings: Vec<Option<Meeting>>,
     /// For each body, the others that are within the distance of a rule, each with that rule.
     within: Vec<Vec<(usize, usize)>>,
+    // Working space.
     separation: Separation<D>,
     terms: Vec<Point<D>>,
+    nearby: Vec<usize>,
+}
+
+/// What has been done since the last review.
+#[derive(Clone, Copy, Debug, Default)]
+struct Work {
+    leases: usize,
+    /// Bodies met in the grid, and those of them that were near.
+    visited: usize,
+    near: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -70,11 +82,12 @@ impl<const D: usize> Crowd<D> {
             leash: 0.0,
             grid: Grid::new(0, 1.0, [0.0; D]),
             leases: radii.iter().map(lease).collect(),
-            leases_since_review: 0,
+            work: Work::default(),
             meetings: vec![None; radii.len()],
             within: vec![Vec::new(); radii.len()],
             separation: Separation::default(),
             terms: Vec::new(),
+            nearby: Vec::new(),
         };
         crowd.fit_grid(paths, now);
         crowd
@@ -83,14 +96,17 @@ impl<const D: usize> Crowd<D> {
     /// Now and then, fits the grid to a crowd that has spread or gathered. If it does, every body must look again.
     #[inline]
     pub fn review(&mut self, paths: &[Path<D>], now: Time) -> bool {
-        self.leases_since_review > LEASES_PER_REVIEW * paths.len() && self.fit_grid(paths, now)
+        self.work.leases + self.work.visited / VISITS_PER_LEASE > LEASES_PER_REVIEW * paths.len()
+            && self.fit_grid(paths, now)
     }
 
     fn fit_grid(&mut self, paths: &[Path<D>], now: Time) -> bool {
-        self.leases_since_review = 0;
+        let work = std::mem::take(&mut self.work);
         let extents = bulk_extents(paths.iter().map(|path| path.derivative(0, now)));
         // A shorter leash means more leases, and a longer one more neighbours for each.
         let leash = (0.35 * spacing(paths.len(), extents)).max(0.125 * self.reach);
+        // Where the bodies that move meet nobody, as when one flies off from the rest, it keeps growing.
+        let leash = if 16 * work.near < work.leases { leash.max(4.0 * self.leash).min(UNLEASHED) } else { leash };
         let leash = if paths.len() > FEW && leash > 0.0 { leash } else { UNLEASHED };
         if (0.5 * leash..2.0 * leash).contains(&self.leash) {
             return false;
@@ -125,27 +141,24 @@ impl<const D: usize> Crowd<D> {
         (lease.centre, lease.slack) = (start + travel * (0.5 * share), slack(share));
         lease.end = if share < 1.0 { now.plus(share * duration) } else { path.end };
         self.grid.file(body, lease.centre);
-        self.leases_since_review += 1;
+        self.work.leases += 1;
     }
 
     /// Finds a body's first meeting, and returns its time, or else the time at which to look again.
     #[inline]
     pub fn look(&mut self, body: usize, paths: &[Path<D>], now: Time) -> Time {
-        let Self { rules, leases, separation, within, .. } = self;
-        let own = leases[body];
+        let own = self.leases[body];
         let (mut until, mut meeting) = (own.end, None);
-        let reach = own.slack + padded(self.reach, own.centre);
-        self.grid.visit(own.centre, reach + self.leash, |other| {
+        if self.rules.is_empty() {
+            return until;
+        }
+        self.find_nearby(body, own.centre, own.slack + padded(self.reach, own.centre), paths);
+        let Self { rules, leases, separation, within, nearby, .. } = self;
+        for &other in &*nearby {
             let lease = &leases[other];
-            if rules.is_empty()
-                || other == body
-                || (lease.centre - own.centre).norm_squared() > (reach + lease.slack).powi(2)
-            {
-                return;
-            }
             let window = until.since(now).min(lease.end.since(now));
             if window <= 0.0 {
-                return;
+                continue;
             }
             let searched = separation.form(&paths[body], &paths[other], now, window);
             if searched < 1.0 {
@@ -161,9 +174,46 @@ impl<const D: usize> Crowd<D> {
                     meeting = Some(Meeting { other, version: lease.version, rule: index, approach });
                 }
             }
-        });
+        }
         self.meetings[body] = meeting;
         until
+    }
+
+    /// Lists the other bodies whose leases come within a distance of a point. It works in stages, so that the memory
+    /// of each stage is loaded all at once.
+    #[inline]
+    fn find_nearby(&mut self, body: usize, point: Point<D>, distance: f64, paths: &[Path<D>]) {
+        let Self { grid, leases, nearby, work, .. } = self;
+        nearby.clear();
+        grid.visit(point, distance + self.leash, |other| {
+            prefetch(&leases[other]);
+            prefetch(&paths[other]);
+            nearby.push(other);
+        });
+        let mut count = 0;
+        for place in 0..nearby.len() {
+            let (other, lease) = (nearby[place], &leases[nearby[place]]);
+            let is_near = (lease.centre - point).norm_squared() <= (distance + lease.slack).powi(2);
+            nearby[count] = other;
+            count += usize::from(is_near & (other != body));
+        }
+        (work.visited, work.near) = (work.visited + nearby.len(), work.near + count);
+        nearby.truncate(count);
+        nearby.iter().for_each(|&other| prefetch(&paths[other].terms[..]));
+    }
+
+    /// Asks for the memory of a body's own entries.
+    #[inline]
+    pub fn prefetch(&self, body: usize) {
+        prefetch(&self.leases[body]);
+        prefetch(&self.meetings[body]);
+    }
+
+    /// The body that another expects to collide with.
+    #[inline]
+    pub fn collider(&self, body: usize) -> Option<usize> {
+        let is_collision = |meeting: &Meeting| matches!(self.rules[meeting.rule], PairRule::Collision { .. });
+        self.meetings[body].filter(is_collision).map(|meeting| meeting.other)
     }
 
     /// The meeting that a body expects, with its rule, unless the other has changed its path.
@@ -190,18 +240,15 @@ impl<const D: usize> Crowd<D> {
     }
 
     /// The other bodies whose centres are within a distance of this one's, in order.
-    pub fn neighbours(&self, body: usize, distance: f64, paths: &[Path<D>], now: Time) -> Vec<usize> {
-        let (position, mut found) = (paths[body].derivative(0, now), Vec::new());
-        let reach = padded(distance, position);
-        self.grid.visit(position, reach + self.leash, |other| {
-            let lease = &self.leases[other];
-            if other != body
-                && (lease.centre - position).norm_squared() <= (reach + lease.slack).powi(2)
-                && (paths[other].derivative(0, now) - position).norm() <= distance
-            {
-                found.push(other);
-            }
-        });
+    pub fn neighbours(&mut self, body: usize, distance: f64, paths: &[Path<D>], now: Time) -> Vec<usize> {
+        let (position, work) = (paths[body].derivative(0, now), self.work);
+        self.find_nearby(body, position, padded(distance, position), paths);
+        if !self.rules.is_empty() {
+            // A new grid would move the meetings by their rounding errors, and a query must change no digit.
+            self.work = work;
+        }
+        let mut found = self.nearby.clone();
+        found.retain(|&other| (paths[other].derivative(0, now) - position).norm() <= distance);
         found.sort_unstable();
         found
     }

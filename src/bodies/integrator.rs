@@ -141,7 +141,7 @@ impl<const D: usize> BodyIntegrator<D> {
         if self.crowd.is_none() {
             self.gather_crowd();
         }
-        self.crowd.as_ref().map_or_else(Vec::new, |crowd| crowd.neighbours(body, distance, &self.paths, self.now))
+        self.crowd.as_mut().map_or_else(Vec::new, |crowd| crowd.neighbours(body, distance, &self.paths, self.now))
     }
 
     /// Moves a body. If it then overlaps another or is behind a wall, the run fails when it goes on.

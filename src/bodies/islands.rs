@@ -74,6 +74,12 @@ impl Islands {
         &mut self.engine
     }
 
+    /// Where the motion of an island that is not in the engine is kept.
+    #[inline]
+    pub fn stored(&self, island: usize) -> &Motion {
+        &self.motions[island]
+    }
+
     /// A body's states, as of the time that its island has reached.
     #[inline]
     pub fn states(&self, body: usize) -> &[f64] {

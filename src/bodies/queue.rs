@@ -1,7 +1,10 @@
 //! The earliest of a fixed set of times, any of which may change: a tournament tree.
 
 use crate::events::NEVER;
-use crate::numeric::Time;
+use crate::numeric::{Time, prefetch};
+
+/// What comes soon has lost a match this near the top of the tree, all but always.
+const TOP_LEVELS: u32 = 7;
 
 #[derive(Clone, Debug)]
 pub(super) struct Queue {
@@ -18,6 +21,31 @@ impl Queue {
     #[inline]
     pub fn first(&self) -> (Time, usize) {
         self.nodes[1]
+    }
+
+    /// The slots that are most likely second and third.
+    #[inline]
+    pub fn upcoming(&self) -> [Option<usize>; 2] {
+        let mut best = [(NEVER, 0); 2];
+        let mut winner = 1;
+        [(); 2].map(|()| {
+            // The next is the best of those that the last beat on its way up.
+            let leaf = (self.nodes.len() / 2).checked_add(self.nodes[winner].1).filter(|_| winner > 0)?;
+            for level in winner.ilog2() + 1..=leaf.ilog2().min(TOP_LEVELS) {
+                let node = (leaf >> (leaf.ilog2() - level)) ^ 1;
+                let loser = (self.nodes[node].0.rounded(), node);
+                let [earlier, later] = if loser.0 < best[0].0 { [loser, best[0]] } else { [best[0], loser] };
+                best = [earlier, if later.0 < best[1].0 { later } else { best[1] }];
+            }
+            (winner, best) = (best[0].1, [best[1], (NEVER, 0)]);
+            (winner > 0).then(|| self.nodes[winner].1)
+        })
+    }
+
+    /// Asks for the memory that setting a slot will use.
+    #[inline]
+    pub fn prefetch(&self, slot: usize) {
+        (0..4).for_each(|level| prefetch(&self.nodes[(self.nodes.len() / 2 + slot) >> level]));
     }
 
     #[inline]
@@ -50,5 +78,13 @@ mod tests {
                 assert_eq!(queue.first(), (Time::new(time.into()), first));
             }
         }
+    }
+
+    #[test]
+    fn foresees_the_second_and_the_third() {
+        let mut queue = Queue::new(11);
+        assert_eq!(queue.upcoming(), [None; 2]);
+        (0..11).for_each(|slot| queue.set(slot, Time::new((slot * 7 % 11) as f64)));
+        assert_eq!((queue.first().1, queue.upcoming()), (0, [Some(8), Some(5)]));
     }
 }

@@ -12,9 +12,12 @@ use super::{BodyHit, BodyIntegrator};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Advance, Approach, Dynamics, NEVER, Turn};
 use crate::model::Direction;
-use crate::numeric::{Time, ulp};
+use crate::numeric::{Time, prefetch, ulp};
 use crate::record::{ChangeEntry, ChangeKind, Subject};
 use crate::run::{Outcome, Zeno};
+
+/// Fewer islands than this stay in the caches by themselves.
+const CACHED_ISLANDS: usize = 256;
 
 #[derive(Debug)]
 pub(super) enum Tick {
@@ -42,6 +45,7 @@ impl<const D: usize> BodyIntegrator<D> {
             return Ok(Tick::Ended(Outcome::Finished));
         }
         self.move_clock(due, until);
+        self.foresee();
         match slot.checked_sub(self.islands.count()) {
             None => {
                 self.islands.engine(slot).advance(NEVER).map_err(|error| self.blame(slot, error))?;
@@ -53,6 +57,40 @@ impl<const D: usize> BodyIntegrator<D> {
                 let timer = beyond - self.paths.len();
                 self.wind_timer(timer, due);
                 Ok(self.fire(self.rules.timers[timer].0, &[], None, false))
+            }
+        }
+    }
+
+    /// Asks for the memory of the bodies whose turns are near: two turns ahead for their records, and one ahead for
+    /// what those point to. Thousands of bodies outgrow the caches, and would otherwise wait for each piece in turn.
+    #[inline]
+    fn foresee(&self) {
+        let island_count = self.islands.count();
+        if island_count < CACHED_ISLANDS {
+            return;
+        }
+        for (slot, is_next) in self.queue.upcoming().into_iter().flatten().zip([true, false]) {
+            let (body, collider) = match (slot.checked_sub(island_count), &self.crowd) {
+                (None, _) => (slot, None),
+                (Some(body), Some(crowd)) if body < island_count => (body, crowd.collider(body)),
+                _ => continue,
+            };
+            let moves = slot < island_count || collider.is_some();
+            for body in [body].into_iter().chain(collider) {
+                if is_next {
+                    prefetch(&self.paths[body].terms[..]);
+                } else {
+                    prefetch(&self.paths[body]);
+                    self.queue.prefetch(island_count + body);
+                    self.crowd.iter().for_each(|crowd| crowd.prefetch(body));
+                }
+                if moves && is_next {
+                    self.islands.stored(body).prefetch();
+                    prefetch(&self.histories[body]);
+                    self.queue.prefetch(body);
+                } else if moves {
+                    prefetch(self.islands.stored(body));
+                }
             }
         }
     }

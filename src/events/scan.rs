@@ -14,7 +14,7 @@ use super::dynamics::{Role, Watch};
 use super::motion::Jump;
 use super::side::{Side, Stance};
 use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{NEGLIGIBLE, Pack, Segment};
+use crate::numeric::{NEGLIGIBLE, Pack, Segment, prefetch};
 
 /// The band is this many times the first-order bound on rounding, which leaves out errors in the state itself.
 pub(crate) const ROUNDING_MARGIN: f64 = 8.0;
@@ -103,7 +103,14 @@ pub(super) struct Situation<'a> {
 }
 
 impl Scanner {
-    /// Finds the marks, and shortens the segment to just past the first crossing that ends it. `describe` gives a
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.marks[..]);
+        prefetch(&self.candidates[..]);
+        prefetch(&self.kept_signs[..]);
+    }
+
+/// Finds the marks, and shortens the segment to just past the first crossing that ends it. `describe` gives a
     /// watch and its rounding error. Fails with a watch whose polynomial is not finite.
     #[inline]
     pub fn scan(

@@ -9,7 +9,7 @@ use super::engine::{Advance, Engine};
 use super::motion::Motion;
 use super::timers::Timer;
 use crate::error::Result;
-use crate::numeric::Time;
+use crate::numeric::{Time, prefetch};
 
 /// The end of a run that takes turns, which is later than any time that it may be asked to reach.
 pub(crate) const NEVER: f64 = 1e300;
@@ -20,6 +20,19 @@ pub(crate) enum Turn {
     Did(Advance),
     /// The open segment holds until this time.
     Waits(Time),
+}
+
+impl Motion {
+    /// Asks for the memory that the next turn of a run will use.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        let progress = &self.progress;
+        prefetch(&progress.values[..]);
+        prefetch(&progress.anchor[..]);
+        prefetch(&progress.sides[..]);
+        prefetch(&self.segment.rows[..]);
+        self.scanner.prefetch();
+    }
 }
 
 impl<D: Dynamics> Engine<D> {

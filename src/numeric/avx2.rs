@@ -54,6 +54,23 @@ macro_rules! operators {
 operators!(Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
 
 impl Vector for Avx2 {
+    #[inline(always)]
+    fn transpose([Self(a), Self(b), Self(c), Self(d)]: [Self; LANES]) -> [Self; LANES] {
+        // SAFETY: `Avx2` is only used under `Detected::run`.
+        unsafe {
+            let (even, odd) = (
+                [_mm256_unpacklo_pd(a, b), _mm256_unpacklo_pd(c, d)],
+                [_mm256_unpackhi_pd(a, b), _mm256_unpackhi_pd(c, d)],
+            );
+            [
+                Self(_mm256_permute2f128_pd::<0x20>(even[0], even[1])),
+                Self(_mm256_permute2f128_pd::<0x20>(odd[0], odd[1])),
+                Self(_mm256_permute2f128_pd::<0x31>(even[0], even[1])),
+                Self(_mm256_permute2f128_pd::<0x31>(odd[0], odd[1])),
+            ]
+        }
+    }
+
     intrinsics! {
         fn load(pack: &Pack) -> Self { _mm256_load_pd(pack.0.as_ptr()) }
         fn from_lanes(lanes: [f64; LANES]) -> Self { _mm256_setr_pd(lanes[0], lanes[1], lanes[2], lanes[3]) }

@@ -5,6 +5,8 @@ mod avx2;
 mod function;
 mod isolate;
 pub(crate) mod polynomial;
+mod prefetch;
+mod rough;
 mod segment;
 mod simd;
 mod time;
@@ -12,6 +14,8 @@ mod workspace;
 
 pub(crate) use function::Function;
 pub(crate) use isolate::for_each_monotone_piece;
+pub(crate) use prefetch::prefetch;
+pub(crate) use rough::{rough_exp2, rough_log2};
 pub(crate) use segment::{Bundle, Layout, Segment, clearance};
 pub(crate) use simd::{Cpu, Kernel, LANES, Pack, Vector};
 pub(crate) use time::{Time, ulp};

@@ -31,6 +31,7 @@ pub(crate) trait Vector:
     fn if_zero(self, then: Self, otherwise: Self) -> Self;
     /// `log2(|self|)`, at most 0.09 too low, read from the bits. Zero gives -1023.
     fn rough_log2(self) -> Self;
+    fn transpose(rows: [Self; LANES]) -> [Self; LANES];
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
@@ -102,6 +103,11 @@ macro_rules! lanewise_operators {
 lanewise_operators!(Add add, Sub sub, Mul mul, Div div);
 
 impl Vector for Pack {
+    #[inline(always)]
+    fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
+        std::array::from_fn(|column| Self::from_fn(|row| rows[row].0[column]))
+    }
+
     #[inline(always)]
     fn load(pack: &Pack) -> Self {
         *pack

@@ -11,10 +11,12 @@
 mod interpret;
 #[cfg(target_arch = "x86_64")]
 mod native;
+mod pair_loop;
 mod pairs;
 mod recurrence;
 
-pub(crate) use pairs::{Need, PairLoop, PairTape, Place, Port};
+pub(crate) use pair_loop::{PairLoop, Port, Ports};
+pub(crate) use pairs::{Input, Need, PairTape, Place};
 
 use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Cpu, Function, LANES, Pack, Vector};
@@ -164,7 +166,7 @@ impl Tape {
         }
     }
 
-    /// Adds a loop that runs before each pass.
+    /// Adds a loop that runs between the passes.
     pub fn add_pairs(&mut self, pairs: PairLoop) {
         self.pairs = Some(Box::new(pairs));
     }
@@ -205,10 +207,7 @@ impl Tape {
     #[inline]
     pub fn expand(&self, rows: &mut [Pack]) {
         if let Some(pairs) = &self.pairs {
-            return (0..=pairs.last_pass.max(self.instructions.last_pass())).for_each(|pass| {
-                pairs.run_pass(rows, self.cpu, pass);
-                self.instructions.run_pass(rows, self.cpu, pass);
-            });
+            return pairs.expand(&self.instructions, rows, self.cpu);
         }
         #[cfg(target_arch = "x86_64")]
         if let Some(code) = &self.native {

@@ -151,6 +151,10 @@ fn a_blow_passes_along_a_row_of_touching_bodies_at_once() {
     run.run(2.0).unwrap();
     assert_eq!(times(&run, "collision"), [1.0; 20]);
     assert_eq!((run.velocity(19).x, run.position(20).x), (0.0, 20.0));
+    // The one that flies off must not cross the grid cell by cell.
+    run.set_budget(Budget::new().wall_clock(std::time::Duration::from_secs(60)));
+    run.run(1e15).unwrap();
+    assert_close(run.position(20).x, 1e15 + 18.0, 1.0);
 }
 
 #[test]

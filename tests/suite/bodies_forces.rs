@@ -91,7 +91,7 @@ fn under(law: Law, count: usize) -> Bodies<2> {
 
 #[test]
 fn every_kind_of_pair_force_agrees_with_its_plain_model() {
-    let laws: [Law; 8] = [
+    let laws: [Law; 9] = [
         |d, _, masses| masses * (d.norm_squared() + 0.5).pow(-1.5) * d,
         |d, v, _| 0.2 * d + 0.1 * v,
         |d, _, _| exp(-d.norm_squared()) * sin(3.0 * time()) * d,
@@ -99,6 +99,7 @@ fn every_kind_of_pair_force_agrees_with_its_plain_model() {
         |d, v, _| v / (1.0 + d.norm_squared()),
         |d, _, _| -max(0.0, 1.0 - d.norm_squared()).powi(2) * d,
         |d, _, _| if_else(d.norm_squared().less_than(2.0), sqrt(2.1 - d.norm_squared()), abs(&d[0])) * d * 0.1,
+        |d, v, _| [&d[0] * &v[1], sin(&d[1]) * &v[0] * sin(time())].into(),
         |d, _, _| [&d[0] - floor(&d[0] + 0.5), 0.1 * &d[1]].into(),
     ];
     // 18 bodies fill more than one block of the loop.
@@ -112,6 +113,18 @@ fn every_kind_of_pair_force_agrees_with_its_plain_model() {
             plain.assert_agrees(&run, 1e-11);
         }
     }
+}
+
+#[test]
+fn a_pair_force_can_tell_its_two_bodies_apart() {
+    let mut bodies = Bodies::new();
+    let charge = bodies.variable("charge", 1.0);
+    bodies.extend([Body::at([1.0, 0.0]).with(charge, 4.0), Body::at([0.0, 0.0]).velocity([0.0, 1.0])]);
+    bodies.pair_force(|a, b| [-a.get(charge) * &a.position()[0], b.get(charge) * abs(&b.position()[1])]);
+    let mut run = start(&bodies);
+    run.run(4.0).unwrap();
+    assert_close(run.position(0).x, 8f64.cos(), 1e-14);
+    assert_close(run.position(1).y, -(4.0 - std::f64::consts::PI).sinh(), 1e-14);
 }
 
 #[test]

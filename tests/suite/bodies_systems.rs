@@ -121,7 +121,7 @@ fn boids_align_within_their_limits() {
     assert!(["top speed", "edge", "too close"].iter().all(|&event| fish.count(event) > 10));
     for [position, velocity] in samples(fish) {
         // A northing is only as fine as 1e-9.
-        assert!(((position - boids::CENTRE).abs() - school.half_size).max() <= 1e-8);
+        assert!(((position - boids::CENTRE).abs() - boids::half_size(40)).max() <= 1e-8);
         assert!(velocity.norm() <= boids::TOP_SPEED + 1e-14);
     }
     for firing in fish.log().iter().filter(|firing| firing.bodies().len() == 2) {
@@ -168,7 +168,7 @@ fn boids_agree_with_their_plain_model() {
             plain.model.add(format!("near {a} {b}"), Event::falling(gap));
         }
     }
-    plain.add_walls(boids::CENTRE - school.half_size, boids::CENTRE + school.half_size, 1.0);
+    plain.add_walls(boids::CENTRE - boids::half_size(5), boids::CENTRE + boids::half_size(5), 1.0);
     let plain = plain.assert_agrees(&school.fish, 1e-6);
     let near: Vec<f64> = plain.log().iter().filter(|it| it.name().starts_with("near")).map(|it| it.time()).collect();
     assert!(!near.is_empty() && near.len() as u64 == school.fish.count("too close"));

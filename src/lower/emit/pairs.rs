@@ -10,13 +10,11 @@ use crate::lower::pairs::{PairSpace, Pairs};
 use crate::lower::series::Network;
 use crate::numeric::{Bundle, LANES, Layout, Pack};
 use crate::step::{Control, Expansion, Quantity, Root};
-use crate::tape::{Cell, Need, Operation, PairLoop, PairTape, Place, Port, Row};
+use crate::tape::{Cell, Input, Need, Operation, PairLoop, PairTape, Place, Port, Ports, Row};
 
 #[derive(Debug)]
 pub(crate) struct PairCode {
     tape: PairTape,
-    /// Each moving input of the pair's system that the force reads.
-    inputs: Vec<(usize, Place)>,
     /// Each watch, with its degree.
     watches: Vec<(Place, usize)>,
     /// In the rows of the tape before it was placed.
@@ -35,24 +33,35 @@ impl PairCode {
         let guards = emitter.bundles(network.watches.iter().copied().enumerate().skip(axes));
         let mut controls = emitter.controls(&Layout { states: Vec::new(), watches: guards });
         controls.extend(emitter.root_controls(&[], watches));
-        let inputs: Vec<(usize, Row)> =
-            emitter.states().map(|(input, series)| (input, emitter.cell(series).row())).collect();
+        // The time follows the states of both bodies, and is taken from the first.
+        let width = rates.len() / 2;
+        let input = |(input, series): (usize, usize)| {
+            let (state, weights) = if input < width {
+                (input, [1.0, 0.0])
+            } else if input < 2 * width {
+                (input - width, [0.0, 1.0])
+            } else {
+                (width, [1.0, 0.0])
+            };
+            Input { row: emitter.cell(series).row(), state, weights }
+        };
+        let inputs = emitter.states().map(input).collect();
         let watch = |&series: &usize| (emitter.cell(series).row(), emitter.degree([Some(series); LANES]) as usize);
         let watches: Vec<(Row, usize)> = network.watches.iter().map(watch).collect();
 
         let need = |watch: usize| if watch < axes { Need::NewestTerm } else { Need::AllTerms };
         let mut read: Vec<(Row, Need)> =
             watches.iter().enumerate().map(|(index, watch)| (watch.0, need(index))).collect();
-        read.extend(controls.iter().map(|control| (control.mask as Row, Need::OneRow)));
+        read.extend(controls.iter().map(|control| (control.mask, Need::OneRow)));
+        read.extend(controls.iter().filter_map(|control| Some((control.root?.base_row, Need::AllTerms))));
         let Emitter { mut instructions, constants, .. } = emitter;
         instructions.retain(|instruction| !matches!(instruction.operation, Operation::Integral(_)));
-        let tape = PairTape::new(instructions, &Vec::from_iter(inputs.iter().map(|input| input.1)), &read, order);
+        let tape = PairTape::new(instructions, inputs, &read, order);
 
         let in_lane_0 = constants.into_iter().filter(|(cell, _)| cell.lane() == 0);
         let (constant_places, constants): (_, Vec<Id>) =
             in_lane_0.filter_map(|(cell, id)| Some((tape.place(cell.row())?, id))).unzip();
         Self {
-            inputs: inputs.into_iter().filter_map(|(input, row)| Some((input, tape.place(row)?))).collect(),
             watches: watches.into_iter().filter_map(|(row, degree)| Some((tape.place(row)?, degree))).collect(),
             constants: Program::new(graph, &constants),
             tape,
@@ -78,7 +87,7 @@ impl Pairs {
         let layout = Arc::make_mut(&mut expansion.layout);
         let mut cells: Vec<Option<Cell>> = vec![None; sums.end + 1];
         for seed in &expansion.seeds {
-            seed.lanes().for_each(|(lane, input)| cells[input] = Some(Cell::new(seed.first_row as Row, lane)));
+            seed.lanes().for_each(|(lane, input)| cells[input] = Some(Cell::new(seed.first_row, lane)));
             // Like a rate, a sum stops one order short of the states. It takes no part in choosing the step.
             let members = seed.members.map(|member| member.filter(|&state| sums.contains(&(state as usize))));
             let bundle = Bundle { members, degree: expansion.order - 1, ..*seed };
@@ -90,25 +99,24 @@ impl Pairs {
                 let first_row = expansion.row_count;
                 expansion.row_count += expansion.order + 1;
                 expansion.seeds.push(Bundle { first_row, degree: 0, members: [Some(input as u32), None, None, None] });
-                Cell::new(first_row as Row, 0)
+                Cell::new(first_row, 0)
             })
         };
         let mut port = |place: Place, first: usize, per_body: usize| Port {
             place,
             cells: (0..self.body_count).map(|body| cell(first + body * per_body)).collect(),
         };
-        let mut inputs: [Vec<Port>; 2] = Default::default();
-        for &(input, place) in &code.inputs {
-            match input / width {
-                side @ (0 | 1) => inputs[side].push(port(place, input % width, width)),
-                _ => inputs[0].push(port(place, sums.end, 0)),
-            }
-        }
+        let input = |input: &Input| {
+            let (first, per_body) = if input.state < width { (input.state, width) } else { (sums.end, 0) };
+            Some((port(code.tape.place(input.row)?, first, per_body), input.weights))
+        };
+        let inputs = code.tape.inputs.iter().filter_map(input).collect();
         let outputs = (0..axes).map(|axis| port(code.watches[axis].0, sums.start + axis, axes)).collect();
 
         let last_pass = expansion.order - usize::from(self.pair.guard_count() == 0);
-        let mut pair_loop = PairLoop::new(&code.tape, Arc::clone(&self.members), expansion.row_count, last_pass);
-        (pair_loop.inputs, pair_loop.outputs) = (inputs, outputs);
+        let inputs_lead = code.tape.inputs.iter().all(|input| input.state % width < axes);
+        let ports = Ports { inputs, outputs, inputs_lead, last_pass };
+        let pair_loop = PairLoop::new(&code.tape, Arc::clone(&self.members), ports, expansion.row_count);
         for first in (0..self.members.len()).step_by(LANES) {
             let pairs: [Option<usize>; LANES] =
                 array::from_fn(|lane| Some(first + lane).filter(|&pair| pair < self.members.len()));
@@ -128,7 +136,7 @@ impl Pairs {
 
     /// A control of the pair's tape, for one pack of pairs.
     fn control(&self, control: &Control, pairs: [Option<usize>; LANES], pair_loop: &PairLoop) -> Option<Control> {
-        let row = |row: usize| Some(pair_loop.row(pairs[0]?, self.pair.code.tape.place(row as Row)?));
+        let row = |row: usize| Some(pair_loop.row(pairs[0]?, self.pair.code.tape.place(row)?));
         let axes = self.pair.axes();
         let quantity = |pair: usize| match control.quantities[0]? {
             Quantity::Watch(watch) if watch >= axes => Some(Quantity::Watch(self.guards(pair).start + watch - axes)),

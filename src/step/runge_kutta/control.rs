@@ -1,8 +1,7 @@
 //! The length of the next attempt.
 
-use super::super::step_size::rough_exp2;
-use super::super::{Pace, Quantity, Start};
-use crate::numeric::{Pack, Vector};
+use crate::numeric::rough_exp2;
+use crate::step::{Pace, Quantity, Start};
 
 /// The next step aims at 0.8 of the longest that would pass, so that few are rejected. Logarithms here are to base 2.
 const LOG_SAFETY: f64 = -0.32;
@@ -48,10 +47,7 @@ impl Defect {
     }
 }
 
-#[inline(always)]
-pub(super) fn rough_log2(x: f64) -> f64 {
-    Pack::splat(x).rough_log2().0[0]
-}
+
 
 /// The step to try, were there room for it.
 #[inline]

@@ -6,8 +6,9 @@
 
 use std::sync::LazyLock;
 
-use super::super::{Field, Quantity, Start};
-use super::control::{Defect, rough_log2};
+use crate::step::{Field, Quantity, Start};
+use super::control::Defect;
+use crate::numeric::rough_log2;
 use crate::numeric::{NEGLIGIBLE, Segment};
 
 pub(super) const DEGREE: usize = 16;

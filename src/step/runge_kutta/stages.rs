@@ -1,7 +1,8 @@
 //! The stages of one step, and what is made of them: the end state, its error, and the dense output.
 
-use super::super::{Field, Quantity, Start};
-use super::control::{Defect, rough_log2};
+use crate::step::{Field, Quantity, Start};
+use super::control::Defect;
+use crate::numeric::rough_log2;
 use super::tableau::{MOST_STAGES, Tableau, Weights};
 use crate::numeric::{NEGLIGIBLE, Segment};
 
@@ -265,7 +266,7 @@ fn dense_output<T: Tableau>(rates: &Rates<'_>, state: usize, value: f64, step: f
 
 #[cfg(test)]
 mod tests {
-    use super::super::tableau::{Dop853, Dopri5};
+    use crate::step::tableau::{Dop853, Dopri5};
     use super::*;
 
     fn assert_consistent<T: Tableau>() {

@@ -1,6 +1,6 @@
 //! When shortening the step is of no more use, and why. `rates` are those at the start of the step.
 
-use super::super::{Field, Pace, Quantity, Stall, Start};
+use crate::step::{Field, Pace, Quantity, Stall, Start};
 use crate::numeric::NEGLIGIBLE;
 
 /// Beyond this, the sums of the stages overflow however short the step.

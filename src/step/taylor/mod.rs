@@ -13,10 +13,10 @@ use self::blind_spots::{StayOffZero, StaySaturated};
 use self::diagnosis::is_lost_in_rounding;
 pub(crate) use self::expansion::Expansion;
 pub(crate) use self::step_size::{Control, Root};
-use self::step_size::{Limit, StepLimit, UNLIMITED, rough_exp2};
+use self::step_size::{Limit, StepLimit, UNLIMITED};
 use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment};
+use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, rough_exp2};
 use crate::tape::Tape;
 
 /// The last term of a series is held this far below the tolerance. Unlike rounding, truncation errs the same way at

@@ -99,13 +99,3 @@ impl Kernel for StepLimit<'_> {
         Limit { log_length, has_flat_series: flat.pack() != Pack::default() }
     }
 }
-
-/// `2^x`, never too high and at most 0.4% too low, without a library call.
-#[inline]
-pub(super) fn rough_exp2(x: f64) -> f64 {
-    const BIAS: f64 = 1023.0;
-    let biased = x.clamp(-1000.0, 1000.0) + BIAS;
-    let exponent = biased as i64;
-    let fraction = biased - exponent as f64;
-    f64::from_bits((exponent as u64) << 52) * (0.997 + fraction * (0.6565 + fraction * 0.3425))
-}

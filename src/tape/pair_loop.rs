@@ -1,0 +1,192 @@
+//! Runs the tape of one pair over every pair of bodies, between the passes of the system's own tape.
+//!
+//! A *sweep* copies the newest terms of the bodies' states into tables, visits each pack of pairs, and adds the forces
+//! into a table of sums. With hundreds of bodies the series of the pairs outgrow the caches, and each sweep reads them
+//! all. A position is known one order ahead of the forces, so a force that reads no velocity does two orders in a sweep.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::interpret::Checked;
+use super::pairs::{MOST_PACKS, Need, PairTape, Place};
+use super::{Cell, Row, Tape};
+use crate::numeric::{Cpu, Kernel, LANES, Pack, Vector, prefetch};
+
+/// How many packs ahead memory is asked for.
+const PACKS_AHEAD: usize = 2;
+
+/// A series of the pair's tape, and for each body the series outside that it is exchanged with.
+#[derive(Debug)]
+pub(crate) struct Port {
+    pub place: Place,
+    pub cells: Vec<Cell>,
+}
+
+/// How the loop is joined to the system's tape.
+#[derive(Debug)]
+pub(crate) struct Ports {
+    /// Each with its weight for the first body of a pair, and for the second.
+    pub inputs: Vec<(Port, [f64; 2])>,
+    /// At most four. Each is added for the first body, and subtracted for the second.
+    pub outputs: Vec<Port>,
+    /// Whether every input is known one order ahead of the outputs.
+    pub inputs_lead: bool,
+    pub last_pass: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct PairLoop {
+    /// The code for each pack of a block.
+    packs: Vec<Checked>,
+    kept: Vec<(Place, Need)>,
+    pairs: Arc<[[u32; 2]]>,
+    ports: Ports,
+    body_count: usize,
+    /// The rows for each body in a table of inputs.
+    terms: usize,
+    /// Here lie the sums of two orders, then two tables for every four inputs, and then the blocks.
+    first_row: Row,
+    first_block: Row,
+    block_rows: usize,
+}
+
+impl PairLoop {
+    /// A loop in the memory from `first_row` on.
+    pub fn new(tape: &PairTape, pairs: Arc<[[u32; 2]]>, ports: Ports, first_row: Row) -> Self {
+        let pack_count = pairs.len().div_ceil(LANES);
+        let packs: Vec<Checked> =
+            (0..pack_count.div_ceil(pack_count.div_ceil(MOST_PACKS))).map(|pack| tape.for_pack(pack)).collect();
+        let block_rows = packs.iter().map(Checked::rows_needed).fold(tape.block_rows(packs.len()), usize::max);
+        let body_count = ports.outputs[0].cells.len();
+        let terms = ports.last_pass + 2;
+        let first_block = first_row + 2 * body_count * (1 + terms * ports.inputs.len().div_ceil(LANES));
+        Self { packs, kept: tape.kept.clone(), pairs, ports, body_count, terms, first_row, first_block, block_rows }
+    }
+
+    pub fn rows_needed(&self) -> usize {
+        self.first_block + self.pairs.len().div_ceil(LANES * self.packs.len()) * self.block_rows
+    }
+
+    /// The first row of a pair's series. Its lane is the pair's index modulo the lanes.
+    #[inline]
+    pub fn row(&self, pair: usize, place: Place) -> Row {
+        let (block, pack) = self.locate(pair / LANES);
+        self.first_block + block + place.row(pack)
+    }
+
+    /// The first row of a pack's block among the blocks, and the pack's index within it.
+    #[inline(always)]
+    fn locate(&self, pack: usize) -> (Row, usize) {
+        (pack / self.packs.len() * self.block_rows, pack % self.packs.len())
+    }
+
+    /// Fills in the constants of each block, in fresh, zeroed memory.
+    pub fn initialise(&self, rows: &mut [Pack]) {
+        rows[self.first_block..self.rows_needed()].chunks_mut(self.block_rows).for_each(Tape::initialise);
+    }
+
+    /// Runs every pass of the loop and of the system's `own` tape.
+    pub(super) fn expand(&self, own: &Checked, rows: &mut [Pack], cpu: Cpu) {
+        let (end, stride) = (self.ports.last_pass.max(own.last_pass()) + 1, 1 + usize::from(self.ports.inputs_lead));
+        for orders in (0..end).step_by(stride).map(|first| first..end.min(first + stride)) {
+            if orders.len() > 1 {
+                // For the next term of the positions. All else in this pass is done again, with the right sums.
+                own.run_pass(rows, cpu, orders.start);
+            }
+            let (outside, rest) = rows.split_at_mut(self.first_row);
+            let (tables, blocks) = rest.split_at_mut(self.first_block - self.first_row);
+            let (sums, inputs) = tables.split_at_mut(2 * self.body_count);
+            sums.fill(Pack::default());
+            orders.clone().for_each(|order| self.fill_tables(outside, order, inputs));
+            cpu.run(Sweep { pair_loop: self, cpu, orders: orders.clone(), inputs, sums, blocks });
+            for (order, sums) in orders.zip([self.first_row, self.first_row + self.body_count]) {
+                for (lane, port) in self.ports.outputs.iter().enumerate() {
+                    for (body, cell) in port.cells.iter().enumerate() {
+                        rows[cell.row() + order].0[cell.lane()] = rows[sums + body].0[lane];
+                    }
+                }
+                own.run_pass(rows, cpu, order);
+            }
+        }
+    }
+
+    fn fill_tables(&self, outside: &[Pack], order: usize, tables: &mut [Pack]) {
+        for (index, (port, weights)) in self.ports.inputs.iter().enumerate() {
+            for (table, weight) in tables.chunks_mut(self.body_count * self.terms).skip(index / LANES * 2).zip(weights)
+            {
+                for (terms, cell) in table.chunks_mut(self.terms).zip(&port.cells) {
+                    terms[order].0[index % LANES] = weight * outside[cell.row() + order].0[cell.lane()];
+                }
+            }
+        }
+    }
+
+    /// Writes the first `count` terms of each input, for one pack.
+    #[inline(always)]
+    fn gather<V: Vector>(&self, tables: &[Pack], pairs: &[[u32; 2]], count: usize, block: &mut [Pack], pack: usize) {
+        let table_rows = self.body_count * self.terms;
+        for (group, ports) in self.ports.inputs.chunks(LANES).enumerate() {
+            let series = |lane: usize, side: usize| {
+                let body = pairs[lane.min(pairs.len() - 1)][side] as usize;
+                &tables[(2 * group + side) * table_rows + body * self.terms..][..count]
+            };
+            let firsts = [series(0, 0), series(1, 0), series(2, 0), series(3, 0)];
+            let seconds = [series(0, 1), series(1, 1), series(2, 1), series(3, 1)];
+            // A lane without an input is written first, to a row that one with an input then takes.
+            let row = |lane: usize| ports[lane.min(ports.len() - 1)].0.place.row(pack);
+            let rows = [row(0), row(1), row(2), row(3)];
+            for order in 0..count {
+                let mut values = [V::splat(0.0); LANES];
+                for lane in 0..LANES {
+                    values[lane] = V::load(&firsts[lane][order]) + V::load(&seconds[lane][order]);
+                }
+                let values = V::transpose(values);
+                for lane in (0..LANES).rev() {
+                    block[rows[lane] + order] = values[lane].pack();
+                }
+            }
+        }
+    }
+}
+
+struct Sweep<'a> {
+    pair_loop: &'a PairLoop,
+    cpu: Cpu,
+    orders: Range<usize>,
+    inputs: &'a [Pack],
+    sums: &'a mut [Pack],
+    blocks: &'a mut [Pack],
+}
+
+impl Kernel for Sweep<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Vector>(self) {
+        let Self { pair_loop, cpu, orders, inputs, sums, blocks } = self;
+        let PairLoop { packs, kept, ports, body_count, block_rows, .. } = pair_loop;
+        for (index, pairs) in pair_loop.pairs.chunks(LANES).enumerate() {
+            let (block, pack) = pair_loop.locate(index + PACKS_AHEAD);
+            for &(place, need) in kept {
+                let rows = block + place.row(pack)
+                    ..block + place.row(pack) + if need == Need::AllTerms { orders.end } else { 1 };
+                blocks.get(rows).into_iter().for_each(prefetch);
+            }
+            let (block, pack) = pair_loop.locate(index);
+            let block = &mut blocks[block..][..*block_rows];
+            pair_loop.gather::<V>(inputs, pairs, orders.end, block, pack);
+            for (order, first_sum) in orders.clone().zip([0, *body_count]) {
+                packs[pack].run_pass(block, cpu, order);
+                let mut forces = [V::splat(0.0); LANES];
+                for (force, port) in forces.iter_mut().zip(&ports.outputs) {
+                    *force = V::load(&block[port.place.row(pack) + order]);
+                }
+                for (force, pair) in V::transpose(forces).into_iter().zip(pairs) {
+                    let (a, b) = (first_sum + pair[0] as usize, first_sum + pair[1] as usize);
+                    sums[a] = (V::load(&sums[a]) + force).pack();
+                    sums[b] = (V::load(&sums[b]) - force).pack();
+                }
+            }
+        }
+    }
+}
