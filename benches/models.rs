@@ -15,8 +15,8 @@ fn models(criterion: &mut Criterion) {
     for path in paths {
         let mut group = criterion.benchmark_group(path.file_stem().unwrap().to_string_lossy());
         group.sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-        group.bench_function("compile", |bencher| bencher.iter(|| ModelFile::read(&path).unwrap().compile().unwrap()));
-        let file = ModelFile::read(&path).unwrap();
+        group.bench_function("compile", |bencher| bencher.iter(|| ModelFile::load(&path).unwrap().compile().unwrap()));
+        let file = ModelFile::load(&path).unwrap();
         for backend in [Backend::Native, Backend::Simd, Backend::Portable] {
             let mut integrator = file.compile_with(file.settings().unwrap().backend(backend)).unwrap();
             integrator.record_events();

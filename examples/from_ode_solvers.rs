@@ -33,7 +33,7 @@ fn main() -> common::Result {
         println!("ode_solvers stops at t = {t:.6}, at a height of {:.1e}", y[1]);
     }
 
-    let mut model = ClosureModel::from_ode_solvers(Ball { drag: 0.05 }, thrown);
+    let mut model = ClosureModel::from_ode_solvers(thrown, Ball { drag: 0.05 });
     model.name_states(["x", "y", "vx", "vy"]);
     let ground = ClosureEvent::falling(|_t, y: &State| y[1]).stop_if(|_t, y| y[3] > -1.0).apply(|_t, y| y[3] *= -0.8);
     model.add("ground", ground);

@@ -51,7 +51,7 @@ mod tape;
 pub use nalgebra;
 pub use ode_solvers;
 
-pub use bodies::{AnyBody, Bodies, Body, BodyHit, BodyIntegrator, ExprVector, Tracks};
+pub use bodies::{AnyBody, Bodies, Body, BodyHit, BodyIntegrator, BodyLog, ExprVector, Tracks};
 pub use closure::{ClosureEvent, ClosureModel, Closures, RateFn, StateVector};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};
@@ -81,5 +81,8 @@ mod manual {
         tutorial: "../docs/tutorial.md",
         model_files: "../docs/model-files.md",
         figures: "../docs/figures.md",
+        methods: "../docs/methods.md",
+        checkpoints: "../docs/checkpoints.md",
+        bodies: "../docs/bodies.md",
     }
 }

@@ -20,7 +20,7 @@ pub trait Orbit: System<f64, State> + Copy {
 
     /// The error of a run by carom's Runge-Kutta, set-up included.
     fn by_closures(self, settings: Settings) -> f64 {
-        let model = ClosureModel::from_ode_solvers(self, black_box(State::from(Self::START)));
+        let model = ClosureModel::from_ode_solvers(black_box(State::from(Self::START)), self);
         let mut orbit = model.compile_with(settings).unwrap();
         orbit.run(Self::DURATION).unwrap();
         Self::error(orbit.state())

@@ -56,6 +56,7 @@ fn main() -> common::Result {
 
     println!("{outcome} at t = {}, after {} clicks", balls.time(), balls.count(click));
     println!("the cap of {CAP} was reached {} times, at a speed of at most {top_speed}", balls.count("cap"));
-    let figure = Plot::bodies(balls.tracks()).star("attractor", attractor_at).title("Balls and a moving attractor");
+    let figure =
+        Plot::bodies(balls.tracks()).moving_point("attractor", attractor_at).title("Balls and a moving attractor");
     save_figures("attractor", &figure)
 }

@@ -1,5 +1,7 @@
 //! From a description of bodies to the model of one island.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 
 use super::builder::SECOND_BODY;
@@ -18,7 +20,7 @@ const BYTES_PER_RULE: f64 = 1024.0;
 /// What never changes during a run.
 #[derive(Debug)]
 pub(super) struct Blueprint<const D: usize> {
-    pub names: Names,
+    pub names: Arc<Names>,
     pub ids: Vec<String>,
     pub radii: Vec<f64>,
     pub triggers: Vec<(usize, Trigger)>,
@@ -56,7 +58,7 @@ impl<const D: usize> Bodies<D> {
             Some(Point::from_vec(components.collect::<Option<_>>()?))
         };
         let blueprint = Blueprint {
-            names: self.names.clone(),
+            names: Arc::new(self.names.clone()),
             ids,
             radii: self.bodies.iter().map(|body| body.radius).collect(),
             triggers: self.triggers.clone(),

@@ -46,8 +46,9 @@ pub(super) struct Crowd<const D: usize> {
 #[derive(Clone, Copy, Debug, Default)]
 struct Work {
     leases: usize,
-    /// Bodies met in the grid, and those of them that were near.
+    /// Bodies met in the grid.
     visited: usize,
+    /// Searches that found a body near.
     near: usize,
 }
 
@@ -197,7 +198,7 @@ impl<const D: usize> Crowd<D> {
             nearby[count] = other;
             count += usize::from(is_near & (other != body));
         }
-        (work.visited, work.near) = (work.visited + nearby.len(), work.near + count);
+        (work.visited, work.near) = (work.visited + nearby.len(), work.near + count.min(1));
         nearby.truncate(count);
         nearby.iter().for_each(|&other| prefetch(&paths[other].terms[..]));
     }

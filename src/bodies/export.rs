@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{AXES, Point, Tracks};
 use crate::error::Result;
-use crate::record::times_every;
+use crate::record::{recorded, times_every};
 use crate::store::{self, csv_text};
 
 struct Sample<'a, const D: usize> {
@@ -60,7 +60,7 @@ impl<const D: usize> Tracks<D> {
     }
 
     fn samples(&self, step: f64) -> Result<impl Iterator<Item = Sample<'_, D>>> {
-        let times = times_every(self.span().unwrap_or_default(), step)?;
+        let times = times_every(recorded(self.span())?, step)?;
         Ok(self.blueprint.ids.iter().enumerate().flat_map(move |(body, id)| {
             times.clone().filter_map(move |time| {
                 Some(Sample { id, time, position: self.position(body, time)?, velocity: self.velocity(body, time)? })

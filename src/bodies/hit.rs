@@ -1,12 +1,16 @@
 //! An event among bodies, as callbacks and the log see it.
 
-use crate::model::{Direction, EventId};
+use std::fmt;
+use std::sync::Arc;
+
+use crate::model::{Direction, EventId, EventKey, Names, known};
 
 /// One firing of an event among bodies, or one impact or collision. A callback sees it after its bounce or
 /// assignments are made.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct BodyHit {
-    event: EventId,
+    names: Arc<Names>,
+    event: usize,
     time: f64,
     direction: Option<Direction>,
     bodies: [usize; 2],
@@ -15,20 +19,36 @@ pub struct BodyHit {
 }
 
 impl BodyHit {
-    pub(super) fn new(event: EventId, time: f64, direction: Option<Direction>, bodies: &[usize]) -> Self {
-        let mut hit = Self { event, time, direction, bodies: [0; 2], body_count: bodies.len(), stops: false };
+    pub(super) fn new(
+        names: &Arc<Names>,
+        event: usize,
+        time: f64,
+        direction: Option<Direction>,
+        bodies: &[usize],
+    ) -> Self {
+        let (names, body_count) = (Arc::clone(names), bodies.len());
+        let mut hit = Self { names, event, time, direction, bodies: [0; 2], body_count, stops: false };
         hit.bodies[..bodies.len()].copy_from_slice(bodies);
         hit
     }
 
     /// The event or surface.
     pub fn event(&self) -> EventId {
-        self.event
+        self.names.event_id(self.event)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.names.events[self.event]
     }
 
     /// Whether it is this one.
-    pub fn is(&self, event: EventId) -> bool {
-        self.event == event
+    ///
+    /// # Panics
+    /// If the group has no such event.
+    #[track_caller]
+    pub fn is(&self, event: impl EventKey) -> bool {
+        known(event.event_index(&self.names)) == self.event
     }
 
     /// The time of the firing.
@@ -46,8 +66,23 @@ impl BodyHit {
         &self.bodies[..self.body_count]
     }
 
-    /// Ends the run here, with [`Outcome::Stopped`](crate::Outcome::Stopped). Other events of this instant fire when it is resumed.
+    /// Ends the run here, with [`Outcome::Stopped`](crate::Outcome::Stopped). Other events of this instant fire when
+    /// it is resumed.
     pub fn stop(&mut self) {
         self.stops = true;
+    }
+}
+
+impl fmt::Debug for BodyHit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` at t = {:?}: bodies {:?}", self.name(), self.time, self.bodies())
+    }
+}
+
+/// Hits are equal if the same bodies meet the same event, by its place among the events, at the same time.
+impl PartialEq for BodyHit {
+    fn eq(&self, other: &Self) -> bool {
+        (self.event, self.time, self.direction, self.bodies())
+            == (other.event, other.time, other.direction, other.bodies())
     }
 }

@@ -15,7 +15,7 @@ use super::path::Path;
 use super::queue::Queue;
 use super::rules::Rules;
 use super::run::Allowance;
-use super::{Body, BodyHit, Point, Tracks};
+use super::{Body, BodyLog, Point, Tracks};
 use crate::error::{Error, Result};
 use crate::expr::Var;
 use crate::model::{EventId, EventKey, Names, ParamKey, StateKey, known};
@@ -52,7 +52,7 @@ pub struct BodyIntegrator<const D: usize> {
     pub(super) changes: FxHashMap<ChangeKind, u64>,
     pub(super) steps: u64,
     pub(super) tracks: Tracks<D>,
-    pub(super) log: Option<Vec<BodyHit>>,
+    pub(super) log: BodyLog,
     pub(super) allowance: Allowance,
 }
 
@@ -75,7 +75,7 @@ impl<const D: usize> BodyIntegrator<D> {
             counts: vec![0; blueprint.names.events.len()],
             changes: FxHashMap::default(),
             steps: 0,
-            log: None,
+            log: BodyLog::new(Arc::clone(&blueprint.names)),
             allowance: Allowance::default(),
             tracks: Tracks::new(Arc::clone(&blueprint)),
             blueprint,

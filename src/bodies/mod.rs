@@ -7,7 +7,7 @@
 //!    meet, with a [`grid`] as its broad phase and [`separation`] as its narrow one. [`collision`] is the law of impact.
 //! 4. The [`schedule`] takes whatever is next from one [`queue`], so an event costs only its own neighbourhood.
 //!
-//! Users see an [`integrator`], the [`hit`]s of its [`run`], and the [`tracks`] that it records.
+//! Users see an [`integrator`], the [`hit`]s of its [`run`], and the [`log`] and [`tracks`] that it records.
 
 mod blueprint;
 mod body;
@@ -19,6 +19,7 @@ mod grid;
 mod hit;
 mod integrator;
 mod islands;
+mod log;
 mod path;
 mod queue;
 mod rules;
@@ -32,6 +33,7 @@ pub use body::{AnyBody, Body};
 pub use builder::Bodies;
 pub use hit::BodyHit;
 pub use integrator::BodyIntegrator;
+pub use log::BodyLog;
 pub use tracks::Tracks;
 pub use vector::ExprVector;
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::schedule::Tick;
-use super::{Bodies, BodyHit, BodyIntegrator, Tracks};
+use super::{Bodies, BodyHit, BodyIntegrator, BodyLog, Tracks};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::NEVER;
 use crate::model::{Budget, Settings};
@@ -46,7 +46,7 @@ impl<const D: usize> BodyIntegrator<D> {
                 Tick::Fired(mut hit) => {
                     let (event, time) = (hit.event(), hit.time());
                     self.allowance.events += 1;
-                    self.log.iter_mut().for_each(|log| log.push(hit));
+                    self.log.note(&hit);
                     callback(&mut hit, self).into_result().map_err(|error| error.at(time))?;
                     if hit.stops {
                         return Ok(Outcome::Stopped(event));
@@ -70,7 +70,7 @@ impl<const D: usize> BodyIntegrator<D> {
 
     /// Keeps the [`log`](Self::log) from now on, which takes far less memory than tracks.
     pub fn record_events(&mut self) {
-        self.log.get_or_insert_default();
+        self.log.is_kept = true;
     }
 
     /// The motion since [`record`](Self::record) was called.
@@ -79,8 +79,8 @@ impl<const D: usize> BodyIntegrator<D> {
     }
 
     /// The events since [`record`](Self::record) or [`record_events`](Self::record_events) was called, in order.
-    pub fn log(&self) -> &[BodyHit] {
-        self.log.as_deref().unwrap_or_default()
+    pub fn log(&self) -> &BodyLog {
+        &self.log
     }
 }
 

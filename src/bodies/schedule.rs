@@ -194,7 +194,7 @@ impl<const D: usize> BodyIntegrator<D> {
     #[inline]
     fn fire(&mut self, event: usize, bodies: &[usize], direction: Option<Direction>, stops: bool) -> Tick {
         self.counts[event] += 1;
-        let mut hit = BodyHit::new(self.blueprint.names.event_id(event), self.time, direction, bodies);
+        let mut hit = BodyHit::new(&self.blueprint.names, event, self.time, direction, bodies);
         hit.stops = stops;
         Tick::Fired(hit)
     }

@@ -13,9 +13,20 @@ use crate::expr::{Expr, Param, Var};
 /// It converts from an array of numbers, params or expressions and from a nalgebra vector. It adds to and subtracts
 /// any of those, and scales by whatever can stand in an expression. Operators also take references.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct ExprVector<const D: usize>(pub(super) [Expr; D]);
 
 impl<const D: usize> ExprVector<D> {
+    /// The first component.
+    pub fn x(&self) -> Expr {
+        self[0].clone()
+    }
+
+    /// The second component.
+    pub fn y(&self) -> Expr {
+        self[1].clone()
+    }
+
     /// The scalar product.
     pub fn dot(&self, other: impl Into<Self>) -> Expr {
         self.0.iter().zip(other.into().0).map(|(a, b)| a * b).sum()
@@ -42,6 +53,11 @@ impl<const D: usize> ExprVector<D> {
 }
 
 impl ExprVector<3> {
+    /// The third component.
+    pub fn z(&self) -> Expr {
+        self[2].clone()
+    }
+
     /// The vector product.
     pub fn cross(&self, other: impl Into<Self>) -> Self {
         let other = other.into();

@@ -65,7 +65,7 @@ impl<V, F: Fn(f64, &V, &mut V)> System<f64, V> for RateFn<F> {
 impl<V: StateVector, F: Fn(f64, &V, &mut V)> ClosureModel<'_, V, RateFn<F>> {
     /// `rates` is given the time and the state, and writes their rates into a vector of zeros.
     pub fn new(initial_state: V, rates: F) -> Self {
-        Self { has_solout: false, ..Self::from_ode_solvers(RateFn(rates), initial_state) }
+        Self { has_solout: false, ..Self::from_ode_solvers(initial_state, RateFn(rates)) }
     }
 }
 
@@ -74,7 +74,7 @@ impl<'a, V: StateVector, S: System<f64, V>> ClosureModel<'a, V, S> {
     ///
     /// Its `solout` is called after each step, and just before each event. Returning `true` ends the run there, with
     /// [`Outcome::Interrupted`](crate::Outcome::Interrupted).
-    pub fn from_ode_solvers(system: S, initial_state: V) -> Self {
+    pub fn from_ode_solvers(initial_state: V, system: S) -> Self {
         let mut names = Names::new(Owner::unique());
         names.states = (0..initial_state.entries().len()).map(|index| format!("y{index}")).collect();
         Self { names, initial_state, system, has_solout: true, events: Vec::new() }

@@ -3,6 +3,7 @@
 use nalgebra::{DVector, SVector};
 
 /// The state of a [`ClosureModel`](crate::ClosureModel): a nalgebra column vector of `f64`, of fixed or dynamic size.
+#[expect(private_bounds, reason = "the supertrait seals it, and its methods stay private")]
 pub trait StateVector: Clone + sealed::Sealed {}
 
 impl<const N: usize> StateVector for SVector<f64, N> {}
@@ -12,7 +13,7 @@ impl StateVector for DVector<f64> {}
 mod sealed {
     use super::{DVector, SVector};
 
-    pub trait Sealed: Sized {
+    pub(crate) trait Sealed: Sized {
         fn entries(&self) -> &[f64];
 
         fn entries_mut(&mut self) -> &mut [f64];

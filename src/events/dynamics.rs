@@ -13,7 +13,7 @@ use crate::step::{Pace, Quantity, Stall, Start};
 
 /// A function whose zeros the engine finds.
 #[derive(Clone, Copy, Debug)]
-pub struct Watch {
+pub(crate) struct Watch {
     pub(crate) role: Role,
     /// Whether a crossing is placed where the function is clear of zero on the far side, rather than on zero.
     pub(crate) is_late: bool,
@@ -33,7 +33,7 @@ pub(crate) enum Role {
 
 /// A crossing of a gap or a switch.
 #[derive(Clone, Copy, Debug)]
-pub struct Crossing {
+pub(crate) struct Crossing {
     pub(crate) watch: usize,
     /// The side that it goes to.
     pub(crate) sign: i8,
@@ -42,14 +42,14 @@ pub struct Crossing {
 
 /// What came of the crossings of some gaps or switches.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Guards {
+pub(crate) enum Guards {
     Handled,
     /// These watches accumulate, and nothing says what comes after.
     Zeno(Vec<usize>),
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Impact {
+pub(crate) struct Impact {
     pub(crate) event: usize,
     pub(crate) stops: bool,
 }
@@ -57,7 +57,7 @@ pub struct Impact {
 /// A system with its method. All that changes during a run is kept in the [`Motion`], so that it can be saved.
 ///
 /// The *values* are the states, the time, the params, and then whatever else the system keeps.
-pub trait Dynamics {
+pub(crate) trait Dynamics {
     fn names(&self) -> &Arc<Names>;
 
     fn settings(&self) -> &Settings;
@@ -105,6 +105,12 @@ pub trait Dynamics {
         Ok(())
     }
 
+    /// Called when the equations are undefined where a step is to begin. Returns whether it has changed to a mode or a
+    /// branch in which they may not be.
+    fn leave_undefined_branch(&mut self, _motion: &mut Motion) -> bool {
+        false
+    }
+
     /// Forgets whatever was derived from values that have since been replaced.
     fn restore(&mut self, _values: &[f64]) {}
 
@@ -115,6 +121,11 @@ pub trait Dynamics {
 
     /// How far rounding can move a watch at the start of the segment just proposed.
     fn rounding(&mut self, watch: usize, values: &[f64]) -> f64;
+
+    /// The error of a watch at some values, from its own rounding and from these errors in the states, if that is known.
+    fn propagate_errors(&mut self, _watch: usize, _values: &[f64], _state_errors: &[f64]) -> Option<f64> {
+        None
+    }
 
     /// Where a watch's polynomial is only a fit, the root of the function itself within a bracket of offsets.
     fn refine_root(

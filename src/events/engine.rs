@@ -2,7 +2,7 @@
 
 use super::dynamics::{Crossing, Dynamics};
 use super::motion::{Course, Jump, Motion, Progress};
-use super::scan::Situation;
+use super::scan::{Scanner, Situation};
 use super::side::Side;
 use super::timers::{Timer, coincide};
 use crate::error::{Error, ErrorKind, Result};
@@ -62,7 +62,7 @@ impl<D: Dynamics> Engine<D> {
     pub fn new(dynamics: D) -> Result<Self> {
         dynamics.settings().check()?;
         let progress = Progress { values: dynamics.blank_values(), ..Progress::default() };
-        let mut motion = Motion::default();
+        let mut motion = Motion { scanner: Scanner::new(progress.values.len()), ..Motion::default() };
         (motion.progress, motion.state_count) = (progress, dynamics.names().states.len());
         let mut engine = Self {
             dynamics,
@@ -157,7 +157,7 @@ impl<D: Dynamics> Engine<D> {
                     self.begin_instant(None, Some(target))?;
                     continue;
                 }
-                match self.open(target) {
+                match self.open(target).or_else(|error| self.open_on_other_branch(target, error)) {
                     Err(error) if is_at_until && error.kind() == ErrorKind::Singular => return Ok(Advance::Reached),
                     opened => opened?,
                 }
@@ -232,6 +232,15 @@ impl<D: Dynamics> Engine<D> {
         Ok(())
     }
 
+    #[cold]
+    fn open_on_other_branch(&mut self, target: Time, error: Error) -> Result<()> {
+        if error.kind() != ErrorKind::Singular || !self.dynamics.leave_undefined_branch(&mut self.motion) {
+            return Err(error);
+        }
+        self.motion.note_jump(Jump::Mode);
+        self.open(target)
+    }
+
     #[inline]
     pub(super) fn propose(&mut self, course: Course) -> Result<()> {
         let Motion { progress, segment, scanner, .. } = &mut self.motion;
@@ -250,10 +259,14 @@ impl<D: Dynamics> Engine<D> {
             None => dynamics.propose(&start, &mut pace, segment),
         };
         let proposed = proposed.and_then(|()| {
-            let situation =
-                Situation { sides: &progress.sides, jump: course.jump_before, smooth_steps: progress.smooth_steps };
-            let describe = |watch: usize| (dynamics.watches()[watch], dynamics.rounding(watch, &progress.anchor));
-            scanner.scan(segment, &situation, describe).map_err(|watch| Stall::Undefined(Quantity::Watch(watch)))
+            let situation = Situation {
+                values: &progress.anchor,
+                sides: &progress.sides,
+                jump: course.jump_before,
+                smooth_steps: progress.smooth_steps,
+                last_step: if start.follows_jump { 0.0 } else { course.pace_before.used },
+            };
+            scanner.scan(segment, &situation, dynamics).map_err(|watch| Stall::Undefined(Quantity::Watch(watch)))
         });
         match proposed {
             Ok(()) => progress.pace = pace,

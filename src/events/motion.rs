@@ -85,7 +85,7 @@ pub(crate) struct Sweep {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Motion {
+pub(crate) struct Motion {
     pub(crate) progress: Progress,
     pub(crate) segment: Segment,
     pub(super) scanner: Scanner,
@@ -139,6 +139,14 @@ impl Motion {
         if jump > self.progress.jump {
             self.progress.jump = jump;
         }
+    }
+
+    /// Takes every watch that has fired within a duration of now to have accumulated. Returns whether there is one.
+    pub(crate) fn conclude_zeno(&mut self, duration: f64) -> bool {
+        let Progress { time, sides, zeno, .. } = &mut self.progress;
+        let is_recent = |&watch: &usize| sides[watch].last_fired.is_some_and(|last| time.since(last).abs() <= duration);
+        *zeno = (0..sides.len()).filter(is_recent).collect();
+        !zeno.is_empty()
     }
 
     /// An event's rebound means nothing once a contact or a slide has taken over the motion.

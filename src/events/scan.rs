@@ -5,12 +5,14 @@
 //! that stays within the band is a touch. Most watches are dismissed by a cheap bound; the rest are cut into monotone
 //! pieces and walked from end to end.
 
+mod delicate;
 mod probe;
 mod walk;
 
+use self::delicate::{Delicate, Remedy, SecondLook};
 pub(crate) use self::probe::Probe;
 use self::walk::Walk;
-use super::dynamics::{Role, Watch};
+use super::dynamics::{Dynamics, Role};
 use super::motion::Jump;
 use super::side::{Side, Stance};
 use crate::numeric::polynomial::{self, MAX_TERMS};
@@ -52,12 +54,18 @@ pub(super) struct Mark {
     sequence: usize,
 }
 
-/// A watch that the cheap bound could not dismiss.
+/// Where in a segment a watch's polynomial is.
 #[derive(Clone, Copy, Debug)]
-struct Candidate {
+struct Slot {
     watch: usize,
     bundle: usize,
     lane: usize,
+}
+
+/// A watch that the cheap bound could not dismiss.
+#[derive(Clone, Copy, Debug)]
+struct Candidate {
+    slot: Slot,
     band: Band,
     /// The width of the band at the end of the search.
     widest: f64,
@@ -92,17 +100,34 @@ pub(super) struct Scanner {
     kept_signs: Vec<Pack>,
     /// The marks whose crossings have been taken back.
     deferred: std::ops::Range<usize>,
+    second_look: SecondLook,
 }
 
 /// What a scan needs to know besides the segment.
 pub(super) struct Situation<'a> {
+    pub values: &'a [f64],
     pub sides: &'a [Side],
     pub jump: Jump,
     /// The steps since the state was last set, over which its rounding errors have added up.
     pub smooth_steps: u32,
+    /// The duration of the step before, or 0 after a jump.
+    pub last_step: f64,
+}
+
+impl Situation<'_> {
+    /// A tangency that is exact in truth must stay a touch after the state's own errors have made a random walk.
+    fn drift(&self) -> f64 {
+        /// Bounds the widening, so that the band stays at the level of rounding however long the run.
+        const MOST_SMOOTH_STEPS: u32 = 4096;
+        f64::from(self.smooth_steps.clamp(1, MOST_SMOOTH_STEPS)).sqrt()
+    }
 }
 
 impl Scanner {
+    pub fn new(value_count: usize) -> Self {
+        Self { second_look: SecondLook::new(value_count), ..Self::default() }
+    }
+
     #[inline]
     pub fn prefetch(&self) {
         prefetch(&self.marks[..]);
@@ -110,14 +135,14 @@ impl Scanner {
         prefetch(&self.kept_signs[..]);
     }
 
-/// Finds the marks, and shortens the segment to just past the first crossing that ends it. `describe` gives a
-    /// watch and its rounding error. Fails with a watch whose polynomial is not finite.
+    /// Finds the marks, and shortens the segment to just past the first crossing that ends it. Fails with a watch whose
+    /// polynomial is not finite.
     #[inline]
     pub fn scan(
         &mut self,
         segment: &mut Segment,
         situation: &Situation<'_>,
-        mut describe: impl FnMut(usize) -> (Watch, f64),
+        dynamics: &mut impl Dynamics,
     ) -> Result<(), usize> {
         self.marks.clear();
         self.candidates.clear();
@@ -125,47 +150,17 @@ impl Scanner {
         if situation.sides.is_empty() {
             return Ok(());
         }
-        let full_length = segment.length;
         self.kept_signs.resize(segment.layout.watches.len(), Pack::default());
-        segment.screen_watches(full_length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
-        let mut length = full_length;
+        segment.screen_watches(segment.length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
+        let mut length = segment.length;
         for (index, bundle) in segment.layout.watches.iter().enumerate() {
             for (lane, watch) in bundle.lanes() {
                 let side = &situation.sides[watch];
                 if self.kept_signs[index].0[lane] * f64::from(side.stance.sign) > 0.0 && !side.is_near_zero() {
                     continue;
                 }
-                let mut buffer = [0.0; MAX_TERMS];
-                let coefficients = segment.polynomial(bundle, lane, &mut buffer);
-                let end = (length * (1.0 + LOOK_AHEAD)).max(full_length * LOOK_AHEAD);
-                let is_on_side = !side.is_near_zero() && coefficients[0] * f64::from(side.stance.sign) > 0.0;
-                if length < full_length && is_on_side && polynomial::keeps_sign(coefficients, end) {
-                    continue;
-                }
-                let magnitude = polynomial::magnitude(coefficients, end);
-                if !magnitude.is_finite() {
-                    return Err(watch);
-                }
-                let (description, rounding) = describe(watch);
-                let band = band(segment, situation, watch, description.role, rounding);
-                let widest = band.at_start + band.slack + band.per_offset * end + band.relative * magnitude;
-                let (first_mark, marks, scale) = (self.marks.len(), &mut self.marks, segment.scale);
-                let mut walk = Walk {
-                    watch,
-                    description,
-                    coefficients,
-                    band,
-                    widest,
-                    scale,
-                    stance: side.stance,
-                    marks,
-                    ends_at: None,
-                };
-                walk.begin(side, situation.jump);
-                walk.go_to(end);
-                length = walk.ends_at.map_or(length, |offset| length.min(offset));
-                let fires = self.marks[first_mark..].iter().any(|mark| mark.approach.is_some());
-                self.candidates.push(Candidate { watch, bundle: index, lane, band, widest, fires });
+                let slot = Slot { watch, bundle: index, lane };
+                length = self.examine(slot, length, segment, situation, dynamics).ok_or(watch)?;
             }
         }
         segment.length = length;
@@ -173,6 +168,53 @@ impl Scanner {
         self.marks.iter_mut().for_each(|mark| mark.offset = mark.offset.min(length));
         self.marks.sort_unstable_by(|a, b| a.offset.total_cmp(&b.offset).then(a.sequence.cmp(&b.sequence)));
         Ok(())
+    }
+
+    /// Marks what one watch does up to `length`, and returns the length that it leaves. None if it is not finite.
+    #[inline]
+    fn examine(
+        &mut self,
+        slot: Slot,
+        length: f64,
+        segment: &Segment,
+        situation: &Situation<'_>,
+        dynamics: &mut impl Dynamics,
+    ) -> Option<f64> {
+        let (watch, side, mut buffer) = (slot.watch, &situation.sides[slot.watch], [0.0; MAX_TERMS]);
+        let coefficients = segment.polynomial(&segment.layout.watches[slot.bundle], slot.lane, &mut buffer);
+        let end = (length * (1.0 + LOOK_AHEAD)).max(segment.length * LOOK_AHEAD);
+        let is_on_side = !side.is_near_zero() && coefficients[0] * f64::from(side.stance.sign) > 0.0;
+        if length < segment.length && is_on_side && polynomial::keeps_sign(coefficients, end) {
+            return Some(length);
+        }
+        let magnitude = Some(polynomial::magnitude(coefficients, end)).filter(|magnitude| magnitude.is_finite())?;
+        let (description, first_mark) = (dynamics.watches()[watch], self.marks.len());
+        let band = band(segment, situation, watch, description.role, dynamics.rounding(watch, situation.values));
+        let widest = band.at_start + band.slack + band.per_offset * end + band.relative * magnitude;
+        let (marks, scale) = (&mut self.marks, segment.scale);
+        let mut walk = Walk { watch, widest, scale, ..Walk::new(description, coefficients, band, side.stance, marks) };
+        walk.begin(side, situation.jump);
+        walk.go_to(end);
+        if let Some(offset) = walk.delicate_at {
+            let place = Delicate { watch, offset, coefficients, band };
+            match self.second_look.remedy(&place, segment, situation, dynamics) {
+                Some(Remedy::Widen(extra)) if description.role != Role::Switch => {
+                    walk.marks.truncate(first_mark);
+                    (walk.band.at_start, walk.widest) = (band.at_start + extra, widest + extra);
+                    (walk.stance, walk.ends_at) = (side.stance, None);
+                    walk.begin(side, situation.jump);
+                    walk.go_to(end);
+                }
+                Some(Remedy::Approach(cut)) => {
+                    walk.marks.retain(|mark| mark.watch != watch || mark.offset <= cut);
+                    walk.ends_at = Some(cut);
+                }
+                _ => {}
+            }
+        }
+        let fires = walk.marks[first_mark..].iter().any(|mark| mark.approach.is_some());
+        self.candidates.push(Candidate { slot, band: walk.band, widest: walk.widest, fires });
+        Some(walk.ends_at.map_or(length, |offset| length.min(offset)))
     }
 
     /// Lets `root_within` move each crossing within its uncertainty, but not past another mark or out of the segment.
@@ -199,7 +241,7 @@ impl Scanner {
                 side.arrival_rate = mark.rate;
             }
         }
-        for &Candidate { watch, bundle, lane, band, widest, fires } in &self.candidates {
+        for &Candidate { slot: Slot { watch, bundle, lane }, band, widest, fires } in &self.candidates {
             let mut buffer = [0.0; MAX_TERMS];
             let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
             let value = polynomial::value(coefficients, offset);
@@ -236,7 +278,7 @@ impl Scanner {
 
     /// The watches that may have been near zero in the last segment.
     pub fn candidates(&self) -> impl Iterator<Item = usize> {
-        self.candidates.iter().map(|candidate| candidate.watch)
+        self.candidates.iter().map(|candidate| candidate.slot.watch)
     }
 
     /// Takes back the effect of the crossings in a range of marks, which the next segment will then find again.
@@ -252,13 +294,7 @@ impl Scanner {
 }
 
 fn band(segment: &Segment, situation: &Situation<'_>, watch: usize, role: Role, rounding: f64) -> Band {
-    /// Bounds the widening, so that the band stays at the level of rounding however long the run.
-    const MOST_SMOOTH_STEPS: u32 = 4096;
-    // A tangency that is exact in truth must stay a touch after the state's own errors have made a random walk.
-    let drift = match role {
-        Role::Event(..) => f64::from(situation.smooth_steps.clamp(1, MOST_SMOOTH_STEPS)).sqrt(),
-        Role::Gap | Role::Switch => 1.0,
-    };
+    let drift = if matches!(role, Role::Event(..)) { situation.drift() } else { 1.0 };
     Band {
         at_start: ROUNDING_MARGIN * drift * rounding + NEGLIGIBLE,
         slack: situation.sides[watch].slack,

@@ -19,7 +19,7 @@ pub(crate) struct Stance {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Side {
+pub(crate) struct Side {
     pub(crate) stance: Stance,
     /// Rounding error from earlier steps, kept while the watch stays within it; else 0. A value of 1e-17 looks exact
     /// by itself, but is noise if it is what remains of a fall from 1.

@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::numeric::{Time, ulp};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Timer {
+pub(crate) struct Timer {
     pub(crate) event: usize,
     pub(crate) schedule: Schedule,
 }

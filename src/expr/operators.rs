@@ -55,32 +55,32 @@ macro_rules! methods {
 
             /// This value to any power.
             pub fn pow(&self, exponent: impl Into<Expr>) -> Expr {
-                Expr::apply(Operation::Pow, [self.to_owned().into(), exponent.into()])
+                Expr::apply(Operation::Pow, [self.into(), exponent.into()])
             }
 
             /// The condition `self < other`.
             pub fn less_than(&self, other: impl Into<Expr>) -> Condition {
-                Condition(Expr::apply(Operation::Less, [self.to_owned().into(), other.into()]))
+                Condition(Expr::apply(Operation::Less, [self.into(), other.into()]))
             }
 
             /// The condition `self <= other`.
             pub fn at_most(&self, other: impl Into<Expr>) -> Condition {
-                Condition(Expr::apply(Operation::AtMost, [self.to_owned().into(), other.into()]))
+                Condition(Expr::apply(Operation::AtMost, [self.into(), other.into()]))
             }
 
             /// The condition `self > other`.
             pub fn greater_than(&self, other: impl Into<Expr>) -> Condition {
-                Condition(Expr::apply(Operation::Less, [other.into(), self.to_owned().into()]))
+                Condition(Expr::apply(Operation::Less, [other.into(), self.into()]))
             }
 
             /// The condition `self >= other`.
             pub fn at_least(&self, other: impl Into<Expr>) -> Condition {
-                Condition(Expr::apply(Operation::AtMost, [other.into(), self.to_owned().into()]))
+                Condition(Expr::apply(Operation::AtMost, [other.into(), self.into()]))
             }
 
             /// The condition `self == other`.
             pub fn equals(&self, other: impl Into<Expr>) -> Condition {
-                Condition(Expr::apply(Operation::Equal, [self.to_owned().into(), other.into()]))
+                Condition(Expr::apply(Operation::Equal, [self.into(), other.into()]))
             }
         }
     )*};
@@ -106,28 +106,38 @@ impl<T: Into<Expr>> Sum<T> for Expr {
     }
 }
 
-/// The right side counts only where the left is true, so it may be undefined elsewhere.
-impl BitAnd for Condition {
-    type Output = Self;
+macro_rules! logic {
+    ($($condition:ty),*) => {$(
+        /// The right side counts only where the left is true, so it may be undefined elsewhere.
+        impl<R: Into<Condition>> BitAnd<R> for $condition {
+            type Output = Condition;
 
-    fn bitand(self, right: Self) -> Self {
-        Self(Expr::apply(Operation::Select, [self.0, right.0, 0.into()]))
-    }
+            fn bitand(self, right: R) -> Condition {
+                choose(self, right, false)
+            }
+        }
+
+        /// The right side counts only where the left is false, so it may be undefined elsewhere.
+        impl<R: Into<Condition>> BitOr<R> for $condition {
+            type Output = Condition;
+
+            fn bitor(self, right: R) -> Condition {
+                choose(self, true, right)
+            }
+        }
+
+        impl Not for $condition {
+            type Output = Condition;
+
+            fn not(self) -> Condition {
+                choose(self, false, true)
+            }
+        }
+    )*};
 }
 
-/// The right side counts only where the left is false, so it may be undefined elsewhere.
-impl BitOr for Condition {
-    type Output = Self;
+logic!(Condition, &Condition);
 
-    fn bitor(self, right: Self) -> Self {
-        Self(Expr::apply(Operation::Select, [self.0, 1.into(), right.0]))
-    }
-}
-
-impl Not for Condition {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        Self(Expr::apply(Operation::Select, [self.0, 0.into(), 1.into()]))
-    }
+fn choose(test: impl Into<Condition>, then: impl Into<Condition>, otherwise: impl Into<Condition>) -> Condition {
+    Condition(Expr::apply(Operation::Select, [test.into().0, then.into().0, otherwise.into().0]))
 }

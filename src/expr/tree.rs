@@ -46,6 +46,7 @@ pub struct Param {
 /// An expression of states, params and [`time`](crate::math::time), built with ordinary operators and the functions
 /// in [`math`](crate::math). Cloning is cheap, and operators also take references.
 #[derive(Clone)]
+#[must_use]
 pub struct Expr(Arc<Tree>);
 
 pub(crate) enum Tree {
@@ -151,6 +152,18 @@ impl From<Param> for Expr {
     }
 }
 
+impl From<&Var> for Expr {
+    fn from(var: &Var) -> Self {
+        (*var).into()
+    }
+}
+
+impl From<&Param> for Expr {
+    fn from(param: &Param) -> Self {
+        (*param).into()
+    }
+}
+
 impl From<&Expr> for Expr {
     fn from(expr: &Expr) -> Self {
         expr.clone()
@@ -159,6 +172,7 @@ impl From<&Expr> for Expr {
 
 /// A true-or-false expression. Comparisons such as [`Expr::less_than`] make one; `&`, `|` and `!` combine them.
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct Condition(pub(crate) Expr);
 
 impl From<bool> for Condition {

@@ -60,16 +60,16 @@ pub struct ModelFile {
 
 impl ModelFile {
     /// Reads a file.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load(Source::read(path.as_ref())?)
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_source(Source::read(path.as_ref())?)
     }
 
     /// Reads the text of a file.
     pub fn parse(text: &str) -> Result<Self> {
-        Self::load(Source::decode(None, text.into())?)
+        Self::from_source(Source::decode(None, text.into())?)
     }
 
-    fn load(mut source: Source) -> Result<Self> {
+    fn from_source(mut source: Source) -> Result<Self> {
         let contents = read_contents(&source, &[]).or_else(|error| {
             source.text = syntax::mended(&source.text).ok_or(error)?;
             read_contents(&source, &[])

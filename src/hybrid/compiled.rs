@@ -35,6 +35,7 @@ pub struct Compiled {
     pub(super) constraint: Constraint,
     pub(super) key: ModeKey,
     pub(super) inputs: Vec<f64>,
+    pub(super) trial: Vec<f64>,
     pub(super) pair_space: PairSpace,
 }
 
@@ -81,6 +82,7 @@ impl Compiled {
             constraint: Constraint::default(),
             key: ModeKey::default(),
             inputs: Vec::new(),
+            trial: Vec::new(),
             pair_model: None,
             pair_space: PairSpace::default(),
         }
@@ -235,6 +237,9 @@ impl Dynamics for Compiled {
             if self.has_guards() {
                 self.relatch(motion, true);
                 self.release_disturbed_contacts(motion);
+                if motion.progress.jump == Jump::Mode {
+                    self.excuse_kinks(motion)?;
+                }
                 if self.select_mode(&motion.progress.values) {
                     motion.forget_rebounds();
                 }
@@ -256,6 +261,10 @@ impl Dynamics for Compiled {
             }
         }
         Ok(())
+    }
+
+    fn leave_undefined_branch(&mut self, motion: &mut Motion) -> bool {
+        self.end_powerless_slide(motion) || self.latch_by_exact_signs(motion)
     }
 
     fn restore(&mut self, values: &[f64]) {
@@ -318,6 +327,14 @@ impl Dynamics for Compiled {
         }
         let program = watch_program(&self.system, &self.current.mode, watch, self.watched[watch]);
         program.run(values, &mut self.registers).differentiate(0)
+    }
+
+    fn propagate_errors(&mut self, watch: usize, values: &[f64], state_errors: &[f64]) -> Option<f64> {
+        let program = watch_program(&self.system, &self.current.mode, watch, *self.watched.get(watch)?);
+        let mut evaluation = program.run(values, &mut self.registers);
+        let rounding = evaluation.differentiate(0);
+        let effects = evaluation.gradient().filter_map(|(input, slope)| Some((slope * state_errors.get(input)?).abs()));
+        Some(rounding + effects.sum::<f64>()).filter(|error| error.is_finite())
     }
 
     fn is_enabled(&mut self, event: usize, values: &[f64]) -> Result<bool> {

@@ -59,17 +59,20 @@ impl Compiled {
         self.touch(index, values).map(|_| self.constraint.clone())
     }
 
+    fn speed_constraints(&mut self, surfaces: &[usize], values: &[f64]) -> Result<Vec<Constraint>> {
+        surfaces.iter().map(|&index| self.speed_constraint(index, values)).collect()
+    }
+
     /// Returns whether the surface becomes a contact of its own.
     fn join_contacts(
         &mut self,
         index: usize,
-        others: Vec<usize>,
+        mut others: Vec<usize>,
         motion: &mut Motion,
         is_sinking: bool,
     ) -> Result<bool> {
         let values = &motion.progress.values;
-        let mut constraints =
-            others.iter().map(|&other| self.speed_constraint(other, values)).collect::<Result<Vec<_>>>()?;
+        let constraints = self.speed_constraints(&others, values)?;
         let new = self.speed_constraint(index, values)?;
         let shares = solve(&constraints, constraints.iter().map(|constraint| constraint.response_to(&new)));
         let shares = shares.ok_or_else(|| self.no_unique_contact(&others, index, "have no unique contact forces"))?;
@@ -84,12 +87,24 @@ impl Compiled {
             let yielding = (0..others.len()).find(|&place| size(place) > DEPENDENT.sqrt() * own_response.sqrt());
             let yielding =
                 yielding.ok_or_else(|| self.no_unique_contact(&others, index, "crush the body between them"))?;
-            self.end_contact(others[yielding], motion);
-            constraints.remove(yielding);
+            self.end_contact(others.remove(yielding), motion);
         }
-        constraints.push(new);
-        enforce_together(&constraints, &mut motion.progress.values);
-        Ok(true)
+        others.push(index);
+        self.bring_to_rest(&others, &mut motion.progress.values).map(|()| true)
+    }
+
+    /// Takes away the normal speeds of linked contacts. Each solve leaves an error that grows with the ratio of the
+    /// masses, and the next one reduces it.
+    fn bring_to_rest(&mut self, surfaces: &[usize], values: &mut [f64]) -> Result<()> {
+        const MOST_SOLVES: usize = 8;
+        for solves in 0..MOST_SOLVES {
+            let constraints = self.speed_constraints(surfaces, values)?;
+            if solves > 0 && constraints.iter().all(|constraint| constraint.residual.abs() <= constraint.rounding) {
+                break;
+            }
+            enforce_together(&constraints, values);
+        }
+        Ok(())
     }
 
     fn no_unique_contact(&self, others: &[usize], index: usize, fault: &str) -> Error {
@@ -157,6 +172,20 @@ impl Compiled {
                 side.slack += (corrected - gap(&self.inputs)).abs();
             }
         }
+    }
+
+    /// A switch is passed by its rounding error, so at a kink the gap of the next branch may start that far behind.
+    pub(super) fn excuse_kinks(&mut self, motion: &mut Motion) -> Result<()> {
+        let progress = &mut motion.progress;
+        for index in 0..self.system.surfaces.len() {
+            if self.system.surfaces[index].has_switches && !self.is_resting(index, &progress.values) {
+                let depth = -self.touch(index, &progress.values)?.gap;
+                if depth <= self.constraint.rounding * progress.pace.used {
+                    progress.sides[index].slack = progress.sides[index].slack.max(2.0 * depth);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Takes away the drift of one step, from each gap and then from its rate.

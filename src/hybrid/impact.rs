@@ -108,6 +108,7 @@ impl Compiled {
                 continue;
             }
             let gap = self.touch(index, &motion.progress.values)?.gap;
+            self.check_normal(index)?;
             motion.progress.sides[index].leave_to(1);
             if crossing.approach == Approach::Jumped {
                 let name = self.surface_name(index);
@@ -127,6 +128,18 @@ impl Compiled {
             self.begin_sweep(motion)?;
         }
         Ok(())
+    }
+
+    /// Impulses and contact forces divide by the square of the normal of the surface last touched.
+    fn check_normal(&self, index: usize) -> Result<()> {
+        let size = self.constraint.gradient.iter().map(|entry| entry.1.abs()).sum::<f64>();
+        if size == 0.0 || !size.is_finite() || self.constraint.response_to(&self.constraint).is_normal() {
+            return Ok(());
+        }
+        let name = self.surface_name(index);
+        let message =
+            format!("the gap of `{name}` has a slope of {size:.0e}, whose square is out of range; rescale it");
+        Err(Error::invalid(message).about(name))
     }
 
     fn begin_sweep(&mut self, motion: &mut Motion) -> Result<()> {

@@ -11,6 +11,7 @@ mod field;
 mod impact;
 mod modes;
 mod pairs;
+mod pole;
 mod switching;
 
 pub use compiled::Compiled;

@@ -78,6 +78,24 @@ impl Compiled {
         }
     }
 
+    /// Within its rounding error a switch keeps its latch, though the branch may be undefined there. This takes each
+    /// such switch at its word. Returns whether that changes any.
+    pub(super) fn latch_by_exact_signs(&mut self, motion: &mut Motion) -> bool {
+        let mut has_changed = false;
+        for (index, switch) in self.system.switches.iter().enumerate().filter(|(_, switch)| switch.guards_singularity) {
+            let progress = &mut motion.progress;
+            let value = switch.program.run(&progress.values, &mut self.registers).output(0);
+            let (sign, latch) = (i8::from(value > 0.0) - i8::from(value < 0.0), progress.values[switch.latch]);
+            if latch != 0.0 && value * latch <= 0.0 {
+                progress.values[switch.latch] = f64::from(sign);
+                progress.sides[self.system.switch_watch(index)].leave_to(sign);
+                motion.report(ChangeKind::Switched, Subject::Switch(index));
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
     /// The crossings to act on now. The rest are found again by the next segment.
     pub(super) fn pivots<'a>(&self, crossings: &'a [Crossing], motion: &Motion) -> Result<&'a [Crossing]> {
         let streak = crossings.iter().map(|crossing| motion.progress.sides[crossing.watch].streak).max().unwrap_or(0);
@@ -123,7 +141,7 @@ impl Compiled {
                             .output(0);
                         self.end_slide(index, if weight > 0.5 { 1 } else { -1 }, motion);
                     }
-                    Err(_) => self.cross_switch(index, crossing, motion),
+                    Err(_) => self.cross_switch(index, crossing, motion)?,
                 },
                 // The next step's relatching moves the `floor` on.
                 Watched::Range(_) | Watched::Crossing(_) => motion.progress.sides[crossing.watch].leave_to(1),
@@ -132,13 +150,21 @@ impl Compiled {
         Ok(Guards::Handled)
     }
 
-    fn cross_switch(&mut self, index: usize, crossing: &Crossing, motion: &mut Motion) {
+    fn cross_switch(&mut self, index: usize, crossing: &Crossing, motion: &mut Motion) -> Result<()> {
         let is_pushed_back = matches!(crossing.approach, Approach::Immediate | Approach::Sinking);
-        if !(is_pushed_back && self.try_to_slide(&[index], motion)) {
-            motion.progress.values[self.system.switches[index].latch] = f64::from(crossing.sign);
-            motion.progress.sides[crossing.watch].leave_to(crossing.sign);
-            motion.report(ChangeKind::Switched, Subject::Switch(index));
+        if is_pushed_back && self.try_to_slide(&[index], motion) {
+            return Ok(());
         }
+        let switch = &self.system.switches[index];
+        let (latch, progress) = (switch.latch, &mut motion.progress);
+        let old = std::mem::replace(&mut progress.values[latch], f64::from(crossing.sign));
+        if switch.guards_singularity {
+            // With the old branch back, a run that is resumed fails here again.
+            self.check_for_pole(index, progress).inspect_err(|_| progress.values[latch] = old)?;
+        }
+        progress.sides[crossing.watch].leave_to(crossing.sign);
+        motion.report(ChangeKind::Switched, Subject::Switch(index));
+        Ok(())
     }
 
     /// Switches that spiral in on their intersection slide along it, if that holds them all.
@@ -241,6 +267,17 @@ impl Compiled {
         constraint
     }
 
+    /// Where the switch has almost no power, a Newton step would fling the state far away, and is left out.
+    fn return_to_slide(&mut self, mode: &Mode, place: usize, values: &mut [f64]) {
+        values.clone_into(&mut self.trial);
+        let &Constraint { residual, rounding, .. } = self.slide_constraint(mode, place, values);
+        self.constraint.enforce(&mut self.trial);
+        let switch = &self.system.switches[mode.key.sliding[place]];
+        if switch.program.run(&self.trial, &mut self.registers).output(0).abs() <= residual.abs() + rounding {
+            values.copy_from_slice(&self.trial);
+        }
+    }
+
     /// Takes away the drift of one step, and checks that the motion is still unique.
     pub(super) fn return_to_slides(&mut self, values: &mut [f64]) -> Result<()> {
         if self.current.mode.slides.is_empty() {
@@ -248,7 +285,7 @@ impl Compiled {
         }
         let current = Arc::clone(&self.current);
         for place in 0..current.mode.slides.len() {
-            self.slide_constraint(&current.mode, place, values).enforce(values);
+            self.return_to_slide(&current.mode, place, values);
         }
         for interaction in &current.mode.interactions {
             let mut evaluation = interaction.excess.run(values, &mut self.registers);

@@ -47,7 +47,16 @@ impl System {
         self.surfaces.len() + self.crossings.len() + switch
     }
 
-    /// The program for a watch's function outside contact and sliding.
+    /// The gap, the event function or the switch's function.
+    fn function(&self, watched: Watched) -> Id {
+        match watched {
+            Watched::Surface(index) => self.surfaces[index].gap,
+            Watched::Crossing(index) => self.crossings[index].function,
+            Watched::Switch(index) | Watched::Range(index) => self.switches[index].function,
+        }
+    }
+
+    /// The program for that function.
     pub fn usual_program(&self, watched: Watched) -> &Program {
         match watched {
             Watched::Surface(index) => &self.surfaces[index].program,
@@ -62,7 +71,7 @@ pub(crate) struct Mode {
     pub key: ModeKey,
     pub rates: Program,
     pub watches: Program,
-    /// Differentiable programs for the watches that this mode changes.
+    /// Differentiable programs for the watches that are not simply their function.
     pub changed_watches: FxHashMap<usize, Program>,
     /// One for each sliding switch.
     pub slides: Vec<Slide>,
@@ -99,8 +108,9 @@ pub(crate) struct Interaction {
 impl Mode {
     pub fn new(system: &System, key: ModeKey, target: Option<Target>) -> Self {
         let graph = &mut system.graph.clone();
-        let usual: Vec<Id> = system.watched().map(|watched| usual_watch(system, graph, watched)).collect();
-        let (mut rates, mut watches) = (system.rates.clone(), usual.clone());
+        let mut watches: Vec<Id> =
+            system.watched().map(|watched| watch(system, graph, watched, &key.sliding)).collect();
+        let mut rates = system.rates.clone();
         if !key.resting.is_empty() {
             rest(system, graph, &key.resting, &mut rates, &mut watches);
         }
@@ -110,6 +120,7 @@ impl Mode {
         } else {
             slide(system, graph, &key.sliding, &mut rates, &mut watches)
         };
+        let usual: Vec<Id> = system.watched().map(|watched| system.function(watched)).collect();
         let changed = (0..watches.len()).filter(|&index| watches[index] != usual[index]);
         Self {
             changed_watches: changed
@@ -125,23 +136,32 @@ impl Mode {
     }
 }
 
-pub(super) fn usual_watch(system: &System, graph: &mut Graph, watched: Watched) -> Id {
-    match watched {
-        Watched::Surface(index) => system.surfaces[index].gap,
-        Watched::Crossing(index) => system.crossings[index].function,
-        // An inactive switch may be undefined, so its watch is then a constant on the side where it is expected.
-        Watched::Switch(index) => {
-            let switch = &system.switches[index];
-            let side = graph.input(switch.latch);
-            graph.select(switch.active, switch.function, side)
-        }
+/// What is watched, before contact forces and weights take their places.
+pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, sliding: &[usize]) -> Id {
+    let function = system.function(watched);
+    // An inactive switch may be undefined, so its watch is then a constant on the side where it is expected.
+    let (index, when_active, otherwise) = match watched {
+        Watched::Surface(_) | Watched::Crossing(_) => return function,
+        Watched::Switch(index) => (index, function, graph.input(system.switches[index].latch)),
         Watched::Range(index) => {
-            let (switch, range) = (&system.switches[index], graph.number(FLOOR_RANGE));
-            let (above, below) = (graph.sub(range, switch.function), graph.add(range, switch.function));
-            let within = graph.mul(above, below);
-            graph.select(switch.active, within, Id::ONE)
+            let range = graph.number(FLOOR_RANGE);
+            let (above, below) = (graph.sub(range, function), graph.add(range, function));
+            (index, graph.mul(above, below), Id::ONE)
         }
+    };
+    let active = on_either_side(system, graph, system.switches[index].active, sliding);
+    graph.select(active, when_active, otherwise)
+}
+
+/// A slide takes the branches on both its sides.
+fn on_either_side(system: &System, graph: &mut Graph, condition: Id, sliding: &[usize]) -> Id {
+    if sliding.is_empty() || condition == Id::ONE {
+        return condition;
     }
+    sliding.chunks(1).chain([&[], sliding]).fold(Id::ZERO, |either, positive| {
+        let holds = on_sides(system, graph, &[condition], sliding, positive)[0];
+        graph.select(holds, Id::ONE, either)
+    })
 }
 
 /// Adds the contact forces, which keep the rate of each gap at zero.

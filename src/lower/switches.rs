@@ -204,21 +204,27 @@ impl Latcher {
         }
         let functions: FxHashMap<Id, Id> = self.switches.iter().map(|s| (graph.input(s.latch), s.function)).collect();
         let active = activities(graph, roots, &functions);
-        let mut singular: Vec<Id> = Vec::new();
+        let (mut singular, mut denominators): (Vec<Id>, Vec<Id>) = Default::default();
         for (&id, &condition) in &active {
             match graph.node(id) {
                 Node::Apply(Operation::Call(function), _) if function.is_smooth_everywhere() => {}
                 Node::Apply(Operation::Call(_) | Operation::Pow, [argument, ..]) => {
                     singular.extend([argument, condition])
                 }
+                Node::Apply(Operation::Div, [_, denominator, _]) => denominators.push(denominator),
                 _ => {}
             }
         }
         let near_singularity = graph.cone(&singular);
+        for factor in graph.cone(&denominators) {
+            if let Some(&(index, _)) = self.known.get(&normal_form(graph, factor).0) {
+                self.switches[index].guards_singularity = true;
+            }
+        }
         for switch in &mut self.switches {
             let latch = graph.input(switch.latch);
             switch.active = *active.get(&latch).unwrap_or(&Id::ZERO);
-            switch.guards_singularity = near_singularity.binary_search(&latch).is_ok();
+            switch.guards_singularity |= near_singularity.binary_search(&latch).is_ok();
             switch.program = Program::differentiable(graph, &[switch.function, switch.active]);
         }
     }

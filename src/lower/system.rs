@@ -68,6 +68,7 @@ pub(crate) struct SurfaceRule {
     pub velocity: Vec<usize>,
     /// Whether the gap limits the velocities themselves.
     pub is_limit: bool,
+    pub has_switches: bool,
     pub mass: Vec<Id>,
     /// The input that is 1 while the body rests on the surface.
     pub resting: usize,
@@ -152,6 +153,7 @@ impl System {
         let mut roots: Vec<(Id, Id)> = latched.into_iter().map(|id| (id, Id::ONE)).collect();
         for (surface, condition) in self.surfaces.iter_mut().zip(latcher.latch(graph, contact_conditions)) {
             surface.resting = latcher.new_input();
+            surface.has_switches = self.rules[surface.event].function != Some(surface.gap);
             surface.program = Program::differentiable(graph, &[surface.gap]);
             if condition != Id::ONE {
                 surface.holds_contact = Some(Program::new(graph, &[condition]));
@@ -326,6 +328,7 @@ impl Builder<'_> {
             coordinates,
             velocity,
             is_limit: surface.position.is_none(),
+            has_switches: false,
             mass,
             resting: 0,
             program: Program::default(),

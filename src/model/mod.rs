@@ -18,6 +18,8 @@ use crate::expr::{Expr, Owner, Param, Var};
 
 /// A hybrid system written as expressions. [`compile`](Self::compile) checks it and makes an integrator.
 ///
+/// A clone takes the same handles. Those made afterwards, by either, must not be used with the other.
+///
 /// ```
 /// use carom::{Event, Model};
 ///

@@ -98,6 +98,7 @@ fn by_name(what: &str, list: &[String], name: &str) -> Result<usize> {
 mod sealed {
     pub trait Sealed {}
     impl Sealed for &str {}
+    impl Sealed for &String {}
     impl Sealed for usize {}
     impl Sealed for super::Var {}
     impl Sealed for super::Param {}
@@ -164,6 +165,24 @@ impl EventKey for EventId {
 impl EventKey for &str {
     fn event_index(self, names: &Names) -> Result<usize> {
         by_name("event", &names.events, self)
+    }
+}
+
+impl StateKey for &String {
+    fn state_index(self, names: &Names) -> Result<usize> {
+        self.as_str().state_index(names)
+    }
+}
+
+impl ParamKey for &String {
+    fn param_index(self, names: &Names) -> Result<usize> {
+        self.as_str().param_index(names)
+    }
+}
+
+impl EventKey for &String {
+    fn event_index(self, names: &Names) -> Result<usize> {
+        self.as_str().event_index(names)
     }
 }
 

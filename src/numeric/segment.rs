@@ -10,7 +10,7 @@ use super::simd::{Cpu, Kernel, LANES, Pack, Vector};
 
 /// Polynomials in the *offset* `(t - start) / scale`, which runs from 0 to `length` in either direction of time.
 #[derive(Clone, Debug, Default)]
-pub struct Segment {
+pub(crate) struct Segment {
     /// Coefficients, four polynomials to a row. A stepper may keep its own work here too.
     pub(crate) rows: Vec<Pack>,
     pub(crate) layout: Arc<Layout>,

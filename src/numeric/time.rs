@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub struct Time {
+pub(crate) struct Time {
     /// The nearest `f64`.
     high: f64,
     low: f64,

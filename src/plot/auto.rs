@@ -48,7 +48,8 @@ impl<'a> Survey<'a> {
         let end = trajectory.span().map(|(_, end)| end);
         for firing in trajectory.log().iter() {
             counts[firing.event().index] += 1;
-            has_acted[firing.event().index] |= firing.before() != firing.after() || Some(firing.time()) == end;
+            has_acted[firing.event().index] |=
+                firing.state_before() != firing.state_after() || Some(firing.time()) == end;
         }
         let extents = (0..names.states.len()).map(|state| Coordinate::State(state).extent(&pieces)).collect();
         let mut survey =
@@ -122,7 +123,8 @@ impl<'a> Survey<'a> {
             let (_, states) = [(first, second), (second, first)].into_iter().find(|(cut, _)| read == [cut[0]])?;
 
             let mut firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
-            let is_section = self.counts[event] >= LEAST_POINTS && firings.all(|it| it.before() == it.after());
+            let is_section =
+                self.counts[event] >= LEAST_POINTS && firings.all(|it| it.state_before() == it.state_after());
             is_section.then_some(Kind::Section { event, states })
         })
     }

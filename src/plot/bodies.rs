@@ -6,14 +6,13 @@ use super::swarm::{Position, Swarm, SwarmMark};
 use super::{Plot, Subject};
 use crate::bodies::Tracks;
 use crate::error::Error;
+use crate::record::recorded;
 
 impl<'a> Plot<'a> {
     /// Bodies with their trails and walls, in a plane or in projected space. A still shows them at the end.
     pub fn bodies<const D: usize>(tracks: &'a Tracks<D>) -> Self {
         let (radii, bounds) = tracks.scenery();
-        let span =
-            tracks.span().ok_or_else(|| Error::invalid("there are no tracks to draw: call `record` before the run"));
-        Self::swarm(span.map(|span| Swarm {
+        Self::swarm(recorded(tracks.span()).map(|span| Swarm {
             dimension: D,
             radii: radii.to_vec(),
             span,
@@ -27,7 +26,7 @@ impl<'a> Plot<'a> {
     }
 
     /// Adds to a plot of [`bodies`](Self::bodies) a star whose position is a function of time, such as an attractor.
-    pub fn star<const D: usize>(
+    pub fn moving_point<const D: usize>(
         self,
         label: impl Into<String>,
         position: impl Fn(f64) -> SVector<f64, D> + 'a,
@@ -53,7 +52,9 @@ impl<'a> Plot<'a> {
                 swarm.marks.push(mark);
                 Ok(Subject::Swarm(swarm))
             }
-            _ => Err(Error::invalid(format!("stars and timed points need a plot of bodies in {dimension} dimensions"))),
+            _ => {
+                Err(Error::invalid(format!("moving and timed points need a plot of bodies in {dimension} dimensions")))
+            }
         });
         self
     }

@@ -137,8 +137,8 @@ impl<'a> Plot<'a> {
     }
 
     /// Marks points, and names them in the legend unless the label is empty. Of several panels, in the first.
-    pub fn points(mut self, label: impl Into<String>, points: &[[f64; 2]]) -> Self {
-        self.points.push((label.into(), points.to_vec()));
+    pub fn points(mut self, label: impl Into<String>, points: &[impl Into<[f64; 2]> + Copy]) -> Self {
+        self.points.push((label.into(), points.iter().map(|&point| point.into()).collect()));
         self
     }
 

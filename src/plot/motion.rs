@@ -44,14 +44,15 @@ pub(super) struct Motion<'a> {
 
 impl<'a> Motion<'a> {
     pub fn scene(&self) -> Result<Scene<'a>> {
+        match self.kind {
+            Kind::Section { .. } => self.trajectory.log().check_kept()?,
+            _ => self.trajectory.check_kept()?,
+        }
         let mut panels = match &self.kind {
             Kind::Plane { tracks, axes } => vec![self.plane(tracks, *axes)],
             Kind::Section { event, states } => vec![self.section(*event, *states)],
             Kind::Series { states } => self.series(states)?,
         };
-        if self.trajectory.span().is_none() {
-            panels.iter_mut().for_each(|(panel, _)| panel.excuse = "nothing was recorded".to_owned());
-        }
         for &boundary in &self.boundaries {
             self.add_boundary(boundary, &mut panels)?;
         }
@@ -90,7 +91,7 @@ impl<'a> Motion<'a> {
         let mut panel = Panel::new(states.map(|state| Quantity::new(self.name(state), Extent::EMPTY)), Axes::Free);
         let firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
         let marks: Vec<Mark> = firings
-            .map(|hit| Mark { time: Some(hit.time()), values: states.map(|state| hit.before()[state]) })
+            .map(|hit| Mark { time: Some(hit.time()), values: states.map(|state| hit.state_before()[state]) })
             .collect();
         let (name, crowd) = (&self.trajectory.names().events[event], marks.len());
         if marks.is_empty() {
@@ -169,7 +170,7 @@ impl<'a> Motion<'a> {
         let mut events: Vec<_> = (0..names.len()).map(|event| (marked_tracks(event), Vec::new())).collect();
         for firing in log.iter() {
             let (time, (tracks, marks)) = (firing.time(), &mut events[firing.event().index]);
-            let values = tracks.iter().map(|track| track.map(|coordinate| coordinate.of(time, firing.before())));
+            let values = tracks.iter().map(|track| track.map(|coordinate| coordinate.of(time, firing.state_before())));
             marks.extend(values.map(|values| Mark { time: Some(time), values }));
         }
         let crowd = events.iter().map(|(_, marks)| marks.len()).sum();

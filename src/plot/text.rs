@@ -66,8 +66,9 @@ impl Text {
         Self { color, ..self }
     }
 
+    /// A single letter stays upright, because a turned `v` reads as `>`.
     pub fn upward(self) -> Self {
-        Self { is_upward: true, ..self }
+        Self { is_upward: self.content.chars().count() > 1, ..self }
     }
 
     /// Shrinks the text a little, and then cuts it short, until it is no wider than `room`.

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::model::{Direction, EventId, EventKey, Names};
+use super::{NOT_RECORDED, assert_times};
+use crate::error::{Error, Result};
+use crate::model::{Direction, EventId, EventKey, Names, StateKey, known};
 use crate::store::{self, Stored, csv_text};
 
 /// Every event and impact of a run, in order, with the state before and after it.
@@ -19,6 +20,8 @@ pub struct EventLog {
     /// For each firing, the state before and then the state after.
     states: Vec<f64>,
     changes: Vec<ChangeEntry>,
+    #[serde(skip)]
+    pub(crate) is_kept: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -81,20 +84,38 @@ impl<'a> Firing<'a> {
         self.entry.direction
     }
 
-    /// The state just before.
-    pub fn before(&self) -> &'a [f64] {
+    /// One state just before.
+    ///
+    /// # Panics
+    /// If the system has no such state.
+    #[track_caller]
+    pub fn before(&self, state: impl StateKey) -> f64 {
+        self.state_before()[known(state.state_index(self.names))]
+    }
+
+    /// One state just after, with any edit by a callback.
+    ///
+    /// # Panics
+    /// If the system has no such state.
+    #[track_caller]
+    pub fn after(&self, state: impl StateKey) -> f64 {
+        self.state_after()[known(state.state_index(self.names))]
+    }
+
+    /// Every state just before.
+    pub fn state_before(&self) -> &'a [f64] {
         &self.states[..self.states.len() / 2]
     }
 
-    /// The state just after, with any edits by a callback.
-    pub fn after(&self) -> &'a [f64] {
+    /// Every state just after.
+    pub fn state_after(&self) -> &'a [f64] {
         &self.states[self.states.len() / 2..]
     }
 }
 
 impl fmt::Debug for Firing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` at t = {:?}: {:?} -> {:?}", self.name(), self.time(), self.before(), self.after())
+        write!(f, "`{}` at t = {:?}: {:?} -> {:?}", self.name(), self.time(), self.state_before(), self.state_after())
     }
 }
 
@@ -146,7 +167,7 @@ impl<'a> Change<'a> {
 
 impl EventLog {
     pub(crate) fn new(names: Arc<Names>) -> Self {
-        Self { names, firings: Vec::new(), states: Vec::new(), changes: Vec::new() }
+        Self { names, firings: Vec::new(), states: Vec::new(), changes: Vec::new(), is_kept: false }
     }
 
     pub(crate) fn clear(&mut self) {
@@ -172,6 +193,10 @@ impl EventLog {
         self.changes.push(entry);
     }
 
+    pub(crate) fn check_kept(&self) -> Result<()> {
+        self.is_kept.then_some(()).ok_or_else(|| Error::invalid(NOT_RECORDED))
+    }
+
     /// The number of firings.
     pub fn len(&self) -> usize {
         self.firings.len()
@@ -182,7 +207,7 @@ impl EventLog {
         self.firings.is_empty()
     }
 
-    /// The names of the states, in the order of [`Firing::before`] and [`Firing::after`].
+    /// The names of the states, in the order of [`Firing::state_before`] and [`Firing::state_after`].
     pub fn state_names(&self) -> &[String] {
         &self.names.states
     }
@@ -205,10 +230,11 @@ impl EventLog {
     /// The times at which one event fired.
     ///
     /// # Panics
-    /// If the system has no such event.
+    /// If the system has no such event, or events were not being recorded.
     #[track_caller]
     pub fn times(&self, event: impl EventKey) -> Vec<f64> {
-        let event = crate::model::known(event.event_index(&self.names));
+        assert!(self.is_kept, "{NOT_RECORDED}");
+        let event = known(event.event_index(&self.names));
         self.firings.iter().filter(|entry| entry.event == event).map(|entry| entry.time).collect()
     }
 
@@ -218,31 +244,13 @@ impl EventLog {
     /// If it did not, with a table of the firings that differ.
     #[track_caller]
     pub fn assert_fired(&self, event: impl EventKey, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
-        const ROWS_SHOWN: usize = 10;
-        let (actual, expected) = (self.times(event), Vec::from_iter(expected));
-        let faults: Vec<String> = (0..actual.len().max(expected.len()))
-            .filter_map(|index| match (actual.get(index), expected.get(index)) {
-                (Some(got), Some(want)) if (got - want).abs() <= tolerance => None,
-                (Some(got), Some(want)) => {
-                    Some(format!("  [{index}] at {got:?}, expected {want:?}: off by {:.1e}", got - want))
-                }
-                (Some(got), None) => Some(format!("  [{index}] at {got:?}, not expected")),
-                (None, want) => Some(format!("  [{index}] missing, expected at {:?}", want?)),
-            })
-            .collect();
-        assert!(
-            faults.is_empty(),
-            "`{}` fired {} times, expected {}; {} differ by more than {tolerance:e}:\n{}",
-            self.names.events[crate::model::known(event.event_index(&self.names))],
-            actual.len(),
-            expected.len(),
-            faults.len(),
-            faults[..faults.len().min(ROWS_SHOWN)].join("\n"),
-        );
+        let name = &self.names.events[known(event.event_index(&self.names))];
+        assert_times(name, &self.times(event), &Vec::from_iter(expected), tolerance);
     }
 
     /// Writes one row for each firing: `t`, `event`, `direction`, the states before, and the states after.
     pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check_kept()?;
         store::write_csv(path.as_ref(), |csv| {
             let states = ["before", "after"]
                 .into_iter()
@@ -256,6 +264,7 @@ impl EventLog {
 
     /// Writes the log as versioned JSON. A failed write leaves an earlier file whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check_kept()?;
         store::save(self, path.as_ref())
     }
 
@@ -285,6 +294,7 @@ impl TryFrom<Unchecked> for EventLog {
         let is_whole = states.len() == 2 * names.states.len() * firings.len()
             && firings.iter().all(|entry| entry.event < names.events.len())
             && changes.iter().all(|entry| entry.subject.name(&names).is_some());
-        is_whole.then_some(Self { names, firings, states, changes }).ok_or("the log does not match its own names")
+        let log = Self { names, firings, states, changes, is_kept: true };
+        is_whole.then_some(log).ok_or("the log does not match its own names")
     }
 }

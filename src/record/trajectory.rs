@@ -24,7 +24,7 @@ pub struct Trajectory {
 }
 
 /// A model's event functions, kept so that figures can draw them.
-pub trait EventFunctions: fmt::Debug + Send + Sync {
+pub(crate) trait EventFunctions: fmt::Debug + Send + Sync {
     /// The value of an event's function or a surface's gap; none for a timer.
     fn value(&self, event: usize, time: f64, state: &[f64]) -> Option<f64>;
 
@@ -103,6 +103,10 @@ impl Trajectory {
         &mut self.pieces
     }
 
+    pub(crate) fn check_kept(&self) -> Result<()> {
+        recorded(self.span()).map(drop)
+    }
+
     /// The events and impacts along the way.
     pub fn log(&self) -> &EventLog {
         &self.log
@@ -157,6 +161,7 @@ impl Trajectory {
 
     /// Writes samples, such as a [`grid`](Self::grid), as CSV with the columns `t` and the states.
     pub fn save_csv(&self, path: impl AsRef<Path>, samples: impl IntoIterator<Item = Sample>) -> Result<()> {
+        self.check_kept()?;
         store::write_csv(path.as_ref(), |csv| {
             let states = self.state_names().iter().map(|name| csv_text(name));
             csv.write_record(["t".to_owned()].into_iter().chain(states))?;
@@ -166,6 +171,7 @@ impl Trajectory {
 
     /// Writes the trajectory and its log as versioned JSON. A failed write leaves an earlier file whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.check_kept()?;
         store::save(self, path.as_ref())
     }
 
@@ -173,6 +179,11 @@ impl Trajectory {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         store::load(path.as_ref())
     }
+}
+
+/// The span of a motion that is about to be saved or drawn.
+pub(crate) fn recorded(span: Option<(f64, f64)>) -> Result<(f64, f64)> {
+    span.ok_or_else(|| Error::invalid("no motion was recorded: call `record` before the run"))
 }
 
 /// The start of a span, each `step` from there, and the end.

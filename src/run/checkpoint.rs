@@ -7,9 +7,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Integrator;
+use super::{Integrable, Integrator};
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::events::{Dynamics, Progress};
+use crate::events::Progress;
 use crate::model::{Method, Names, Settings};
 use crate::store::{self, Stored};
 
@@ -83,7 +83,7 @@ impl Stepping {
     }
 }
 
-impl<D: Dynamics> Integrator<D> {
+impl<D: Integrable> Integrator<D> {
     /// Saves where the run is. It can be taken at any time between runs, or between hits that are pulled.
     ///
     /// ```

@@ -10,14 +10,13 @@ use std::convert::Infallible;
 use std::iter::Fuse;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::Integrator;
+use super::{Integrable, Integrator};
 use crate::error::Result;
-use crate::events::Dynamics;
 
 /// How far each worker may run ahead of the slowest member. Enough that workers seldom have to stop.
 const BACKLOG_PER_WORKER: usize = 1024;
 
-impl<D: Dynamics + Clone + Send + Sync> Integrator<D> {
+impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
     /// Runs `member` for each input, on every core, and gives the results in the order of the inputs.
     ///
     /// Each member gets a copy of this integrator that is [`reset`](Self::reset) to the start, with this one's params

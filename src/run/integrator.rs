@@ -52,6 +52,7 @@ pub struct Integrator<D = Compiled> {
 ///     Ok(integrator.state())
 /// }
 /// ```
+#[expect(private_bounds, reason = "the supertrait seals it, and its methods stay private")]
 pub trait Integrable: Dynamics {}
 
 impl<D: Dynamics> Integrable for D {}
@@ -61,7 +62,7 @@ enum Pause {
     Ended(Outcome),
 }
 
-impl<D: Dynamics> Integrator<D> {
+impl<D: Integrable> Integrator<D> {
     pub(crate) fn new(dynamics: D) -> Result<Self> {
         let recorder = Recorder::new(Arc::clone(dynamics.names()));
         Ok(Self { engine: Engine::new(dynamics)?, recorder, meter: Meter::default(), verdict: None })
@@ -149,7 +150,7 @@ impl<D: Dynamics> Integrator<D> {
             self.recorder.restart_motion(&self.engine.motion);
         }
         loop {
-            self.meter.check(&self.engine, until)?;
+            self.meter.check(&mut self.engine, until)?;
             let advance = self.engine.advance(until)?;
             let (motion, names) = (&self.engine.motion, &**self.engine.dynamics.names());
             match advance {
@@ -218,6 +219,7 @@ impl<D: Dynamics> Integrator<D> {
     /// Keeps the [`trajectory`](Self::trajectory) and the [`log`](Self::log) from now on. It changes no result. A run
     /// that turns around begins a new trajectory.
     pub fn record(&mut self) {
+        self.record_events();
         if self.recorder.detail < Detail::Motion {
             (self.recorder.detail, self.engine.needs_interior) = (Detail::Motion, true);
             self.recorder.restart_motion(&self.engine.motion);
@@ -228,7 +230,7 @@ impl<D: Dynamics> Integrator<D> {
     /// Keeps the [`log`](Self::log) from now on, which takes far less memory than a trajectory.
     pub fn record_events(&mut self) {
         if self.recorder.detail < Detail::Events {
-            self.recorder.detail = Detail::Events;
+            (self.recorder.detail, self.recorder.trajectory.log.is_kept) = (Detail::Events, true);
         }
     }
 
@@ -328,7 +330,7 @@ impl<D: Dynamics> Integrator<D> {
     }
 }
 
-impl<D: Dynamics, K: StateKey> Index<K> for Integrator<D> {
+impl<D: Integrable, K: StateKey> Index<K> for Integrator<D> {
     type Output = f64;
 
     #[track_caller]
@@ -337,7 +339,7 @@ impl<D: Dynamics, K: StateKey> Index<K> for Integrator<D> {
     }
 }
 
-impl<D: Dynamics> fmt::Debug for Integrator<D> {
+impl<D: Integrable> fmt::Debug for Integrator<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Integrator").field("time", &self.time()).field("state", &self.state()).finish_non_exhaustive()
     }

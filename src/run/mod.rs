@@ -7,6 +7,7 @@ mod integrator;
 mod meter;
 mod observer;
 mod outcome;
+mod outlook;
 mod recorder;
 
 pub use checkpoint::Checkpoint;

@@ -1,6 +1,7 @@
 //! Hooks into a run.
 
 use std::error::Error as StdError;
+use std::fmt;
 use std::ops::Index;
 
 use super::hit::Hit;
@@ -99,6 +100,12 @@ impl Step<'_> {
     /// Ends the run here, with [`Outcome::Interrupted`](crate::Outcome::Interrupted).
     pub fn interrupt(&mut self) {
         self.is_interrupted = true;
+    }
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "t = {:?} to {:?}: {:?}", self.start_time, self.time(), self.state())
     }
 }
 

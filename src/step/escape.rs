@@ -54,6 +54,7 @@ impl Escape {
         let step = step.filter(|_| in_a_row < MOST_IN_A_ROW).ok_or(stall)?;
         self.streak = (start.time.plus(step * start.way), in_a_row);
         self.sample(field, start, step);
+        self.stop_on_zero(field, start, step);
         self.write(field, start, step, segment);
         // Steps now grow away from the point, so the long ones before it say nothing about a collapse.
         (pace.proposed, pace.longest) = (step, step);
@@ -68,6 +69,19 @@ impl Escape {
         self.there.resize(self.here.len(), 0.0);
         let time = start.time.plus(duration).rounded();
         field.rates(time, &self.state, &mut self.there[..states]);
+        field.watches(time, &self.state, &mut self.there[states..]);
+    }
+
+    /// A state that would pass zero, only to be sent back or to have no rate there, ends the step on zero. That is how
+    /// `x' = -cbrt(x)` comes to rest.
+    fn stop_on_zero(&mut self, field: &mut impl Field, start: &Start<'_>, step: f64) {
+        let (states, time) = (field.state_count(), start.time.plus(step * start.way).rounded());
+        for (i, state) in self.state.iter_mut().enumerate() {
+            let is_sent_back = self.there[i].is_nan() || self.there[i] * self.here[i].signum() < 0.0;
+            if is_sent_back && *state * start.values[i].signum() < 0.0 && start.values[i] != 0.0 {
+                *state = 0.0;
+            }
+        }
         field.watches(time, &self.state, &mut self.there[states..]);
     }
 
@@ -107,7 +121,7 @@ impl Escape {
         segment.adopt(layout, layout.row_count());
         segment.fit_errors.clear();
         (segment.scale, segment.length, segment.relative_error) = (step * start.way, 1.0, f64::EPSILON);
-        segment.write_states(|i| [start.values[i], self.here[i] * step * start.way]);
+        segment.write_states(|i| [start.values[i], self.state[i] - start.values[i]]);
         segment.write_watches(|i| {
             let change = self.there[states + i] - self.here[states + i];
             // A function that is undefined at the far end fails the next step, unless a switch comes first.

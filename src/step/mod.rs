@@ -14,7 +14,7 @@ use crate::numeric::{Segment, Time};
 
 /// Where a step begins.
 #[derive(Clone, Copy, Debug)]
-pub struct Start<'a> {
+pub(crate) struct Start<'a> {
     pub(crate) time: Time,
     /// The states first, then whatever else the system keeps.
     pub(crate) values: &'a [f64],
@@ -38,7 +38,7 @@ impl Start<'_> {
 
 /// All that a method remembers from one step to the next. It is part of a checkpoint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Pace {
+pub(crate) struct Pace {
     /// The length of the last step proposed, in time; 0 before the first.
     pub(crate) proposed: f64,
     /// How much of it the run went through before an event ended it.
@@ -76,14 +76,14 @@ pub(crate) trait Field {
 
 /// A state or a watch.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Quantity {
+pub(crate) enum Quantity {
     State(usize),
     Watch(usize),
 }
 
 /// Why a method cannot step, and what is to blame.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stall {
+pub(crate) enum Stall {
     /// It is NaN or infinite here, or its rate is.
     Undefined(Quantity),
     /// It has a value here, but is not smooth.

@@ -152,7 +152,7 @@ fn a_blow_passes_along_a_row_of_touching_bodies_at_once() {
     assert_eq!(times(&run, "collision"), [1.0; 20]);
     assert_eq!((run.velocity(19).x, run.position(20).x), (0.0, 20.0));
     // The one that flies off must not cross the grid cell by cell.
-    run.set_budget(Budget::new().wall_clock(std::time::Duration::from_secs(60)));
+    run.set_budget(Budget::new().wall_clock(std::time::Duration::from_secs(10)));
     run.run(1e15).unwrap();
     assert_close(run.position(20).x, 1e15 + 18.0, 1.0);
 }
@@ -287,7 +287,7 @@ fn stopping_and_looking_change_no_digit() {
             .unwrap();
         split.neighbours(0, 2.0);
     }
-    assert!(whole.log().len() > 200 && whole.log() == split.log());
+    assert!(whole.log().len() > 200 && whole.log().iter().eq(split.log().iter()));
     assert!(whole.indices().all(|body| whole.position(body) == split.position(body)));
 }
 

@@ -198,3 +198,17 @@ fn a_group_too_large_for_memory_is_refused_until_the_limit_is_raised() {
     bodies.memory_limit(1 << 23);
     assert!(bodies.compile().is_ok());
 }
+
+/// Far apart, the force underflows to zero. The barrier is 50 high, and the bodies have an energy of 1.
+#[test]
+fn bodies_from_afar_do_not_step_over_a_gaussian_barrier() {
+    let mut bodies = Bodies::new();
+    bodies.extend([Body::at([-500.0, 0.0]).velocity([1.0, 0.0]), Body::at([500.0, 0.0]).velocity([-1.0, 0.0])]);
+    bodies.pair_force(|a, b| {
+        let d = a.position() - b.position();
+        100.0 * exp(-d.norm_squared()) * d
+    });
+    let mut run = start(&bodies);
+    run.run(1000.0).unwrap();
+    assert_close(run.velocity(0).x, -1.0, 1e-13);
+}

@@ -234,6 +234,6 @@ fn bodies_are_drawn_once_they_are_recorded() {
     assert!(Plot::bodies(run.tracks()).save(&path).unwrap_err().to_string().contains("`record`"));
     run.record();
     run.run(100.0).unwrap();
-    Plot::bodies(run.tracks()).star("the goal", |_| attractor::START).save(&path).unwrap();
+    Plot::bodies(run.tracks()).moving_point("the goal", |_| attractor::START).save(&path).unwrap();
     assert!(std::fs::read_to_string(&path).unwrap().contains("the goal"));
 }

@@ -15,7 +15,7 @@ pub fn faults(adjust: impl Fn(Settings) -> Settings, slack: f64) -> Vec<String> 
     models.sort();
     assert!(models.len() >= 53);
     let faults_of = |path: &Path| {
-        let file = ModelFile::read(path).unwrap();
+        let file = ModelFile::load(path).unwrap();
         let want = serde_json::from_slice(&std::fs::read(path.with_extension("expect.json")).unwrap()).unwrap();
         let mut integrator = file.model().compile_with(adjust(file.settings().unwrap())).unwrap();
         integrator.record_events();

@@ -18,7 +18,7 @@ fn sample(name: &str) -> PathBuf {
 }
 
 fn recorded_model() -> Integrator {
-    ModelFile::read(sample("formats/recorded-v1.toml")).unwrap().model().compile().unwrap()
+    ModelFile::load(sample("formats/recorded-v1.toml")).unwrap().model().compile().unwrap()
 }
 
 fn as_json(run: &Integrator<impl Integrable>) -> String {
@@ -73,7 +73,7 @@ fn restoring_at_events_and_random_times_gives_the_same_run() {
         "wavy-ramp-surfaces",
     ];
     for (case, method) in cases.into_iter().flat_map(|case| METHODS.map(|method| (case, method))) {
-        let file = ModelFile::read(sample(&format!("cases/{case}.toml"))).unwrap();
+        let file = ModelFile::load(sample(&format!("cases/{case}.toml"))).unwrap();
         let new = || file.model().compile_with(file.settings().unwrap().method(method)).unwrap();
         assert_restoring_changes_nothing(&format!("{case} by {method:?}"), new, file.until().unwrap());
     }
@@ -90,7 +90,7 @@ fn restoring_closures_gives_the_same_run() {
 #[test]
 fn a_run_through_files_is_bit_for_bit_the_uninterrupted_one() {
     let (folder, file) =
-        (tempfile::tempdir().unwrap(), ModelFile::read(sample("cases/coulomb-sticking.toml")).unwrap());
+        (tempfile::tempdir().unwrap(), ModelFile::load(sample("cases/coulomb-sticking.toml")).unwrap());
     let path = folder.path().join("run.json");
     for method in METHODS {
         let new = || file.model().compile_with(Settings::new().method(method).tolerance(1e-9)).unwrap();
@@ -189,7 +189,7 @@ fn pointers(value: &Value, here: String) -> Vec<String> {
 fn no_damage_makes_a_restored_run_panic_or_hang() {
     let damage =
         [json!(99), json!(-1), json!(0), json!(u32::MAX), json!(1e300), json!([]), json!([99]), json!([[99, true]])];
-    let (file, mut refusals) = (ModelFile::read(sample("formats/recorded-v1.toml")).unwrap(), 0);
+    let (file, mut refusals) = (ModelFile::load(sample("formats/recorded-v1.toml")).unwrap(), 0);
     for method in [Method::Taylor, Method::Dop853] {
         let mut original = file.model().compile_with(Settings::new().method(method)).unwrap();
         original.run(4.25).unwrap();

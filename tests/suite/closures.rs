@@ -181,7 +181,7 @@ fn solout_sees_each_step_and_can_end_the_run() {
             y[0] < 0.1
         }
     }
-    let mut run = ClosureModel::from_ode_solvers(Decay(Vec::new()), Line::new(1.0)).compile().unwrap();
+    let mut run = ClosureModel::from_ode_solvers(Line::new(1.0), Decay(Vec::new())).compile().unwrap();
     assert_eq!(run.run(10.0).unwrap(), Outcome::Interrupted);
     let seen = &run.system().0;
     assert_eq!((seen.len() as u64, seen.last()), (run.steps(), Some(&[run.time(), run[0], -run[0]])));
@@ -236,8 +236,7 @@ fn a_bad_model_is_refused_by_cause() {
 fn a_run_that_has_begun_allocates_nothing() {
     for method in METHODS {
         let mut ball = wavy_ramp(Settings::new().method(method));
-        ball.run(10.0).unwrap();
-        ball.reset().unwrap();
+        ball.run(0.3).unwrap();
         assert_eq!(allocation_counter::measure(|| drop(ball.run(10.0))).count_total, 0);
         assert_eq!(ball.count("ground"), 60);
     }

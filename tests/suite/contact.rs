@@ -195,3 +195,33 @@ fn a_block_slides_in_a_bowl_for_long_without_drift() {
         assert!(block.steps() < 2 * smooth.steps(), "{} steps against {}", block.steps(), smooth.steps());
     });
 }
+
+#[test]
+fn a_heavy_body_does_not_press_a_light_one_through_the_floor() {
+    for mass in [1e3, 1e6, 1e9, 1e12] {
+        let text = format!(
+            "state = {{ a = 0, b = 2, u = 0, v = 0 }}\nrates = {{ a = 'u', b = 'v', u = -9.8, v = -9.8 }}\nrun.until = 1e3
+            surface = [{{ name = 'floor', gap = 'a', position = ['a'], velocity = ['u'], restitution = 0 }},
+            {{ name = 'top', gap = 'b - a - 1', position = ['a', 'b'], velocity = ['u', 'v'], mass = [1, {mass}], restitution = 0 }}]"
+        );
+        assert_ends_with(&text, &[("a", 0.0), ("b", 1.0), ("u", 0.0), ("v", 0.0)], 1e-15);
+    }
+}
+
+#[test]
+fn a_block_flies_off_the_ridge_of_a_roof() {
+    for speed in [1.3, 1.7, 2.0, 2.9_f64] {
+        let at_ridge = (speed * speed - 0.7).sqrt();
+        let text = ball([-0.7, -0.7, speed, speed], ["0", "-1"], 1.5, &[("y + abs(x)", "")]);
+        assert_ends_with(&text, &[("x", at_ridge * (1.5 - 2.0 * (speed - at_ridge)))], 1e-14);
+    }
+}
+
+#[test]
+fn a_gap_may_have_any_scale_whose_square_is_a_float() {
+    let drop = |gap: &str| ball([0.0, 1.0, 0.0, 0.0], ["0", "-2"], 5.0, &[(gap, "restitution = 0.5")]);
+    ["1e100*y", "1e-100*y"].iter().for_each(|gap| assert_ends_with(&drop(gap), &[("y", 0.0), ("vy", 0.0)], 1e-15));
+    ["1e160*y", "1e-200*y"]
+        .iter()
+        .for_each(|gap| assert_fails_with(&drop(gap), ErrorKind::Invalid, &["`s0`", "rescale"]));
+}

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use carom::{ErrorKind, Outcome};
 
-use crate::support::{assert_close, assert_ends_with, assert_fails_with, on_every_backend};
+use crate::support::{assert_close, assert_ends_with, assert_fails_with, on_every_backend, with_dop853};
 
 const OSCILLATOR: &str = "state = { x = 0, v = 1, n = 0 }\nrates = { x = 'v', v = '-x', n = 0 }\n";
 
@@ -178,4 +178,73 @@ fn a_stiff_problem_says_so() {
     let file = carom::ModelFile::parse("state.x = 0\nrates.x = '1e9*(cos(t) - x)'\nrun.until = 10").unwrap();
     let error = file.model().compile().unwrap().run(10.0).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Stiff, "{error}");
+}
+
+#[test]
+fn a_state_that_falls_to_zero_and_turns_only_touches() {
+    let swing = "state = { x = 2, v = 0 }\nrates = { x = 'v', v = '1 - x' }\nrun.until = 2000\n";
+    assert_fires(&format!("{swing}event = [{{ name = 'e', zero = 'x' }}]"), &[], 0.0);
+    for gap in ["x", "2 - x"] {
+        let surface = format!("surface = [{{ name = 'e', gap = '{gap}', position = ['x'], velocity = ['v'] }}]");
+        assert_fires(&format!("{swing}{surface}"), &[], 0.0);
+    }
+}
+
+#[test]
+fn a_graze_just_beyond_rounding_fires_twice() {
+    let half_width = 2e-13_f64.sqrt();
+    let times: Vec<f64> = [0.5, 2.5, 4.5].iter().flat_map(|k| [k * PI - half_width, k * PI + half_width]).collect();
+    assert_fires(
+        &format!("{OSCILLATOR}run.until = 20\nevent = [{{ name = 'e', zero = 'x - 1 + 1e-13' }}]"),
+        &times,
+        2e-8,
+    );
+}
+
+#[test]
+fn roots_of_a_product_are_as_sharp_as_its_factors() {
+    let text =
+        |zero: &str| format!("state.x = 0\nrates.x = 1\nrun.until = 4\nevent = [{{ name = 'e', zero = '{zero}' }}]");
+    for (zero, times) in [
+        ("(t - 1)*(t - 1.00000001)", &[1.0, 1.00000001][..]),
+        ("(x - 1)*(x - 1.00001)*(x - 1.00002)", &[1.0, 1.00001, 1.00002]),
+    ] {
+        assert_fires(&text(zero), times, 1e-15);
+        with_dop853(&text(zero)).0.log().assert_fired("e", times.iter().copied(), 1e-14);
+    }
+    assert_fires(&text("sin(t)^3"), &[PI], 1e-11);
+    assert_fires(&text("(x - 0.7)^7"), &[0.7], 1e-11);
+    assert_fires(&text("(x - 0.7)^4"), &[], 0.0);
+}
+
+#[test]
+fn a_level_that_is_only_approached_never_fires() {
+    for (start, level) in [(0, 1), (1, 0)] {
+        let text = format!(
+            "state.x = {start}\nrates.x = '{level} - x'\nrun.until = 2000\nevent = [{{ name = 'e', zero = 'x - {level}' }}]"
+        );
+        assert_fires(&text, &[], 0.0);
+        assert_eq!(with_dop853(&text).0.count("e"), 0);
+    }
+}
+
+#[test]
+fn events_that_accumulate_slowly_are_zeno_too() {
+    let text = "state = { x = 0, n = 1 }\nrates = { x = 1, n = 0 }
+        event = [{ name = 'e', zero = 'x - 1/n^2', set = { x = 0, n = 'n + 1' } }]";
+    let mut run = carom::ModelFile::parse(text).unwrap().compile().unwrap();
+    let outcome = run.run(2.0).unwrap();
+    assert_eq!(run.describe(&outcome), "ended at the accumulation of `e`");
+    assert_close(run.time(), PI * PI / 6.0, 1e-5);
+}
+
+/// The intervals between Galperin's collisions shrink like `1/n²` for long, and then grow again.
+#[test]
+fn a_crowd_of_events_that_thins_out_is_no_zeno() {
+    let text = "state = { a = 1, b = 2, u = 0, v = -1 }\nrates = { a = 'u', b = 'v', u = 0, v = 0 }\nsurface = [
+        { name = 'wall', gap = 'a', position = ['a'], velocity = ['u'] },
+        { name = 'pair', gap = 'b - a', position = ['a', 'b'], velocity = ['u', 'v'], mass = [1, 1e12] }]";
+    let mut run = carom::ModelFile::parse(text).unwrap().compile().unwrap();
+    assert_eq!(run.run(1e3).unwrap(), Outcome::Finished);
+    assert_eq!(run.count("wall") + run.count("pair"), 3_141_592);
 }

@@ -59,7 +59,7 @@ fn a_callback_sees_the_hit_and_edits_the_state() {
     .unwrap();
     run.log().assert_fired(floor, [1.0, 2.0, 2.5], 1e-15);
     assert_eq!(seen[0], (true, Some(Direction::Falling), -2.0));
-    assert_eq!(run.log().iter().next().unwrap().after()[1], 1.0);
+    assert_eq!(run.log().iter().next().unwrap().state_after()[1], 1.0);
 }
 
 #[test]
@@ -273,4 +273,26 @@ fn a_very_long_sum_needs_no_deep_stack() {
     let mut run = model.compile().unwrap();
     run.run(1.0).unwrap();
     assert_close(run[x], (-1f64).exp(), 1e-10);
+}
+
+fn unrecorded() -> carom::Integrator {
+    let text = "state.x = 0\nrates.x = 1\nevent = [{ name = 'e', zero = 'x - 1' }]";
+    let mut run = carom::ModelFile::parse(text).unwrap().compile().unwrap();
+    run.run(2.0).unwrap();
+    run
+}
+
+#[test]
+#[should_panic(expected = "call `record` or `record_events`")]
+fn a_log_that_was_not_kept_agrees_with_nothing() {
+    unrecorded().log().assert_fired("e", [], 0.0);
+}
+
+#[test]
+fn a_run_that_was_not_recorded_cannot_be_saved() {
+    let (run, folder) = (unrecorded(), tempfile::tempdir().unwrap());
+    let (path, trajectory) = (folder.path().join("out"), run.trajectory());
+    for saved in [trajectory.save(&path), trajectory.save_csv(&path, trajectory.grid(5)), run.log().save_csv(&path)] {
+        assert!(saved.unwrap_err().to_string().contains("call `record`"));
+    }
 }

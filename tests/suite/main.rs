@@ -21,5 +21,6 @@ mod plot;
 mod properties;
 mod runge_kutta;
 mod series;
+mod singular;
 mod support;
 mod switches;

@@ -41,7 +41,7 @@ fn read_bytes(bytes: &[u8]) -> carom::Result<ModelFile> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("ball.toml");
     std::fs::write(&path, bytes).unwrap();
-    ModelFile::read(path)
+    ModelFile::load(path)
 }
 
 fn value(expression: &str) -> f64 {
@@ -265,7 +265,7 @@ fn unusable_files_are_refused_by_cause() {
     assert_refused("name = 'x'", 1, "no states");
     let latin1 = read_bytes(b"[state]\nh\xf6he = 1").unwrap_err().to_string();
     assert!(latin1.contains("ball.toml:2: ") && latin1.contains("UTF-8"), "{latin1}");
-    assert_eq!(ModelFile::read("no/such/model.toml").unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(ModelFile::load("no/such/model.toml").unwrap_err().kind(), ErrorKind::Io);
 
     let newer = ModelFile::parse(&format!("novelty = 1\nversion = 2\n{BALL}")).unwrap_err();
     assert_eq!(newer.kind(), ErrorKind::Format);

@@ -190,8 +190,7 @@ fn empty_failed_constant_and_extreme_runs_say_what_they_are_in_every_format() {
     let x = blow_up.state("x", 1.0);
     blow_up.rate(x, x * x);
     for (run, words) in [
-        (drift(0.0, 1.0).compile().unwrap(), &["nothing was recorded"][..]),
-        (recorded(&drift(7.0, 1.0), 0.0), &["7.0"]),
+        (recorded(&drift(7.0, 1.0), 0.0), &["7.0"][..]),
         (recorded(&blow_up, 2.0), &["0.8", "1.0"]),
         (recorded(&drift(7.0, 0.0), 1.0), &["7.0"]),
         (recorded(&drift(0.0, 2e-15), 1.0), &["×10⁻¹⁵"]),
@@ -216,7 +215,9 @@ fn mistakes_are_named_and_leave_an_earlier_file_whole() {
     run.trajectory().save(&stored).unwrap();
     let (trajectory, loaded) = (run.trajectory(), Trajectory::load(&stored).unwrap());
     let path = || Plot::path(trajectory, "x", "y");
+    let unrecorded = ball("floor").compile().unwrap();
     for (plot, cause) in [
+        (Plot::auto(unrecorded.trajectory()), "call `record`"),
         (Plot::path(trajectory, "x", "z"), "no state is named `z`"),
         (Plot::phase(trajectory, Model::new().state("x", 0.0), "y"), "another model"),
         (Plot::series(trajectory, 0..0), "at least one state"),

@@ -98,9 +98,9 @@ fn agrees_with_ode_solvers() {
         }
     }
     for settings in METHODS.map(|method| Settings::new().method(method)) {
-        let run = ClosureModel::from_ode_solvers(Lorenz, lorenz).compile_with(settings).unwrap();
+        let run = ClosureModel::from_ode_solvers(lorenz, Lorenz).compile_with(settings).unwrap();
         assert_passes_through(run, autonomous.x_out(), autonomous.y_out().iter().map(|y| y.as_slice()));
-        let run = ClosureModel::from_ode_solvers(Duffing, duffing).compile_with(settings).unwrap();
+        let run = ClosureModel::from_ode_solvers(duffing, Duffing).compile_with(settings).unwrap();
         assert_passes_through(run, forced.x_out(), forced.y_out().iter().map(|y| y.as_slice()));
     }
 }
@@ -117,7 +117,7 @@ fn the_cases_pass_with_both_methods() {
 fn recording_changes_no_digit() {
     for settings in METHODS.map(|method| Settings::new().method(method)) {
         let ends = [false, true].map(|records| {
-            let mut run = ClosureModel::from_ode_solvers(Lorenz, Vector3::x()).compile_with(settings).unwrap();
+            let mut run = ClosureModel::from_ode_solvers(Vector3::x(), Lorenz).compile_with(settings).unwrap();
             if records {
                 run.record();
             }
@@ -160,7 +160,7 @@ fn a_stiff_problem_says_so_with_the_time() {
 fn a_long_smooth_run_is_not_called_stiff() {
     for (method, tolerance) in METHODS.into_iter().flat_map(|method| [(method, 1e-6), (method, 1e-12)]) {
         let settings = Settings::new().method(method).tolerance(tolerance);
-        let mut run = ClosureModel::from_ode_solvers(Duffing, Vector2::x()).compile_with(settings).unwrap();
+        let mut run = ClosureModel::from_ode_solvers(Vector2::x(), Duffing).compile_with(settings).unwrap();
         for _ in 0..50 {
             run.set_budget(Budget::new().steps(37));
             let error = run.run(1e9).unwrap_err();

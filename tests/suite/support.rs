@@ -1,6 +1,6 @@
 //! What the tests of the integrator share.
 
-use carom::{Backend, Integrator, ModelFile, Outcome, Result};
+use carom::{Backend, Integrator, Method, ModelFile, Outcome, Result};
 
 pub const BACKENDS: [Backend; 3] = [Backend::Native, Backend::Simd, Backend::Portable];
 
@@ -19,6 +19,16 @@ pub fn on_every_backend(text: &str, check: impl Fn(&Integrator, Result<Outcome>)
         let outcome = integrator.run(file.until().unwrap());
         check(&integrator, outcome);
     }
+}
+
+/// Runs the text of a model file by DOP853, recording.
+pub fn with_dop853(text: &str) -> (Integrator, Result<Outcome>) {
+    let file = ModelFile::parse(text).unwrap();
+    let mut integrator = file.compile_with(file.settings().unwrap().method(Method::Dop853).tolerance(1e-13)).unwrap();
+    integrator.record();
+    integrator.set_budget(carom::Budget::new().steps(200_000));
+    let outcome = integrator.run(file.until().unwrap());
+    (integrator, outcome)
 }
 
 /// Like [`on_every_backend`], for a run that must finish with these states.

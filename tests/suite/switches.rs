@@ -161,3 +161,10 @@ fn a_stuck_block_is_freed_when_friction_is_switched_off() {
         event = [{ name = 'oil', at = [1], set.mu = 0 }]";
     assert_ends_with(text, &[("v", 2.0)], 1e-15);
 }
+
+#[test]
+fn a_switch_on_one_side_of_a_slide_is_found() {
+    assert_ends_with("state.x = 0\nrates.x = 'if(x < 1 and t < 5, 1, -1)'\nrun.until = 7", &[("x", -1.0)], 1e-14);
+    assert_ends_with("state.x = 0\nrates.x = 'if(x < 1, 1, if(t > 5, 1, -1))'\nrun.until = 7", &[("x", 3.0)], 1e-14);
+    assert_ends_with("state.x = 0\nrates.x = 'if(x < 1, 4.5 - floor(t), -1)'\nrun.until = 7", &[("x", -1.0)], 1e-14);
+}

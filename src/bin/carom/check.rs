@@ -23,7 +23,7 @@ impl Check {
 }
 
 fn check(path: &Path) -> Result<()> {
-    let file = ModelFile::read(path)?;
+    let file = ModelFile::load(path)?;
     let integrator = file.compile()?;
     let states = counted(integrator.state().len() as u64, "state");
     let span = match file.until() {

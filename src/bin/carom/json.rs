@@ -82,8 +82,8 @@ pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result
                 name: firing.name(),
                 t: firing.time(),
                 direction: firing.direction(),
-                before: (!is_brief).then(|| State(names, firing.before())),
-                after: (!is_brief).then(|| State(names, firing.after())),
+                before: (!is_brief).then(|| State(names, firing.state_before())),
+                after: (!is_brief).then(|| State(names, firing.state_after())),
             })
         }),
         changes: Streamed(|| log.changes().map(|c| Change { kind: c.kind(), name: c.name(), t: c.time() })),

@@ -23,6 +23,10 @@ pub struct Options {
     #[arg(long, value_parser = number, allow_hyphen_values = true)]
     tolerance: Option<f64>,
 
+    /// The longest step, in place of the file's
+    #[arg(long, value_name = "TIME", value_parser = positive, allow_hyphen_values = true)]
+    max_step: Option<f64>,
+
     /// The integration method
     #[arg(long, value_enum, ignore_case = true, default_value = "taylor")]
     method: MethodName,
@@ -49,7 +53,7 @@ enum MethodName {
 
 impl Options {
     pub fn read(&self) -> carom::Result<ModelFile> {
-        let mut file = ModelFile::read(&self.file)?;
+        let mut file = ModelFile::load(&self.file)?;
         self.set.iter().try_for_each(|(name, value)| file.set(name, *value))?;
         Ok(file)
     }
@@ -64,6 +68,7 @@ impl Options {
             MethodName::Dop853 => Method::Dop853,
             MethodName::Dopri5 => Method::Dopri5,
         });
+        let settings = self.max_step.map_or(settings, |step| settings.max_step(step));
         Ok(self.tolerance.map_or(settings, |tolerance| settings.tolerance(tolerance)))
     }
 

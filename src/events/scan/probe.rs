@@ -33,19 +33,7 @@ impl Probe {
         let description = Watch { role: Role::Switch, is_late: false, ends_step: true };
         let stance = Stance { sign, is_clear: distance > band.at_start, is_rebounding: false };
         self.marks.clear();
-        let marks = &mut self.marks;
-        Walk {
-            watch: 0,
-            description,
-            coefficients,
-            band,
-            widest: f64::INFINITY,
-            scale: 1.0,
-            stance,
-            marks,
-            ends_at: None,
-        }
-        .go_to(end);
+        Walk::new(description, coefficients, band, stance, &mut self.marks).go_to(end);
         self.marks.iter().find_map(|mark| Some((mark.offset, mark.approach?)))
     }
 }

@@ -13,6 +13,15 @@ const ROOT_PRECISION: f64 = 1e-9;
 /// A crossing that never left the band has no sharp place. This share of its offset lets twins share an instant.
 const IN_BAND_UNCERTAINTY: f64 = 1e-9;
 
+/// An excursion within this many widths of the band is shallow.
+const SHALLOW: f64 = 1e5;
+
+/// A root is flat if rounding can move it by this share of its offset.
+const FLAT: f64 = 1e-11;
+
+/// A late crossing of an exact zero is past it by this share, where `sin(t) / t` has a series that does not underflow.
+const LEAST_DELAY: f64 = 1e-80;
+
 pub(super) struct Walk<'a> {
     pub watch: usize,
     pub description: Watch,
@@ -24,9 +33,22 @@ pub(super) struct Walk<'a> {
     pub marks: &'a mut Vec<Mark>,
     /// Just past the first crossing that ends the step.
     pub ends_at: Option<f64>,
+    /// The first place at which it only just reaches zero, or goes through flat.
+    pub delicate_at: Option<f64>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    pub fn new(
+        description: Watch,
+        coefficients: &'a [f64],
+        band: Band,
+        stance: Stance,
+        marks: &'a mut Vec<Mark>,
+    ) -> Self {
+        let (widest, ends_at, delicate_at) = (f64::INFINITY, None, None);
+        Self { watch: 0, description, coefficients, band, widest, scale: 1.0, stance, marks, ends_at, delicate_at }
+    }
+
     fn is_event(&self) -> bool {
         matches!(self.description.role, Role::Event(..))
     }
@@ -99,6 +121,10 @@ impl Walk<'_> {
     /// Follows one monotone piece.
     fn follow(&mut self, slopes: &[f64], from: Point, to: Point) {
         let (sign, stance) = (self.side_at(to), self.stance);
+        let is_within = |width: f64| to.value.abs() < SHALLOW * width;
+        if stance.is_clear && is_within(self.widest) && is_within(self.band.width(self.coefficients, to.x)) {
+            self.delicate_at.get_or_insert(to.x);
+        }
         if sign == 0 || sign == stance.sign && stance.is_clear {
             return;
         }
@@ -129,9 +155,14 @@ impl Walk<'_> {
             false => from.x,
         };
         let (width, slope) = (self.band.width(self.coefficients, offset), polynomial::value(slopes, offset));
-        let spread = (approach == Approach::Clear).then(|| self.uncertainty(offset, width, slope, to.x - from.x));
+        let mut spread = (approach == Approach::Clear).then(|| self.uncertainty(offset, width, slope, to.x - from.x));
+        if spread.is_some_and(|spread| spread > FLAT * offset) && self.stance.is_clear {
+            self.delicate_at.get_or_insert(offset);
+        }
         if self.description.is_late {
-            offset = self.leaves_band(slopes, from, to, width);
+            let width = width.max(LEAST_DELAY * to.value.abs());
+            // Sharing an instant must not pull the crossing back to where the next branch is undefined.
+            (offset, spread) = (self.leaves_band(slopes, from, to, width), spread.map(|spread| spread / 4.0));
         }
         let uncertainty = spread.unwrap_or(IN_BAND_UNCERTAINTY * offset);
         let is_transversal = slope.abs() > 1024.0 * f64::EPSILON * polynomial::magnitude(slopes, offset);

@@ -9,7 +9,7 @@ use crate::lower::packing::Packing;
 use crate::lower::pairs::{PairSpace, Pairs};
 use crate::lower::series::Network;
 use crate::numeric::{Bundle, LANES, Layout, Pack};
-use crate::step::{Control, Expansion, Quantity, Root};
+use crate::step::{Control, Expansion, Quantity, Root, Saturation};
 use crate::tape::{Cell, Input, Need, Operation, PairLoop, PairTape, Place, Port, Ports, Row};
 
 #[derive(Debug)]
@@ -19,6 +19,7 @@ pub(crate) struct PairCode {
     watches: Vec<(Place, usize)>,
     /// In the rows of the tape before it was placed.
     controls: Vec<Control>,
+    saturations: Vec<Saturation>,
     constants: Program,
     constant_places: Vec<Place>,
 }
@@ -46,7 +47,7 @@ impl PairCode {
             Input { row: emitter.cell(series).row(), state, weights }
         };
         let inputs = emitter.states().map(input).collect();
-        let watch = |&series: &usize| (emitter.cell(series).row(), emitter.degree([Some(series); LANES]) as usize);
+        let watch = |&series: &usize| (emitter.cell(series).row(), emitter.degree([Some(series); LANES]));
         let watches: Vec<(Row, usize)> = network.watches.iter().map(watch).collect();
 
         let need = |watch: usize| if watch < axes { Need::NewestTerm } else { Need::AllTerms };
@@ -54,6 +55,8 @@ impl PairCode {
             watches.iter().enumerate().map(|(index, watch)| (watch.0, need(index))).collect();
         read.extend(controls.iter().map(|control| (control.mask, Need::OneRow)));
         read.extend(controls.iter().filter_map(|control| Some((control.root?.base_row, Need::AllTerms))));
+        let saturations = emitter.saturations();
+        read.extend(saturations.iter().map(|saturation| (saturation.row, Need::AllTerms)));
         let Emitter { mut instructions, constants, .. } = emitter;
         instructions.retain(|instruction| !matches!(instruction.operation, Operation::Integral(_)));
         let tape = PairTape::new(instructions, inputs, &read, order);
@@ -66,6 +69,7 @@ impl PairCode {
             constants: Program::new(graph, &constants),
             tape,
             controls,
+            saturations,
             constant_places,
         }
     }
@@ -127,6 +131,14 @@ impl Pairs {
             expansion
                 .controls
                 .extend(code.controls.iter().filter_map(|control| self.control(control, pairs, &pair_loop)));
+            expansion.saturations.extend(code.saturations.iter().filter_map(|saturation| {
+                let thresholds = pairs.map(|pair| pair.map_or(f64::INFINITY, |_| saturation.thresholds[0]));
+                Some(Saturation {
+                    row: pair_loop.row(first, code.tape.place(saturation.row)?),
+                    thresholds,
+                    ..*saturation
+                })
+            }));
         }
         expansion.has_vanishing_roots |=
             code.controls.iter().any(|control| control.root.is_some_and(|root| root.can_vanish));

@@ -47,8 +47,6 @@ impl Defect {
     }
 }
 
-
-
 /// The step to try, were there room for it.
 #[inline]
 pub(super) fn plan(start: &Start<'_>, pace: &Pace) -> f64 {

@@ -6,10 +6,9 @@
 
 use std::sync::LazyLock;
 
-use crate::step::{Field, Quantity, Start};
 use super::control::Defect;
-use crate::numeric::rough_log2;
-use crate::numeric::{NEGLIGIBLE, Segment};
+use crate::numeric::{NEGLIGIBLE, Segment, rough_log2};
+use crate::step::{Field, Quantity, Start};
 
 pub(super) const DEGREE: usize = 16;
 const NODES: usize = DEGREE + 1;

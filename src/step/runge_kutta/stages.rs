@@ -1,10 +1,9 @@
 //! The stages of one step, and what is made of them: the end state, its error, and the dense output.
 
-use crate::step::{Field, Quantity, Start};
 use super::control::Defect;
-use crate::numeric::rough_log2;
 use super::tableau::{MOST_STAGES, Tableau, Weights};
-use crate::numeric::{NEGLIGIBLE, Segment};
+use crate::numeric::{NEGLIGIBLE, Segment, rough_log2};
+use crate::step::{Field, Quantity, Start};
 
 /// The degree of the highest dense output.
 const HIGHEST_DEGREE: usize = 7;
@@ -266,7 +265,7 @@ fn dense_output<T: Tableau>(rates: &Rates<'_>, state: usize, value: f64, step: f
 
 #[cfg(test)]
 mod tests {
-    use crate::step::tableau::{Dop853, Dopri5};
+    use super::super::tableau::{Dop853, Dopri5};
     use super::*;
 
     fn assert_consistent<T: Tableau>() {

@@ -1,7 +1,7 @@
 //! When shortening the step is of no more use, and why. `rates` are those at the start of the step.
 
-use crate::step::{Field, Pace, Quantity, Stall, Start};
 use crate::numeric::NEGLIGIBLE;
+use crate::step::{Field, Pace, Quantity, Stall, Start};
 
 /// Beyond this, the sums of the stages overflow however short the step.
 const LARGEST: f64 = f64::MAX / 4096.0;

@@ -1,5 +1,7 @@
 //! Why a step is short: which series limits it, and whether that is stiffness or a collapse.
 
+use std::sync::Arc;
+
 use super::step_size::UNLIMITED;
 use super::{Expansion, Taylor};
 use crate::numeric::polynomial::{self, MAX_TERMS};
@@ -22,6 +24,9 @@ impl Taylor {
     /// Whether the segment just proposed is limited by stability: its last terms then belong to a fast mode that has
     /// decayed to the tolerance, and barely fall from the middle of the series to its end.
     pub fn looks_stiff(&self, expansion: &Expansion, segment: &Segment) -> bool {
+        if !Arc::ptr_eq(&segment.layout, &expansion.layout) {
+            return false; // It is an escape step.
+        }
         let (quantity, mut buffer) = (self.limiting(expansion, segment), [0.0; MAX_TERMS]);
         segment.quantities().filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
             let series = segment.polynomial(bundle, lane, &mut buffer);

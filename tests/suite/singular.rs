@@ -1,0 +1,71 @@
+//! Points where the motion is continuous but has no series, and poles that must not pass for them.
+
+use carom::{ErrorKind, Outcome};
+
+use crate::support::{assert_close, assert_ends_with, assert_fails_with, with_dop853};
+
+fn scalar(start: f64, rate: &str, until: f64) -> String {
+    format!("state.x = {start}\nrates.x = '{rate}'\nrun.until = {until}")
+}
+
+#[track_caller]
+fn assert_reaches(text: &str, x: f64, tolerance: f64) {
+    assert_ends_with(text, &[("x", x)], tolerance);
+    let (integrator, outcome) = with_dop853(text);
+    assert_eq!(outcome.unwrap(), Outcome::Finished, "{text}");
+    assert_close(integrator["x"], x, 100.0 * tolerance);
+}
+
+#[test]
+fn a_state_that_arrives_in_finite_time_stays() {
+    for rate in ["-cbrt(x)", "-sqrt(x)", "-sign(x)*sqrt(abs(x))", "-sign(x)*abs(x)^0.9", "-sign(x)*sqrt(abs(x)) - x"] {
+        assert_reaches(&scalar(1.0, rate, 15.0), 0.0, 0.0);
+    }
+    assert_reaches(&scalar(2.0, "-sign(x - 1)*sqrt(abs(x - 1))", 15.0), 1.0, 1e-14);
+}
+
+#[test]
+fn friction_in_a_plane_stops_a_puck() {
+    let puck = |scale: &str| {
+        format!(
+            "state = {{ x = 0, u = 3, v = 4 }}\ndefine = {{ s = 'u^2 + v^2', k = '{scale}' }}
+            rates = {{ x = 'u', u = '-k*u', v = '-k*v' }}\nrun.until = 9"
+        )
+    };
+    assert_reaches(&puck("if(s > 0, 1/sqrt(s), 0)"), 7.5, 1e-13);
+    assert_fails_with(&puck("1/sqrt(s)"), ErrorKind::Singular, &["`u`", "NaN"]);
+}
+
+#[test]
+fn a_branch_may_divide_by_its_switch() {
+    const SINE_INTEGRAL_OF_1: f64 = 0.946_083_070_367_183;
+    assert_reaches(&scalar(0.0, "if(t == 0, 1, sin(t)/t)", 1.0), SINE_INTEGRAL_OF_1, 1e-15);
+    assert_reaches(&scalar(0.0, "if(1 != t, sin(t - 1)/(t - 1), 1)", 2.0), 2.0 * SINE_INTEGRAL_OF_1, 1e-14);
+    let lane_emden = "state = { x = 1, v = 0 }\nrates = { x = 'v', v = 'if(t > 0, -x - 2*v/t, -x/3)' }\nrun.until = 2";
+    assert_reaches(lane_emden, 2f64.sin() / 2.0, 1e-15);
+}
+
+#[test]
+fn a_branch_may_be_unbounded_if_little_is_skipped() {
+    assert_reaches(&scalar(0.0, "if(t > 1, log(t - 1), 0)", 2.0), -1.0, 1e-12);
+    assert_reaches(&scalar(0.0, "if(t > 0, 1/sqrt(t), 0)", 1.0), 2.0, 1e-14);
+}
+
+#[test]
+fn a_pole_at_a_switch_fails_the_run() {
+    let event = format!("{}\nevent = [{{ name = 'e', zero = 'if(t > 1, 1/(t - 1), -1)' }}]", scalar(0.0, "1", 2.0));
+    let rates =
+        ["if(t > 1, 1/(t - 1), 0)", "if(t > 0, 1/t, 0)", "if(t > 1, (t - 1)^-1.5, 0)", "if(t > 1, (t - 1)^-0.5, 0)"];
+    for text in rates.map(|rate| scalar(0.0, rate, 2.0)).into_iter().chain([event]) {
+        assert_fails_with(&text, ErrorKind::Singular, &["pole"]);
+        let (mut integrator, outcome) = with_dop853(&text);
+        assert!(outcome.is_err() && integrator.run(2.0).is_err(), "{text}");
+    }
+}
+
+/// The time-optimal control of a unit mass reaches the origin along its own switching curve.
+#[test]
+fn a_slide_may_end_where_its_switch_has_no_power() {
+    let text = "state = { x = 1, v = 0 }\nrates = { x = 'v', v = '-sign(x + v*abs(v)/2)' }\nrun.until = 5";
+    assert_reaches(text, 0.0, 1e-14);
+}
