@@ -31,6 +31,17 @@ pub(crate) enum Role {
     Switch,
 }
 
+impl Role {
+    /// Whether a crossing to this side matters, in a run that goes the way of `scale`.
+    pub(super) fn wants(self, sign: i8, scale: f64) -> bool {
+        match self {
+            Self::Event(_, Some(direction)) => (direction == Direction::Rising) == (f64::from(sign) * scale > 0.0),
+            Self::Event(_, None) | Self::Switch => true,
+            Self::Gap => sign < 0,
+        }
+    }
+}
+
 /// A crossing of a gap or a switch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Crossing {

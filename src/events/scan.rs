@@ -66,6 +66,7 @@ struct Slot {
 #[derive(Clone, Copy, Debug)]
 struct Candidate {
     slot: Slot,
+    role: Role,
     band: Band,
     /// The width of the band at the end of the search.
     widest: f64,
@@ -213,7 +214,7 @@ impl Scanner {
             }
         }
         let fires = walk.marks[first_mark..].iter().any(|mark| mark.approach.is_some());
-        self.candidates.push(Candidate { slot, band: walk.band, widest: walk.widest, fires });
+        self.candidates.push(Candidate { slot, role: description.role, band: walk.band, widest: walk.widest, fires });
         Some(walk.ends_at.map_or(length, |offset| length.min(offset)))
     }
 
@@ -241,7 +242,7 @@ impl Scanner {
                 side.arrival_rate = mark.rate;
             }
         }
-        for &Candidate { slot: Slot { watch, bundle, lane }, band, widest, fires } in &self.candidates {
+        for &Candidate { slot: Slot { watch, bundle, lane }, role, band, widest, fires } in &self.candidates {
             let mut buffer = [0.0; MAX_TERMS];
             let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
             let value = polynomial::value(coefficients, offset);
@@ -267,7 +268,10 @@ impl Scanner {
                         fires && self.marks[passed..].iter().chain(&self.marks[self.deferred.clone()]).any(is_put_off)
                     };
                     let is_sinking = sign == side.stance.sign && side.stance.is_rebounding;
-                    if !is_sinking && !is_pending() {
+                    let is_due = sign != side.stance.sign
+                        && role.wants(sign, segment.scale)
+                        && (side.stance.is_clear || !matches!(role, Role::Event(..)));
+                    if !is_sinking && !is_due && !is_pending() {
                         (side.stance, side.arrival_rate) = (Stance { sign, is_clear: true, is_rebounding: false }, 0.0);
                     }
                     0.0

@@ -66,6 +66,11 @@ impl Graph {
         &self.nodes
     }
 
+    /// The nodes made since there were `count`.
+    pub fn nodes_from(&self, count: usize) -> impl Iterator<Item = (Id, Node)> {
+        (count as u32..).map(Id).zip(self.nodes[count..].iter().copied())
+    }
+
     pub fn node(&self, id: Id) -> Node {
         self.nodes[id.index()]
     }

@@ -109,9 +109,11 @@ impl Compiled {
     /// Returns whether the mode has changed.
     fn select_mode(&mut self, values: &[f64]) -> bool {
         self.read_key(values);
-        let current = &self.current.mode.key;
-        let has_changed =
-            !(self.key.resting.iter().eq(&current.resting) && self.key.sliding.iter().eq(&current.sliding));
+        self.read_ties(values, |latch| latch == 0.0);
+        // Element by element, because a call to `memcmp` costs more than these short lists.
+        let ModeKey { resting, sliding, ties } = &self.current.mode.key;
+        let is_same = self.key.resting.iter().eq(resting) && self.key.sliding.iter().eq(sliding);
+        let has_changed = !(is_same && self.key.ties.iter().eq(ties));
         if has_changed {
             self.current = self.modes.get(&self.system, &self.key);
         }
@@ -240,6 +242,9 @@ impl Dynamics for Compiled {
                 if motion.progress.jump == Jump::Mode {
                     self.excuse_kinks(motion)?;
                 }
+                if self.system.switches.len() > 1 {
+                    self.tie_to_slides(&mut motion.progress);
+                }
                 if self.select_mode(&motion.progress.values) {
                     motion.forget_rebounds();
                 }
@@ -264,7 +269,7 @@ impl Dynamics for Compiled {
     }
 
     fn leave_undefined_branch(&mut self, motion: &mut Motion) -> bool {
-        self.end_powerless_slide(motion) || self.latch_by_exact_signs(motion)
+        self.latch_by_exact_signs(motion) | self.end_powerless_slide(motion)
     }
 
     fn restore(&mut self, values: &[f64]) {

@@ -11,8 +11,9 @@ mod field;
 mod impact;
 mod modes;
 mod pairs;
-mod pole;
+mod singular;
 mod switching;
+mod ties;
 
 pub use compiled::Compiled;
 pub(crate) use pairs::PairForce;

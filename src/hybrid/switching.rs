@@ -49,6 +49,7 @@ impl Compiled {
             let (mut value, is_active) = (evaluation.output(0), evaluation.output(1) == 1.0);
             let mut latch = progress.values[switch.latch];
             let mut is_news = reports && is_active;
+
             if let Some(centre) = switch.centre.filter(|_| value.abs() > RECENTRE_BEYOND && value.is_finite()) {
                 let shift = value.round();
                 is_news &= shift.abs() > 1.0 || (value - shift) * shift >= 0.0;
@@ -64,6 +65,7 @@ impl Compiled {
                 true if is_sliding && !is_active => 0.0,
                 true if !has_landed => continue,
                 true => 0.0,
+
                 false => value.signum(),
             };
             side.leave_to(sign as i8);
@@ -78,22 +80,10 @@ impl Compiled {
         }
     }
 
-    /// Within its rounding error a switch keeps its latch, though the branch may be undefined there. This takes each
-    /// such switch at its word. Returns whether that changes any.
-    pub(super) fn latch_by_exact_signs(&mut self, motion: &mut Motion) -> bool {
-        let mut has_changed = false;
-        for (index, switch) in self.system.switches.iter().enumerate().filter(|(_, switch)| switch.guards_singularity) {
-            let progress = &mut motion.progress;
-            let value = switch.program.run(&progress.values, &mut self.registers).output(0);
-            let (sign, latch) = (i8::from(value > 0.0) - i8::from(value < 0.0), progress.values[switch.latch]);
-            if latch != 0.0 && value * latch <= 0.0 {
-                progress.values[switch.latch] = f64::from(sign);
-                progress.sides[self.system.switch_watch(index)].leave_to(sign);
-                motion.report(ChangeKind::Switched, Subject::Switch(index));
-                has_changed = true;
-            }
-        }
-        has_changed
+    /// Puts a switch that is on zero on one side.
+    pub(super) fn set_latch(&self, switch: usize, sign: i8, progress: &mut Progress) {
+        progress.values[self.system.switches[switch].latch] = f64::from(sign);
+        progress.sides[self.system.switch_watch(switch)].leave_to(sign);
     }
 
     /// The crossings to act on now. The rest are found again by the next segment.
@@ -155,14 +145,20 @@ impl Compiled {
         if is_pushed_back && self.try_to_slide(&[index], motion) {
             return Ok(());
         }
-        let switch = &self.system.switches[index];
-        let (latch, progress) = (switch.latch, &mut motion.progress);
-        let old = std::mem::replace(&mut progress.values[latch], f64::from(crossing.sign));
-        if switch.guards_singularity {
+        let (switch, sign) = (&self.system.switches[index], f64::from(crossing.sign));
+        let (latch, is_late) = (switch.latch, switch.guards_singularity);
+        let old = std::mem::replace(&mut motion.progress.values[latch], sign);
+        if is_late {
             // With the old branch back, a run that is resumed fails here again.
-            self.check_for_pole(index, progress).inspect_err(|_| progress.values[latch] = old)?;
+            self.check_for_pole(index, &motion.progress).inspect_err(|_| motion.progress.values[latch] = old)?;
+            // It is clear of zero already, so a push back would look like one more crossing.
+            let [_, rate] = self.switch_and_rate(index, &motion.progress.values);
+            if rate * motion.progress.way * sign < 0.0 && self.try_to_slide(&[index], motion) {
+                return Ok(());
+            }
         }
-        progress.sides[crossing.watch].leave_to(crossing.sign);
+        self.set_latch(index, crossing.sign, &mut motion.progress);
+        self.bring_along(index, crossing.sign, &mut motion.progress);
         motion.report(ChangeKind::Switched, Subject::Switch(index));
         Ok(())
     }
@@ -196,6 +192,7 @@ impl Compiled {
         self.key.sliding.extend_from_slice(switches);
         self.key.sliding.sort_unstable();
         self.key.sliding.dedup();
+        self.read_ties(&motion.progress.values, |_| true);
         let candidate = self.modes.get(&self.system, &self.key);
         let (mode, progress) = (&candidate.mode, &mut motion.progress);
         let holds = mode.key.sliding.iter().enumerate().all(|(place, index)| {
@@ -241,7 +238,14 @@ impl Compiled {
         let current = Arc::clone(&self.current);
         let powerless =
             (0..current.mode.slides.len()).find(|&place| self.grip(&current.mode, place, &motion.progress).is_none());
-        powerless.map(|place| self.end_slide(current.mode.key.sliding[place], 0, motion)).is_some()
+        let Some(place) = powerless else { return false };
+        let balance = current.mode.slides[place].balance.run(&motion.progress.values, &mut self.registers);
+        let (weight, pivot) = (balance.output(0), balance.output(1));
+        // Outside 0 to 1, both sides push the same way. The signs give which, even where the pivot is zero.
+        let way_out = -motion.progress.way * weight.signum() * pivot.signum();
+        let sign = if (0.0..=1.0).contains(&weight) { 0 } else { way_out as i8 };
+        self.end_slide(current.mode.key.sliding[place], sign, motion);
+        true
     }
 
     fn end_slide(&mut self, index: usize, sign: i8, motion: &mut Motion) {
@@ -250,6 +254,7 @@ impl Compiled {
         let side = &mut progress.sides[self.system.switch_watch(index)];
         side.leave_to(sign);
         side.slack = 2.0 * switch.program.run(&progress.values, &mut self.registers).output(0).abs();
+        self.bring_along(index, sign, progress);
         motion.report(ChangeKind::SlidingEnded, Subject::Switch(index));
     }
 
@@ -286,6 +291,15 @@ impl Compiled {
         let current = Arc::clone(&self.current);
         for place in 0..current.mode.slides.len() {
             self.return_to_slide(&current.mode, place, values);
+        }
+        for (switch, sides) in &current.mode.straddlers {
+            let sides = sides.run(values, &mut self.registers);
+            if sides.outputs().any(|side| side != sides.output(0) && side.is_finite()) {
+                let name = &self.system.names.switches[*switch];
+                let message =
+                    format!("the switch `{name}` jumps across a slide, in too many ways to follow both sides");
+                return Err(Error::new(ErrorKind::Ambiguous, message));
+            }
         }
         for interaction in &current.mode.interactions {
             let mut evaluation = interaction.excess.run(values, &mut self.registers);

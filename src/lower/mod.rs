@@ -17,6 +17,6 @@ mod switches;
 mod system;
 
 pub(crate) use emit::Target;
-pub(crate) use mode::{Mode, ModeKey, Watched};
+pub(crate) use mode::{Mode, ModeKey, Tie, Watched};
 pub(crate) use pairs::{Pair, PairSpace};
 pub(crate) use system::{Rule, System};

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::constrain::{Constraint, along_motion, constrain};
 use super::emit::{self, Target};
+use super::switches::{Switch, on_zero_of};
 use super::system::System;
-use crate::expr::{Graph, Id, Program};
+use crate::expr::{Graph, Id, Operation, Program};
 use crate::step::Expansion;
 use crate::tape::Cell;
 
@@ -21,6 +22,15 @@ pub(crate) struct ModeKey {
     pub resting: Vec<usize>,
     /// Indices of switches, in order.
     pub sliding: Vec<usize>,
+    pub ties: Vec<Tie>,
+}
+
+/// A switch that coincides with another, and so is on the same side as that, or on the opposite.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Tie {
+    pub switch: usize,
+    pub leader: usize,
+    pub is_opposite: bool,
 }
 
 /// What a watch belongs to.
@@ -76,6 +86,8 @@ pub(crate) struct Mode {
     /// One for each sliding switch.
     pub slides: Vec<Slide>,
     pub interactions: Vec<Interaction>,
+    /// Switches whose functions jump at a slide, each with its sign on the sides of the slides. These must agree.
+    pub straddlers: Vec<(usize, Program)>,
     /// None for Runge-Kutta.
     pub series: Option<SeriesCode>,
 }
@@ -108,11 +120,18 @@ pub(crate) struct Interaction {
 impl Mode {
     pub fn new(system: &System, key: ModeKey, target: Option<Target>) -> Self {
         let graph = &mut system.graph.clone();
-        let mut watches: Vec<Id> =
-            system.watched().map(|watched| watch(system, graph, watched, &key.sliding)).collect();
+        let mut watches: Vec<Id> = system.watched().map(|watched| watch(system, graph, watched, &key)).collect();
         let mut rates = system.rates.clone();
+        // A slide evaluates both branches, and `sqrt(h)` has neither a value nor a series where `h` is rounding error.
+        for switch in key.sliding.iter().map(|&index| &system.switches[index]).filter(|it| it.guards_singularity) {
+            rates = on_zero_of(graph, &rates, switch.function);
+            watches = on_zero_of(graph, &watches, switch.function);
+        }
         if !key.resting.is_empty() {
             rest(system, graph, &key.resting, &mut rates, &mut watches);
+        }
+        if !key.ties.is_empty() {
+            (rates, watches) = (with_ties(system, graph, &rates, &key), with_ties(system, graph, &watches, &key));
         }
         let interactions = interactions(system, graph, &key.sliding, &rates);
         let slides = if key.sliding.is_empty() {
@@ -129,6 +148,7 @@ impl Mode {
             rates: Program::differentiable(graph, &rates),
             watches: Program::new(graph, &watches),
             series: target.map(|target| emit::compile(graph, &rates, &watches, system.pairs.as_deref(), target)),
+            straddlers: straddlers(system, graph, &key),
             key,
             slides,
             interactions,
@@ -137,7 +157,7 @@ impl Mode {
 }
 
 /// What is watched, before contact forces and weights take their places.
-pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, sliding: &[usize]) -> Id {
+pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, key: &ModeKey) -> Id {
     let function = system.function(watched);
     // An inactive switch may be undefined, so its watch is then a constant on the side where it is expected.
     let (index, when_active, otherwise) = match watched {
@@ -149,17 +169,19 @@ pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, slidin
             (index, graph.mul(above, below), Id::ONE)
         }
     };
-    let active = on_either_side(system, graph, system.switches[index].active, sliding);
+    let active = on_either_side(system, graph, system.switches[index].active, key);
     graph.select(active, when_active, otherwise)
 }
 
 /// A slide takes the branches on both its sides.
-fn on_either_side(system: &System, graph: &mut Graph, condition: Id, sliding: &[usize]) -> Id {
+fn on_either_side(system: &System, graph: &mut Graph, condition: Id, key: &ModeKey) -> Id {
+    let sliding = &key.sliding[..];
     if sliding.is_empty() || condition == Id::ONE {
         return condition;
     }
+    let condition = with_ties(system, graph, &[condition], key);
     sliding.chunks(1).chain([&[], sliding]).fold(Id::ZERO, |either, positive| {
-        let holds = on_sides(system, graph, &[condition], sliding, positive)[0];
+        let holds = on_sides(system, graph, &condition, sliding, positive)[0];
         graph.select(holds, Id::ONE, either)
     })
 }
@@ -182,6 +204,16 @@ fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id],
     for (&index, force) in resting.iter().zip(constrain(graph, rates, &constraints).strengths) {
         watches[index] = force;
     }
+}
+
+/// The roots with the latch of each tied switch replaced by that of its leader.
+fn with_ties(system: &System, graph: &mut Graph, roots: &[Id], key: &ModeKey) -> Vec<Id> {
+    let replacement = |tie: &Tie| {
+        let side = graph.input(system.switches[tie.leader].latch);
+        (system.switches[tie.switch].latch, if tie.is_opposite { graph.neg(side) } else { side })
+    };
+    let sides: FxHashMap<usize, Id> = key.ties.iter().map(replacement).collect();
+    graph.substitute(roots, |input| sides.get(&input).copied())
 }
 
 /// The roots with the `positive` ones among the sliding switches on that side, and the rest on the other.
@@ -233,6 +265,22 @@ fn slide(system: &System, graph: &mut Graph, sliding: &[usize], rates: &mut [Id]
         }
     };
     constraints.into_iter().enumerate().map(describe).collect()
+}
+
+fn straddlers(system: &System, graph: &mut Graph, key: &ModeKey) -> Vec<(usize, Program)> {
+    let jumping = system.switches.iter().enumerate().filter(|(_, switch)| switch.jumps && !key.sliding.is_empty());
+    let sides = |(index, switch): (usize, &Switch)| {
+        let mut side =
+            graph.apply(if switch.centre.is_some() { Operation::Floor } else { Operation::Sign }, &[switch.function]);
+        let active = on_either_side(system, graph, switch.active, key);
+        side = graph.select(active, side, Id::ZERO);
+        let side = with_ties(system, graph, &[side], key);
+        let positives = key.sliding.chunks(1).chain([&[][..]]);
+        let sides: Vec<Id> =
+            positives.map(|positive| on_sides(system, graph, &side, &key.sliding, positive)[0]).collect();
+        (index, Program::new(graph, &sides))
+    };
+    jumping.map(sides).collect()
 }
 
 fn interactions(system: &System, graph: &mut Graph, sliding: &[usize], rates: &[Id]) -> Vec<Interaction> {

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use super::emit::PairCode;
-use super::mode::watch;
+use super::mode::{ModeKey, watch};
 use super::system::System;
 use crate::expr::{Evaluation, Id, Program, Registers};
 
@@ -25,7 +25,8 @@ pub(crate) struct Pair {
 impl Pair {
     pub fn new(system: Arc<System>, order: usize) -> Self {
         let graph = &mut system.graph.clone();
-        let watches: Vec<Id> = system.watched().map(|watched| watch(&system, graph, watched, &[])).collect();
+        let watches: Vec<Id> =
+            system.watched().map(|watched| watch(&system, graph, watched, &ModeKey::default())).collect();
         let code = PairCode::new(graph, &system.rates, &watches, system.crossings.len(), order);
         Self { watches: Program::new(graph, &watches), code, system }
     }

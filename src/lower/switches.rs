@@ -4,15 +4,21 @@
 //! of their difference. The expression is then smooth for as long as the latches stay, and the event engine watches
 //! each difference. Changing branch only changes an input.
 
+mod activity;
+mod normal_form;
+
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use rustc_hash::FxHashMap;
 
+pub(super) use self::activity::activities;
+use self::normal_form::normal_form;
+pub(super) use self::normal_form::on_zero_of;
 use crate::expr::{Graph, Id, Node, Operation, Program};
 use crate::numeric::Function;
 
-/// Sums longer than this are not searched for a twin.
-const LONGEST_NORMAL_FORM: usize = 64;
+/// A switch whose function jumps at more switches than this is not split, since each triples the cases.
+const MOST_JUMPS: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Switch {
@@ -27,6 +33,8 @@ pub(crate) struct Switch {
     pub active: Id,
     /// Whether a branch may be undefined on the wrong side, so that the state must be clear of it before it changes.
     pub guards_singularity: bool,
+    /// Whether its function jumps at other switches, and could not be split into cases.
+    pub jumps: bool,
     /// `function`, then `active`.
     pub program: Program,
 }
@@ -44,7 +52,11 @@ pub(super) enum Variation {
 pub(super) struct Latcher {
     /// For each input. New latches are added at the end.
     pub inputs: Vec<Variation>,
+    /// The input that is the time.
+    time: usize,
     nodes: Vec<Variation>,
+    /// The latches at which a node jumps, for those that do. One more than `MOST_JUMPS` stands for any more.
+    jumps: FxHashMap<Id, Vec<usize>>,
     pub switches: Vec<Switch>,
     /// Each switch by its function's normal form, with the sign of the function's leading term.
     known: FxHashMap<Vec<(Id, u64)>, (usize, f64)>,
@@ -52,10 +64,12 @@ pub(super) struct Latcher {
 }
 
 impl Latcher {
-    pub fn new(inputs: Vec<Variation>) -> Self {
+    pub fn new(inputs: Vec<Variation>, time: usize) -> Self {
         Self {
             inputs,
+            time,
             nodes: Vec::new(),
+            jumps: FxHashMap::default(),
             switches: Vec::new(),
             known: FxHashMap::default(),
             floors: FxHashMap::default(),
@@ -68,14 +82,38 @@ impl Latcher {
     }
 
     fn variation(&mut self, graph: &Graph, id: Id) -> Variation {
-        for node in &graph.nodes()[self.nodes.len()..] {
+        for (new, node) in graph.nodes_from(self.nodes.len()) {
+            self.inherit_jumps(new, node.operands());
             let of_operands = node.operands().iter().map(|operand| self.nodes[operand.index()]);
-            self.nodes.push(match *node {
+            self.nodes.push(match node {
                 Node::Input(index) => self.inputs[index as usize],
                 _ => of_operands.fold(Variation::Fixed, |a, b| if b > a { b } else { a }),
             });
         }
         self.nodes[id.index()]
+    }
+
+    /// Whether an input is the latch of a switch that depends on a state that moves, and not just on the time.
+    fn can_slide(&self, graph: &Graph, input: usize) -> bool {
+        let Ok(index) = self.switches.binary_search_by_key(&input, |switch| switch.latch) else { return false };
+        let is_state = |input: usize| input != self.time && self.inputs[input] == Variation::Moving;
+        graph.inputs_of(self.switches[index].function).any(is_state)
+    }
+
+    fn inherit_jumps(&mut self, id: Id, operands: &[Id]) {
+        if !self.jumps.is_empty() {
+            let inherited = operands.iter().filter_map(|operand| self.jumps.get(operand)).flatten().copied().collect();
+            self.note_jumps(id, inherited);
+        }
+    }
+
+    fn note_jumps(&mut self, id: Id, mut latches: Vec<usize>) {
+        latches.sort_unstable();
+        latches.dedup();
+        latches.truncate(MOST_JUMPS + 1);
+        if !latches.is_empty() {
+            self.jumps.insert(id, latches);
+        }
     }
 
     /// The roots with every switch of a moving quantity latched.
@@ -85,7 +123,15 @@ impl Latcher {
             Node::Apply(operation @ (Less | AtMost | Equal | Sign | Abs | Min | Max | Floor | Atan2), [a, b, _])
                 if [a, b].iter().any(|&operand| self.variation(graph, operand) == Variation::Moving) =>
             {
-                Some(self.replace(graph, operation, a, b))
+                let latched = self.replace(graph, operation, a, b);
+                if matches!(operation, Less | AtMost | Equal | Sign | Floor) {
+                    self.variation(graph, latched);
+                    self.note_jumps(
+                        latched,
+                        graph.inputs_of(latched).filter(|&input| self.can_slide(graph, input)).collect(),
+                    );
+                }
+                Some(latched)
             }
             // Not a switch, but this is where it is known what moves: the series of a power needs a fixed exponent.
             Node::Apply(Pow, [base, exponent, _]) if self.variation(graph, exponent) == Variation::Moving => {
@@ -124,6 +170,9 @@ impl Latcher {
         if self.variation(graph, function) != Variation::Moving {
             return graph.apply(Operation::Sign, &[function]);
         }
+        if let Some(latches) = self.jumps.get(&function).filter(|latches| latches.len() <= MOST_JUMPS) {
+            return self.side_by_cases(graph, function, latches[0]);
+        }
         let mut orientation = Id::ONE;
         while let Some((factor, rest)) = self.fixed_factor(graph, function) {
             let sign = graph.apply(Operation::Sign, &[factor]);
@@ -140,6 +189,21 @@ impl Latcher {
         graph.mul(orientation, latch)
     }
 
+    /// A function that jumps at another switch, as in `min(2 * sign(x) + t, 1)`, may have a different sign on each
+    /// side of that. A slide needs both at once, so each side gets a switch of its own.
+    fn side_by_cases(&mut self, graph: &mut Graph, function: Id, latch: usize) -> Id {
+        let [below, on, above] = [-1.0, 0.0, 1.0].map(|side| {
+            let side = graph.number(side);
+            let case = graph.substitute(&[function], |input| (input == latch).then_some(side))[0];
+            self.side_of(graph, case)
+        });
+        let latch = graph.input(latch);
+        let [is_below, is_above] =
+            [[latch, Id::ZERO], [Id::ZERO, latch]].map(|sides| graph.apply(Operation::Less, &sides));
+        let not_below = graph.select(is_above, above, on);
+        graph.select(is_below, below, not_below)
+    }
+
     fn fixed_factor(&mut self, graph: &mut Graph, function: Id) -> Option<(Id, Id)> {
         match graph.node(function) {
             Node::Apply(Operation::Neg, [a, ..]) => Some((graph.number(-1.0), a)),
@@ -154,6 +218,7 @@ impl Latcher {
     /// Returns the latch's node. It is made after the function's, which [`activities`] relies on.
     fn add_switch(&mut self, graph: &mut Graph, function: Id, centre: Option<usize>) -> Id {
         let (latch, sliding) = (self.new_input(), self.new_input());
+        self.variation(graph, function);
         let program = Program::default();
         self.switches.push(Switch {
             latch,
@@ -162,6 +227,7 @@ impl Latcher {
             function,
             active: Id::ONE,
             guards_singularity: false,
+            jumps: self.jumps.contains_key(&function),
             program,
         });
         graph.input(latch)
@@ -228,60 +294,4 @@ impl Latcher {
             switch.program = Program::differentiable(graph, &[switch.function, switch.active]);
         }
     }
-}
-
-/// A function as a sorted sum of terms, scaled so that the first has factor 1, and the sign that it had.
-fn normal_form(graph: &Graph, function: Id) -> (Vec<(Id, u64)>, f64) {
-    let mut terms: Vec<(Id, f64)> = Vec::new();
-    let mut to_visit = vec![(function, 1.0)];
-    for _ in 0..LONGEST_NORMAL_FORM {
-        let Some((id, factor)) = to_visit.pop() else { break };
-        match graph.node(id) {
-            Node::Number(bits) => terms.push((Id::ONE, factor * f64::from_bits(bits))),
-            Node::Apply(Operation::Add, [a, b, _]) => to_visit.extend([(a, factor), (b, factor)]),
-            Node::Apply(Operation::Sub, [a, b, _]) => to_visit.extend([(a, factor), (b, -factor)]),
-            Node::Apply(Operation::Neg, [a, ..]) => to_visit.push((a, -factor)),
-            Node::Apply(Operation::Mul, [a, b, _]) => match (graph.value(a), graph.value(b)) {
-                (Some(number), _) => to_visit.push((b, factor * number)),
-                (_, Some(number)) => to_visit.push((a, factor * number)),
-                _ => terms.push((id, factor)),
-            },
-            _ => terms.push((id, factor)),
-        }
-    }
-    terms.extend(to_visit);
-    terms.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.abs().total_cmp(&b.1.abs())));
-    let leading = terms[0].1;
-    (terms.into_iter().map(|(id, factor)| (id, (factor / leading).to_bits())).collect(), leading.signum())
-}
-
-/// For each node that the roots use, the condition under which they do. `functions` links a latch to its function.
-pub(super) fn activities(graph: &mut Graph, roots: &[(Id, Id)], functions: &FxHashMap<Id, Id>) -> FxHashMap<Id, Id> {
-    let all: Vec<Id> = roots.iter().map(|root| root.0).chain(functions.values().copied()).collect();
-    let mut active: FxHashMap<Id, Id> = FxHashMap::default();
-    fn add_use(graph: &mut Graph, active: &mut FxHashMap<Id, Id>, id: Id, condition: Id) {
-        let either = active.entry(id).or_insert(condition);
-        if *either != condition {
-            *either = graph.select(condition, Id::ONE, *either);
-        }
-    }
-    for &(root, condition) in roots {
-        add_use(graph, &mut active, root, condition);
-    }
-    for id in graph.cone(&all).into_iter().rev() {
-        let Some(&condition) = active.get(&id) else { continue };
-        let node = graph.node(id);
-        if let Node::Apply(Operation::Select, [test, then, otherwise]) = node {
-            let fails = graph.select(test, Id::ZERO, Id::ONE);
-            for (operand, taken) in [(test, Id::ONE), (then, test), (otherwise, fails)] {
-                let both = if taken == Id::ONE { condition } else { graph.select(condition, taken, Id::ZERO) };
-                add_use(graph, &mut active, operand, both);
-            }
-        } else {
-            for &operand in node.operands().iter().chain(functions.get(&id)) {
-                add_use(graph, &mut active, operand, condition);
-            }
-        }
-    }
-    active
 }

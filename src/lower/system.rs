@@ -142,7 +142,7 @@ impl System {
         self.surfaces.iter().flat_map(|surface| &surface.velocity).for_each(|&state| inputs[state] = Variation::Moving);
         self.surfaces.iter().try_for_each(|surface| self.check_gap_inputs(surface, &inputs))?;
 
-        let mut latcher = Latcher::new(inputs);
+        let mut latcher = Latcher::new(inputs, self.time_index());
         let graph = &mut self.graph;
         let mut always_used: Vec<&mut Id> = self.rates.iter_mut().collect();
         always_used.extend(self.crossings.iter_mut().map(|crossing| &mut crossing.function));

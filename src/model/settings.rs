@@ -67,7 +67,7 @@ impl Settings {
         Self { tolerance: Some(tolerance), ..self }
     }
 
-    /// The longest step, for inputs that no method can see coming, such as a far, narrow Gaussian.
+    /// The longest step, for inputs that the method cannot see coming, such as a narrow pulse in a closure.
     pub fn max_step(self, max_step: f64) -> Self {
         Self { max_step: Some(max_step), ..self }
     }

@@ -54,7 +54,9 @@ impl Escape {
         let step = step.filter(|_| in_a_row < MOST_IN_A_ROW).ok_or(stall)?;
         self.streak = (start.time.plus(step * start.way), in_a_row);
         self.sample(field, start, step);
-        self.stop_on_zero(field, start, step);
+        if self.state.iter().zip(start.values).any(|(there, here)| there * here.signum() < 0.0) {
+            self.stop_on_zero(field, start, step);
+        }
         self.write(field, start, step, segment);
         // Steps now grow away from the point, so the long ones before it say nothing about a collapse.
         (pace.proposed, pace.longest) = (step, step);
@@ -72,14 +74,17 @@ impl Escape {
         field.watches(time, &self.state, &mut self.there[states..]);
     }
 
-    /// A state that would pass zero, only to be sent back or to have no rate there, ends the step on zero. That is how
-    /// `x' = -cbrt(x)` comes to rest.
+    /// A state that would pass zero ends the step there, if it would be sent back, as under `x' = -cbrt(x)`, or if it
+    /// has no rate beyond and rests there, as under `x' = -sqrt(x)`.
     fn stop_on_zero(&mut self, field: &mut impl Field, start: &Start<'_>, step: f64) {
         let (states, time) = (field.state_count(), start.time.plus(step * start.way).rounded());
-        for (i, state) in self.state.iter_mut().enumerate() {
-            let is_sent_back = self.there[i].is_nan() || self.there[i] * self.here[i].signum() < 0.0;
-            if is_sent_back && *state * start.values[i].signum() < 0.0 && start.values[i] != 0.0 {
-                *state = 0.0;
+        let passes = |i: usize| start.values[i] != 0.0 && self.state[i] * start.values[i].signum() < 0.0;
+        let on_zero: Vec<f64> = (0..states).map(|i| if passes(i) { 0.0 } else { self.state[i] }).collect();
+        let mut rates = vec![0.0; states];
+        field.rates(time, &on_zero, &mut rates);
+        for i in 0..states {
+            if self.there[i] * self.here[i].signum() < 0.0 || self.there[i].is_nan() && rates[i] == 0.0 {
+                self.state[i] = on_zero[i];
             }
         }
         field.watches(time, &self.state, &mut self.there[states..]);

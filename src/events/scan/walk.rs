@@ -4,7 +4,6 @@ use super::{Approach, Band, LOOK_AHEAD, Mark};
 use crate::events::dynamics::{Role, Watch};
 use crate::events::motion::Jump;
 use crate::events::side::{Side, Stance};
-use crate::model::Direction;
 use crate::numeric::for_each_monotone_piece;
 use crate::numeric::polynomial::{self, MAX_TERMS, Point};
 
@@ -54,11 +53,7 @@ impl<'a> Walk<'a> {
     }
 
     fn wants(&self, sign: i8) -> bool {
-        match self.description.role {
-            Role::Event(_, Some(direction)) => (direction == Direction::Rising) == (f64::from(sign) * self.scale > 0.0),
-            Role::Event(_, None) | Role::Switch => true,
-            Role::Gap => sign < 0,
-        }
+        self.description.role.wants(sign, self.scale)
     }
 
     /// The side of a point, or 0 within the band.

@@ -1,0 +1,49 @@
+//! Recognises multiples of one function, however their sums are written.
+
+use crate::expr::{Graph, Id, Node, Operation};
+
+/// Sums longer than this are not searched for a twin.
+const LONGEST_NORMAL_FORM: usize = 64;
+
+/// A function as a sorted sum of terms, scaled so that the first has factor 1, and the sign that it had.
+pub(super) fn normal_form(graph: &Graph, function: Id) -> (Vec<(Id, u64)>, f64) {
+    let mut terms: Vec<(Id, f64)> = Vec::new();
+    let mut to_visit = vec![(function, 1.0)];
+    for _ in 0..LONGEST_NORMAL_FORM {
+        let Some((id, factor)) = to_visit.pop() else { break };
+        match graph.node(id) {
+            Node::Number(bits) => terms.push((Id::ONE, factor * f64::from_bits(bits))),
+            Node::Apply(Operation::Add, [a, b, _]) => to_visit.extend([(a, factor), (b, factor)]),
+            Node::Apply(Operation::Sub, [a, b, _]) => to_visit.extend([(a, factor), (b, -factor)]),
+            Node::Apply(Operation::Neg, [a, ..]) => to_visit.push((a, -factor)),
+            Node::Apply(Operation::Mul, [a, b, _]) => match (graph.value(a), graph.value(b)) {
+                (Some(number), _) => to_visit.push((b, factor * number)),
+                (_, Some(number)) => to_visit.push((a, factor * number)),
+                _ => terms.push((id, factor)),
+            },
+            _ => terms.push((id, factor)),
+        }
+    }
+    terms.extend(to_visit);
+    terms.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.abs().total_cmp(&b.1.abs())));
+    terms.dedup_by(|term, kept| {
+        let is_alike = term.0 == kept.0 && term.1 + kept.1 != 0.0;
+        kept.1 += if is_alike { term.1 } else { 0.0 };
+        is_alike
+    });
+    let leading = terms[0].1;
+    (terms.into_iter().map(|(id, factor)| (id, (factor / leading).to_bits())).collect(), leading.signum())
+}
+
+/// The roots as they are on a switch, with every multiple of its function exactly zero.
+pub(in crate::lower) fn on_zero_of(graph: &mut Graph, roots: &[Id], function: Id) -> Vec<Id> {
+    let form = normal_form(graph, function).0;
+    graph.rewrite(roots, |graph, node| {
+        let id = match node {
+            Node::Number(_) => return None,
+            Node::Input(index) => graph.input(index as usize),
+            Node::Apply(operation, operands) => graph.apply(operation, &operands),
+        };
+        (normal_form(graph, id).0 == form).then_some(Id::ZERO)
+    })
+}
