@@ -162,7 +162,8 @@ pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, key: &
     // An inactive switch may be undefined, so its watch is then a constant on the side where it is expected.
     let (index, when_active, otherwise) = match watched {
         Watched::Surface(_) | Watched::Crossing(_) => return function,
-        Watched::Switch(index) => (index, function, graph.input(system.switches[index].latch)),
+        Watched::Switch(index) if key.ties.iter().any(|tie| tie.switch == index) => (index, function, Id::ZERO),
+Watched::Switch(index) => (index, function, graph.input(system.switches[index].latch)),
         Watched::Range(index) => {
             let range = graph.number(FLOOR_RANGE);
             let (above, below) = (graph.sub(range, function), graph.add(range, function));
