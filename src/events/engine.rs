@@ -87,6 +87,7 @@ impl<D: Dynamics> Engine<D> {
         self.motion.progress = Progress {
             start,
             time: start,
+
             anchor: values.clone(),
             timer_params: values[self.param_slots()].to_vec(),
             values,

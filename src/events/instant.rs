@@ -7,13 +7,11 @@ use super::dynamics::{Crossing, Dynamics, Guards, Role};
 use super::engine::{Advance, Engine, Fired, Stop};
 use super::motion::Jump;
 use super::scan::{Approach, Mark};
+use super::side::SETTLED_STREAK;
 use super::timers::coincide;
 use crate::error::Result;
 use crate::model::Direction;
 use crate::numeric::Time;
-
-/// An event that fires this often without progress in time has accumulated.
-const ZENO_STREAK: u32 = 8;
 
 impl<D: Dynamics> Engine<D> {
     /// Decides what fires at a stop, where timers are due if it has a `timer_time`.
@@ -94,7 +92,7 @@ impl<D: Dynamics> Engine<D> {
         let previous = progress.sides[mark.watch].last_fired;
         progress.sides[mark.watch].note_firing(progress.time, progress.start, true);
         if matches!(approach, Approach::Immediate | Approach::Sinking)
-            || progress.sides[mark.watch].streak >= ZENO_STREAK
+            || progress.sides[mark.watch].streak >= SETTLED_STREAK
         {
             // Whatever has fired since this event last did is part of the same cycle.
             let is_involved = |&watch: &usize| match (progress.sides[watch].last_fired, previous) {

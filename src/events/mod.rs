@@ -19,6 +19,6 @@ pub(crate) use dynamics::{Crossing, Dynamics, Guards, Impact, Role, Watch};
 pub(crate) use engine::{Advance, Engine, Fired};
 pub(crate) use motion::{Jump, Motion, Progress, Sweep};
 pub(crate) use scan::{Approach, Probe, ROUNDING_MARGIN};
-pub(crate) use side::Side;
+pub(crate) use side::{SETTLED_STREAK, Side};
 pub(crate) use timers::{Schedule, Timer};
 pub(crate) use turns::{NEVER, Turn};

@@ -298,11 +298,13 @@ impl Scanner {
 }
 
 fn band(segment: &Segment, situation: &Situation<'_>, watch: usize, role: Role, rounding: f64) -> Band {
-    let drift = if matches!(role, Role::Event(..)) { situation.drift() } else { 1.0 };
+    // A gap or a switch that acts on an error of the method only corrects it, but an event would be invented.
+    let (drift, wobble) =
+        if matches!(role, Role::Event(..)) { (situation.drift(), segment.wobble) } else { (1.0, 0.0) };
     Band {
         at_start: ROUNDING_MARGIN * drift * rounding + NEGLIGIBLE,
         slack: situation.sides[watch].slack,
-        per_offset: segment.fit_errors.get(watch).copied().unwrap_or(0.0),
+        per_offset: segment.fit_errors.get(watch).copied().unwrap_or(0.0) + wobble * (rounding + NEGLIGIBLE),
         relative: segment.relative_error.max(0.5 * ROUNDING_MARGIN * f64::EPSILON),
     }
 }

@@ -7,6 +7,13 @@ use crate::numeric::Time;
 /// Firings that come within this share of the run's length of each other make no progress in time.
 const TIME_RESOLUTION: f64 = 4.0 * f64::EPSILON;
 
+/// Firings that stay within rounding of zero belong to one burst if they come within this share. A longer pause was
+/// a contact or a slide, and what ends it has a new cause.
+const BURST: f64 = 1e-6;
+
+/// A watch that fires this often in a row without progress has accumulated: a body rests, and an event is Zeno.
+pub(crate) const SETTLED_STREAK: u32 = 8;
+
 /// Where a watch is, relative to the band of rounding error around zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stance {
@@ -44,9 +51,17 @@ impl Side {
 
     /// `was_clear` is whether the watch got away from zero since it last fired.
     pub(crate) fn note_firing(&mut self, now: Time, start: Time, was_clear: bool) {
-        let resolution = TIME_RESOLUTION * now.since(start).abs();
-        let is_stalled = self.last_fired.is_some_and(|last| !was_clear || now.since(last).abs() <= resolution);
+        let is_stalled = self.has_fired_within(if was_clear { TIME_RESOLUTION } else { BURST }, now, start);
         self.streak = if is_stalled { self.streak + 1 } else { 0 };
         self.last_fired = Some(now);
+    }
+
+    /// Whether it is firing again and again at this instant, or piling up toward it.
+    pub(crate) fn is_stalled(&self, now: Time, start: Time) -> bool {
+        self.streak > 1 && self.has_fired_within(BURST, now, start)
+    }
+
+    fn has_fired_within(&self, share: f64, now: Time, start: Time) -> bool {
+        self.last_fired.is_some_and(|last| now.since(last).abs() <= share * now.since(start).abs())
     }
 }

@@ -239,10 +239,8 @@ impl Dynamics for Compiled {
             if self.has_guards() {
                 self.relatch(motion, true);
                 self.release_disturbed_contacts(motion);
-                if motion.progress.jump == Jump::Mode {
+                if !self.system.switches.is_empty() {
                     self.excuse_kinks(motion)?;
-                }
-                if self.system.switches.len() > 1 {
                     self.tie_to_slides(&mut motion.progress);
                 }
                 if self.select_mode(&motion.progress.values) {

@@ -9,6 +9,9 @@ use crate::record::{ChangeKind, Subject};
 /// A normal that others account for to within this share of its square adds no constraint of its own.
 const DEPENDENT: f64 = 1e-12;
 
+/// How many of its rounding errors a gap may be behind after a change of branch.
+const KINK_MARGIN: f64 = 64.0 * ROUNDING_MARGIN;
+
 impl Compiled {
     pub(super) fn is_resting(&self, surface: usize, values: &[f64]) -> bool {
         values[self.system.surfaces[surface].resting] != 0.0
@@ -45,8 +48,7 @@ impl Compiled {
         let (mut from, mut next) = (Some(index), 0);
         while let Some(current) = from {
             for other in (0..surfaces.len()).filter(|&other| other != index && self.is_resting(other, values)) {
-                let shares = surfaces[other].velocity.iter().any(|state| surfaces[current].velocity.contains(state));
-                if shares && !linked.contains(&other) {
+                if surfaces[other].shares_a_body_with(&surfaces[current]) && !linked.contains(&other) {
                     linked.push(other);
                 }
             }
@@ -161,15 +163,17 @@ impl Compiled {
         before.iter().zip(after).any(|(before, after)| (after.0 - before.0).abs() > before.1 + after.1)
     }
 
-    /// Correcting drift may push another gap below zero, and that must not pass for a jump behind its surface. The
-    /// values before the correction are in `self.inputs`.
+    /// Correcting drift may push another watch across zero, and that must not pass for a crossing. The values before
+    /// the correction are in `self.inputs`.
     pub(super) fn excuse_correction(&mut self, motion: &mut Motion) {
-        let progress = &mut motion.progress;
-        for (surface, side) in self.system.surfaces.iter().zip(&mut progress.sides) {
-            let mut gap = |values: &[f64]| surface.program.run(values, &mut self.registers).output(0);
-            let corrected = gap(&progress.values);
-            if corrected < 0.0 && progress.values[surface.resting] == 0.0 {
-                side.slack += (corrected - gap(&self.inputs)).abs();
+        let (progress, watches) = (&mut motion.progress, &self.current.mode.watches);
+        self.trial.clear();
+        self.trial.extend(watches.run(&self.inputs, &mut self.registers).outputs());
+        let corrected = watches.run(&progress.values, &mut self.registers);
+        for ((side, after), before) in progress.sides.iter_mut().zip(corrected.outputs()).zip(&self.trial) {
+            let shift = (after - before).abs();
+            if after * f64::from(side.stance.sign) < 0.0 && shift.is_finite() {
+                side.slack += shift;
             }
         }
     }
@@ -179,8 +183,10 @@ impl Compiled {
         let progress = &mut motion.progress;
         for index in 0..self.system.surfaces.len() {
             if self.system.surfaces[index].has_switches && !self.is_resting(index, &progress.values) {
-                let depth = -self.touch(index, &progress.values)?.gap;
-                if depth <= self.constraint.rounding * progress.pace.used {
+                let old_rounding = self.touch(index, &progress.anchor)?.gap_rounding;
+                let touch = self.touch(index, &progress.values)?;
+                let (depth, rounding) = (-touch.gap, KINK_MARGIN * (old_rounding + touch.gap_rounding));
+                if depth <= rounding + self.constraint.rounding * progress.pace.used {
                     progress.sides[index].slack = progress.sides[index].slack.max(2.0 * depth);
                 }
             }

@@ -2,10 +2,9 @@
 
 use super::compiled::Compiled;
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::events::{Approach, Crossing, Dynamics, Impact, Jump, Motion, ROUNDING_MARGIN, Side, Sweep};
-
-/// A surface that is met this often without progress in time is being rested on.
-const RESTING_STREAK: u32 = 8;
+use crate::events::{
+    Approach, Crossing, Dynamics, Impact, Jump, Motion, Progress, ROUNDING_MARGIN, SETTLED_STREAK, Side, Sweep,
+};
 
 /// After this many passes that lose energy, a sweep is taken to be converging, and jumps to its limit.
 const PASSES_TO_COLLAPSE: u32 = 2000;
@@ -98,7 +97,10 @@ impl Compiled {
     /// Sorts closing gaps into those that let the body pass, those that it comes to rest on, and impacts.
     pub(super) fn meet_surfaces(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<()> {
         let mut has_impact = false;
-        for crossing in self.pivots(crossings, motion)? {
+        let (now, later) = crossings.split_at(self.pivots(crossings, motion)?.len());
+        // Those left for later must not be taken to have gone through.
+        later.iter().for_each(|crossing| motion.progress.sides[crossing.watch].leave_to(1));
+        for crossing in now {
             let (index, surface) = (crossing.watch, &self.system.surfaces[crossing.watch]);
             let (event, is_limit) = (surface.event, surface.is_limit);
             if !self.is_enabled(event, &motion.progress.values)? {
@@ -117,7 +119,7 @@ impl Compiled {
                 return Err(Error::new(ErrorKind::Penetration, message).about(name));
             }
             let has_died_out =
-                crossing.approach == Approach::Sinking || motion.progress.sides[index].streak >= RESTING_STREAK;
+                crossing.approach == Approach::Sinking || motion.progress.sides[index].streak >= SETTLED_STREAK;
             if is_limit || has_died_out || self.approach(motion.progress.way) <= 0.0 {
                 self.begin_contact(index, motion, true)?;
             } else {
@@ -248,7 +250,26 @@ impl Compiled {
                 }
             }
         }
+        if motion.progress.sweep.closed.len() > 1 {
+            self.share_rounding(&mut motion.progress)?;
+        }
         motion.progress.sweep.closed.clear();
+        Ok(())
+    }
+
+    /// Surfaces that strike one body together resolve its hops no better than the coarsest of them does. Otherwise a
+    /// ball could rattle for ever on a floor at 0, under one at height 1 that falls without its position changing.
+    fn share_rounding(&mut self, progress: &mut Progress) -> Result<()> {
+        let struck = || progress.sweep.closed.iter().filter(|entry| entry.1).map(|entry| entry.0);
+        for (index, other) in struck().flat_map(|index| struck().map(move |other| (index, other))) {
+            if index != other && self.system.surfaces[index].shares_a_body_with(&self.system.surfaces[other]) {
+                let rounding = ROUNDING_MARGIN * self.touch(other, &progress.values)?.gap_rounding;
+                let hop = rounding / self.constraint.response_to(&self.constraint).sqrt();
+                self.touch(index, &progress.values)?;
+                let side = &mut progress.sides[index];
+                side.slack = side.slack.max(hop * self.constraint.response_to(&self.constraint).sqrt());
+            }
+        }
         Ok(())
     }
 }

@@ -103,12 +103,9 @@ impl Compiled {
     /// The watches that have been firing at this instant, or piling up toward it.
     fn stalled_watches(&self, motion: &Motion) -> Vec<usize> {
         let progress = &motion.progress;
-        let elapsed = progress.time.since(progress.start).abs();
-        let is_stalled = |&watch: &usize| {
-            let side = &progress.sides[watch];
-            side.streak > 1 && side.last_fired.is_some_and(|last| progress.time.since(last).abs() <= 1e-6 * elapsed)
-        };
-        (0..progress.sides.len()).filter(is_stalled).collect()
+        (0..progress.sides.len())
+            .filter(|&watch| progress.sides[watch].is_stalled(progress.time, progress.start))
+            .collect()
     }
 
     pub(super) fn change_branches(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {

@@ -15,8 +15,6 @@ pub(super) struct Constraint {
     pub function: Id,
     /// What a push of unit strength adds to the rate of each state.
     pub direction: Vec<(usize, Id)>,
-    /// The states that it restricts, or none if it depends on time.
-    pub held: Vec<usize>,
 }
 
 pub(super) struct Solution {
@@ -65,15 +63,14 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
             *rate = flush_to_zero(graph, *rate, &terms);
         }
     }
-    pinned(constraints).into_iter().for_each(|state| rates[state] = Id::ZERO);
     solution
 }
 
 /// The states that as many constraints hold exactly still. Their rates would otherwise be rounding error, which a
-/// long step adds up.
-fn pinned(constraints: &[Constraint]) -> BTreeSet<usize> {
+/// long step adds up. Each constraint is given as the states that it restricts, or none if it depends on time.
+pub(super) fn pinned(held: &[Vec<usize>]) -> BTreeSet<usize> {
     let mut pinned: BTreeSet<usize> = BTreeSet::new();
-    let mut left: Vec<Vec<usize>> = constraints.iter().map(|constraint| constraint.held.clone()).collect();
+    let mut left = held.to_vec();
     while let Some(place) = left.iter().position(|held| held.len() == 1) {
         let state = left.swap_remove(place)[0];
         pinned.insert(state);

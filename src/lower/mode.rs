@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::constrain::{Constraint, along_motion, constrain};
+use super::constrain::{Constraint, along_motion, constrain, pinned};
 use super::emit::{self, Target};
 use super::switches::{Switch, on_zero_of};
 use super::system::System;
@@ -121,14 +121,14 @@ impl Mode {
     pub fn new(system: &System, key: ModeKey, target: Option<Target>) -> Self {
         let graph = &mut system.graph.clone();
         let mut watches: Vec<Id> = system.watched().map(|watched| watch(system, graph, watched, &key)).collect();
-        let mut rates = system.rates.clone();
+        let (mut rates, mut held) = (system.rates.clone(), Vec::new());
         // A slide evaluates both branches, and `sqrt(h)` has neither a value nor a series where `h` is rounding error.
         for switch in key.sliding.iter().map(|&index| &system.switches[index]).filter(|it| it.guards_singularity) {
             rates = on_zero_of(graph, &rates, switch.function);
             watches = on_zero_of(graph, &watches, switch.function);
         }
         if !key.resting.is_empty() {
-            rest(system, graph, &key.resting, &mut rates, &mut watches);
+            rest(system, graph, &key.resting, &mut rates, &mut watches, &mut held);
         }
         if !key.ties.is_empty() {
             (rates, watches) = (with_ties(system, graph, &rates, &key), with_ties(system, graph, &watches, &key));
@@ -137,7 +137,7 @@ impl Mode {
         let slides = if key.sliding.is_empty() {
             Vec::new()
         } else {
-            slide(system, graph, &key.sliding, &mut rates, &mut watches)
+            slide(system, graph, &key.sliding, &mut rates, &mut watches, &mut held)
         };
         let usual: Vec<Id> = system.watched().map(|watched| system.function(watched)).collect();
         let changed = (0..watches.len()).filter(|&index| watches[index] != usual[index]);
@@ -163,7 +163,7 @@ pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, key: &
     let (index, when_active, otherwise) = match watched {
         Watched::Surface(_) | Watched::Crossing(_) => return function,
         Watched::Switch(index) if key.ties.iter().any(|tie| tie.switch == index) => (index, function, Id::ZERO),
-Watched::Switch(index) => (index, function, graph.input(system.switches[index].latch)),
+        Watched::Switch(index) => (index, function, graph.input(system.switches[index].latch)),
         Watched::Range(index) => {
             let range = graph.number(FLOOR_RANGE);
             let (above, below) = (graph.sub(range, function), graph.add(range, function));
@@ -187,8 +187,11 @@ fn on_either_side(system: &System, graph: &mut Graph, condition: Id, key: &ModeK
     })
 }
 
+/// For each contact and slide so far, the states that it restricts.
+type Held = Vec<Vec<usize>>;
+
 /// Adds the contact forces, which keep the rate of each gap at zero.
-fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id], watches: &mut [Id]) {
+fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id], watches: &mut [Id], held: &mut Held) {
     let constraint = |&index: &usize| {
         let surface = &system.surfaces[index];
         let function = if surface.is_limit { surface.gap } else { along_motion(graph, surface.gap, &system.rates) };
@@ -198,13 +201,14 @@ fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id],
         });
         let direction: Vec<(usize, Id)> = direction.collect();
         let moves = graph.inputs_of(surface.gap).any(|input| input == system.time_index());
-        let held = if moves { Vec::new() } else { direction.iter().map(|entry| entry.0).collect() };
-        Constraint { function, direction, held }
+        held.push(if moves { Vec::new() } else { direction.iter().map(|entry| entry.0).collect() });
+        Constraint { function, direction }
     };
     let constraints: Vec<Constraint> = resting.iter().map(constraint).collect();
     for (&index, force) in resting.iter().zip(constrain(graph, rates, &constraints).strengths) {
         watches[index] = force;
     }
+    pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
 }
 
 /// The roots with the latch of each tied switch replaced by that of its leader.
@@ -227,7 +231,14 @@ fn on_sides(system: &System, graph: &mut Graph, roots: &[Id], sliding: &[usize],
 }
 
 /// Filippov's motion: everything is a mixture of its values on the two sides, with one weight for each switch.
-fn slide(system: &System, graph: &mut Graph, sliding: &[usize], rates: &mut [Id], watches: &mut [Id]) -> Vec<Slide> {
+fn slide(
+    system: &System,
+    graph: &mut Graph,
+    sliding: &[usize],
+    rates: &mut [Id],
+    watches: &mut [Id],
+    held: &mut Held,
+) -> Vec<Slide> {
     let roots = [&*rates, &*watches].concat();
     let base = on_sides(system, graph, &roots, sliding, &[]);
     let mut constraints = Vec::new();
@@ -241,14 +252,15 @@ fn slide(system: &System, graph: &mut Graph, sliding: &[usize], rates: &mut [Id]
         let moving = graph
             .inputs_of(function)
             .filter(|&input| input == system.time_index() || rates.get(input).is_some_and(|&rate| rate != Id::ZERO));
-        let held = Some(Vec::from_iter(moving)).filter(|held| !held.contains(&system.time_index())).unwrap_or_default();
-        constraints.push(Constraint { function, direction, held });
+        held.push(Some(Vec::from_iter(moving)).filter(|held| !held.contains(&system.time_index())).unwrap_or_default());
+        constraints.push(Constraint { function, direction });
         watch_jumps.push(jumps);
     }
     let (base_rates, base_watches) = base.split_at(rates.len());
     rates.copy_from_slice(base_rates);
     watches.copy_from_slice(base_watches);
     let solution = constrain(graph, rates, &constraints);
+    pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
     for (jumps, &weight) in watch_jumps.into_iter().zip(&solution.strengths) {
         for (root, jump) in jumps {
             watches[root - rates.len()] = graph.add_product(watches[root - rates.len()], weight, jump);

@@ -79,6 +79,12 @@ pub(crate) struct SurfaceRule {
     pub holds_contact: Option<Program>,
 }
 
+impl SurfaceRule {
+    pub fn shares_a_body_with(&self, other: &Self) -> bool {
+        self.velocity.iter().any(|state| other.velocity.contains(state))
+    }
+}
+
 impl System {
     pub fn new(model: &Model) -> Result<Self> {
         model.names.check_unique()?;

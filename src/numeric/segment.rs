@@ -22,6 +22,8 @@ pub(crate) struct Segment {
     pub(crate) relative_error: f64,
     /// A further error of each watched function, per unit of offset. Empty where there is none.
     pub(crate) fit_errors: Vec<f64>,
+    /// How far the states swing about their true values, in multiples of their rounding error. Mostly 0.
+    pub(crate) wobble: f64,
     /// The states at offset 1, where a method has them apart from its polynomials. Otherwise empty.
     pub(crate) end: Vec<f64>,
 }

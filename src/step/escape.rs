@@ -125,6 +125,7 @@ impl Escape {
         let layout = self.layout.get_or_insert_with(|| Arc::new(Layout::dense(states, 1, field.watch_count(), 1)));
         segment.adopt(layout, layout.row_count());
         segment.fit_errors.clear();
+        segment.wobble = 0.0;
         (segment.scale, segment.length, segment.relative_error) = (step * start.way, 1.0, f64::EPSILON);
         segment.write_states(|i| [start.values[i], self.state[i] - start.values[i]]);
         segment.write_watches(|i| {

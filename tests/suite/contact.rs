@@ -2,7 +2,7 @@
 
 use carom::{ChangeKind, ErrorKind, Outcome};
 
-use crate::support::{assert_close, assert_ends_with, assert_fails_with, on_every_backend};
+use crate::support::{assert_close, assert_ends_with, assert_fails_with, draws, on_every_backend};
 
 /// A ball in the plane. Each surface is its gap, then any further keys.
 fn ball(state: [f64; 4], force: [&str; 2], until: f64, surfaces: &[(&str, &str)]) -> String {
@@ -224,4 +224,52 @@ fn a_gap_may_have_any_scale_whose_square_is_a_float() {
     ["1e160*y", "1e-200*y"]
         .iter()
         .for_each(|gap| assert_fails_with(&drop(gap), ErrorKind::Invalid, &["`s0`", "rescale"]));
+}
+
+/// Each kick of 2 gives bounces of 1, 1/2, ..., which end 2 later. Before the first, the bounces had died out too.
+#[test]
+fn a_ball_that_has_come_to_rest_bounces_when_kicked_into_the_floor() {
+    for (restitution, speed) in [(0.5, 0.8), (0.0, 0.0)] {
+        let text = ball([0.0, 1.0, 0.0, 0.0], ["0", "-2"], 400.1, &[("y", &format!("restitution = {restitution}"))]);
+        on_every_backend(&format!("{text}[[event]]\nname = 'kick'\nevery = 4\nset.vy = -2"), |ball, outcome| {
+            assert_eq!(outcome.unwrap(), Outcome::Finished);
+            assert_eq!(ball.log().times("s0").iter().filter(|&time| time % 4.0 == 0.0).count(), 100);
+            assert_close(ball["vy"], speed, 1e-12);
+        });
+    }
+}
+
+/// `abs(vy)` switches at the bottom of each trough, where correcting the drift can change its sign.
+#[test]
+fn a_block_with_drag_slides_through_troughs() {
+    for speed in [0.5, 1.0, 1.5, 2.0] {
+        let surface = ("y - 0.25*cos(5*x)", "restitution = 0.2");
+        let text = ball([0.25, 2.0, speed, -1.5], ["0", "-9.8 - 0.2*vy*abs(vy)"], 20.0, &[surface]);
+        on_every_backend(&text, |block, outcome| {
+            assert_eq!(outcome.unwrap(), Outcome::Finished);
+            assert_close(block["y"], 0.25 * (5.0 * block["x"]).cos(), 1e-14);
+        });
+    }
+}
+
+/// The floor at 0 resolves far smaller bounces than the contacts above it.
+#[test]
+fn stacks_of_any_masses_and_restitutions_settle() {
+    for seed in 0..draws() {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let [a, b, c] = [(); 3].map(|()| [1.0, 1.0, 0.7, 30.0][random.usize(..4)]);
+        let [e, f, g] = [(); 3].map(|()| [0.0, 0.2, 0.5, 0.8][random.usize(..4)]);
+        let [low, high, kick] = [(); 3].map(|()| random.f64() * f64::from(random.bool()));
+        let text = format!(
+            "state = {{ a = 0, b = '1 + {low}', c = '2 + {low} + {high}', u = {kick}, v = 0, w = 0 }}\nrun.until = 60
+            rates = {{ a = 'u', b = 'v', c = 'w', u = '-9.8 - u', v = -9.8, w = -9.8 }}\nsurface = [
+            {{ name = 'floor', gap = 'a', position = 'a', velocity = 'u', mass = {a}, restitution = {e} }},
+            {{ name = 'low', gap = 'b - a - 1', position = ['a', 'b'], velocity = ['u', 'v'], mass = [{a}, {b}], restitution = {f} }},
+            {{ name = 'high', gap = 'c - b - 1', position = ['b', 'c'], velocity = ['v', 'w'], mass = [{b}, {c}], restitution = {g} }}]"
+        );
+        let mut stack = carom::ModelFile::parse(&text).unwrap().compile().unwrap();
+        assert_eq!(stack.run(60.0).map_err(|error| error.to_string()), Ok(Outcome::Finished), "seed {seed}");
+        let errors = stack.state().iter().zip([0.0, 1.0, 2.0, 0.0, 0.0, 0.0]).map(|(got, want)| (got - want).abs());
+        assert!(errors.fold(0.0, f64::max) < 1e-12, "seed {seed}: {stack:?}");
+    }
 }

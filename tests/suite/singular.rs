@@ -69,3 +69,17 @@ fn a_slide_may_end_where_its_switch_has_no_power() {
     let text = "state = { x = 1, v = 0 }\nrates = { x = 'v', v = '-sign(x + v*abs(v)/2)' }\nrun.until = 5";
     assert_reaches(text, 0.0, 1e-14);
 }
+
+#[test]
+fn a_run_may_start_on_a_singular_switch_and_go_either_way() {
+    for rate in ["sqrt(abs(t))", "sqrt(abs(-t))"] {
+        assert_reaches(&scalar(0.0, rate, 1.0), 2.0 / 3.0, 1e-14);
+        assert_reaches(&scalar(0.0, rate, -1.0), -2.0 / 3.0, 1e-14);
+    }
+}
+
+#[test]
+fn a_slide_may_have_a_singular_side() {
+    assert_reaches(&scalar(0.0, "if(x > 0.5, sqrt(x - 0.5), 2) - x", 3.0), 0.5, 1e-15);
+    assert_reaches(&scalar(1.0, "sqrt(abs(x)) - 2*sign(x)", 3.0), 0.0, 1e-15);
+}

@@ -168,3 +168,43 @@ fn a_switch_on_one_side_of_a_slide_is_found() {
     assert_ends_with("state.x = 0\nrates.x = 'if(x < 1, 1, if(t > 5, 1, -1))'\nrun.until = 7", &[("x", 3.0)], 1e-14);
     assert_ends_with("state.x = 0\nrates.x = 'if(x < 1, 4.5 - floor(t), -1)'\nrun.until = 7", &[("x", -1.0)], 1e-14);
 }
+
+/// On the slide the rate mixes -1 and 1/2 one to two, whatever the limits cut off.
+#[test]
+fn a_limit_on_a_relay_holds_on_both_sides_of_a_slide() {
+    let text = "state = { x = 1, y = 0 }\nrun.until = 4
+        rates = { x = 'clamp(sin(t) - 3*sign(x), -1, 0.5)', y = 'sign(x)' }";
+    assert_ends_with(text, &[("x", 0.0), ("y", 0.0)], 1e-14);
+    let text = "state = { x = 0, y = 0 }\nrates = { x = '-sign(x) + 0.5', y = 'max(sign(x) + t, 0)' }\nrun.until = 2";
+    assert_ends_with(text, &[("y", 0.75 * 4.0 + 0.25 * 0.5)], 1e-14);
+}
+
+#[test]
+fn a_floor_that_jumps_across_a_slide_is_refused() {
+    let text = "state = { x = 0, y = 0 }\nrates = { x = '0.5 - sign(x)', y = 'floor(2*sign(x) + t)' }\nrun.until = 2";
+    assert_fails_with(text, ErrorKind::Ambiguous, &["jumps across a slide"]);
+}
+
+/// The slide at 3 begins at t = 1/3 and has the weight 3/4.
+#[test]
+fn switches_that_coincide_share_a_weight() {
+    for (other, below, above) in [("floor(x)", 2.0, 3.0), ("sign(9 - x^2)", 1.0, -1.0), ("sign(log(x/3))", -1.0, 1.0)] {
+        let text = format!(
+            "state = {{ x = 2.5, y = 0 }}\nrates = {{ x = '0.5 - sign(x - 3)', y = '{other}' }}\nrun.until = 1"
+        );
+        assert_ends_with(&text, &[("y", below / 3.0 + (0.75 * above + 0.25 * below) * 2.0 / 3.0)], 1e-14);
+    }
+    assert_ends_with("state.x = 1\nrates.x = 'if(x > 0, -1, floor(x) + 0.5)'\nrun.until = 2", &[("x", -0.5)], 1e-14);
+}
+
+#[test]
+fn a_switch_that_only_touches_a_slide_parts_from_it() {
+    let text = "state = { x = 0, y = 0 }\nrates = { x = '0.5 - sign(x)', y = 'sign(x - t^2)' }\nrun.until = 2";
+    assert_ends_with(text, &[("y", -2.0)], 1e-14);
+}
+
+#[test]
+fn a_slide_whose_sides_come_to_agree_leaves_that_way() {
+    let text = "state.x = 1\nrates.x = 'if(x < 0, if(t < 2, 1, -2), -sign(x))'\nrun.until = 3";
+    assert_ends_with(text, &[("x", -2.0)], 1e-14);
+}

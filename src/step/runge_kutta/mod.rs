@@ -20,7 +20,7 @@ use self::stages::Stages;
 use self::tableau::{Dop853, Dopri5, Tableau};
 use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
 use crate::model::{Backend, Method, Settings};
-use crate::numeric::{Cpu, Layout, NEGLIGIBLE, Segment};
+use crate::numeric::{Cpu, Layout, Segment};
 
 /// Tighter than this, the error estimate is the rounding error of the stages.
 const TIGHTEST_TOLERANCE: f64 = 4.0 * f64::EPSILON;
@@ -34,7 +34,7 @@ const STEPS_PER_CHECK: u32 = 64;
 /// Steps that have collapsed to this share of the time are near a pole, where everything would pass for noise.
 const NEAR_POLE: f64 = 65536.0 * f64::EPSILON;
 
-/// At the limit of stability the dense output errs by up to this multiple of the tolerance.
+/// At the limit of stability a decayed mode swings to and fro, by up to this multiple of the tolerance.
 const WOBBLE: f64 = 64.0;
 
 #[derive(Clone, Debug)]
@@ -176,21 +176,10 @@ impl RungeKutta {
             dense.map_or_else(Defect::undefined, |()| self.fit.attempt(field, start, segment, self.tolerance));
         if !of_watches.fails() {
             self.fit.write(segment, self.tolerance);
-            if of_states.is_near_limit() && self.is_held_by_stability::<T>(start) {
-                self.allow_for_wobble(field, start, segment);
-            }
+            let wobbles = of_states.is_near_limit() && self.is_held_by_stability::<T>(start);
+            segment.wobble = if wobbles { WOBBLE * self.tolerance / f64::EPSILON } else { 0.0 };
         }
         if of_watches.log_overshoot > of_states.log_overshoot { of_watches } else { of_states }
-    }
-
-    /// Where stability limits the step, a decayed mode swings to and fro by the tolerance. That is no crossing.
-    #[cold]
-    fn allow_for_wobble(&self, field: &mut impl Field, start: &Start<'_>, segment: &mut Segment) {
-        let (time, state) = (start.time.rounded(), &start.values[..field.state_count()]);
-        for (watch, error) in segment.fit_errors.iter_mut().enumerate() {
-            let rounding = field.rounding(Quantity::Watch(watch), time, state);
-            *error += WOBBLE * (self.tolerance / f64::EPSILON * rounding + NEGLIGIBLE);
-        }
     }
 
     /// The defect without the errors that are only the rounding error of a rate. That is large right beside a pole, so
