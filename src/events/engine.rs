@@ -4,6 +4,7 @@ use super::dynamics::{Crossing, Dynamics};
 use super::motion::{Course, Jump, Motion, Progress};
 use super::scan::{Scanner, Situation};
 use super::side::Side;
+use super::stop::Stop;
 use super::timers::{Timer, coincide};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Direction;
@@ -45,17 +46,6 @@ pub(crate) struct Engine<D> {
     pub workspace: Option<Box<Workspace>>,
     pub(super) timers: Vec<Timer>,
     pub(super) crossings: Vec<Crossing>,
-}
-
-/// The next place in the open segment at which something has to be done.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Stop {
-    pub offset: f64,
-    /// The exact time, where a timer or the end of the run gives one.
-    pub time: Option<Time>,
-    /// The marks before this index are passed or share the instant.
-    pub marks_end: usize,
-    pub has_crossings: bool,
 }
 
 impl<D: Dynamics> Engine<D> {
@@ -283,48 +273,6 @@ impl<D: Dynamics> Engine<D> {
     fn singular(&self, (quantity, fault): (Quantity, &str)) -> Error {
         let (description, name) = self.dynamics.describe(quantity);
         Error::new(ErrorKind::Singular, format!("{description} {fault}")).about(name).at(self.motion.time())
-    }
-
-    /// Crossings whose uncertainties overlap share an instant, which is placed by the most precise of them.
-    #[inline]
-    pub(super) fn next_stop(&self, course: &Course, target: Time, is_timer: bool) -> Stop {
-        let (segment, marks) = (&self.motion.segment, &self.motion.scanner.marks);
-        let target_offset = target.since(course.origin) / segment.scale;
-        let mut stop = match target_offset <= segment.length * (1.0 + f64::EPSILON) {
-            true => Stop { offset: target_offset, time: Some(target), marks_end: 0, has_crossings: false },
-            false => Stop { offset: segment.length, time: None, marks_end: 0, has_crossings: false },
-        };
-        let mut uncertainty = 0.0;
-        stop.marks_end = course.marks_passed;
-        for (index, mark) in marks.iter().enumerate().skip(course.marks_passed) {
-            let (distance, reach) = (mark.offset - stop.offset, mark.uncertainty + uncertainty);
-            if distance > reach || distance > 0.0 && mark.approach.is_none() && mark.stance.is_clear {
-                break;
-            }
-            if mark.approach.is_some() {
-                if stop.has_crossings
-                    && marks[course.marks_passed..index]
-                        .iter()
-                        .any(|other| other.watch == mark.watch && other.approach.is_some())
-                {
-                    break;
-                }
-                // The end of the run moves a crossing only if it must, so that stopping there changes nothing.
-                let is_in_time = || {
-                    segment.scale * (course.origin.plus(mark.offset * segment.scale).rounded() - target.rounded())
-                        <= 0.0
-                };
-                let is_first =
-                    !stop.has_crossings && (stop.time.is_none() || distance < -reach || !is_timer && is_in_time());
-                if is_first || mark.uncertainty < uncertainty {
-                    (stop.offset, stop.time, uncertainty) = (mark.offset, None, mark.uncertainty);
-                }
-                stop.has_crossings = true;
-            }
-            stop.marks_end = index + 1;
-        }
-        stop.offset = stop.offset.max(course.offset);
-        stop
     }
 
     #[inline]

@@ -4,10 +4,11 @@
 //! crosses. Otherwise it is first decided which events fire, and then the surfaces and the events run in their order.
 
 use super::dynamics::{Crossing, Dynamics, Guards, Role};
-use super::engine::{Advance, Engine, Fired, Stop};
+use super::engine::{Advance, Engine, Fired};
 use super::motion::Jump;
 use super::scan::{Approach, Mark};
 use super::side::SETTLED_STREAK;
+use super::stop::Stop;
 use super::timers::coincide;
 use crate::error::Result;
 use crate::model::Direction;

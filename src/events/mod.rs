@@ -2,8 +2,8 @@
 //!
 //! A *watch* is a function whose zeros matter: an event function, a gap, a switch, a contact force. The engine
 //! remembers which side of zero each is on ([`side`]), finds where a segment takes it to the other ([`scan`]), gathers
-//! the crossings and [`timers`] that share an instant, and runs them in order ([`engine`], [`instant`]). What a system
-//! does at an instant is behind the [`Dynamics`] trait.
+//! the crossings and [`timers`] that share an instant ([`stop`]), and runs them in order ([`engine`], [`instant`]). What
+//! a system does at an instant is behind the [`Dynamics`] trait.
 
 mod dynamics;
 mod engine;
@@ -12,6 +12,7 @@ mod motion;
 mod restore;
 mod scan;
 mod side;
+mod stop;
 mod timers;
 mod turns;
 

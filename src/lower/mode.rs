@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::constrain::{Constraint, along_motion, constrain, pinned};
 use super::emit::{self, Target};
-use super::switches::{Switch, on_zero_of};
+use super::switches::{Switch, on_zero_of, zero_multiples};
 use super::system::System;
 use crate::expr::{Graph, Id, Operation, Program};
 use crate::step::Expansion;
@@ -122,6 +122,10 @@ impl Mode {
         let graph = &mut system.graph.clone();
         let mut watches: Vec<Id> = system.watched().map(|watched| watch(system, graph, watched, &key)).collect();
         let (mut rates, mut held) = (system.rates.clone(), Vec::new());
+        // What is left of such a gap or event function is the method's drift, which must fire nothing.
+        let gaps = key.resting.iter().map(|&index| system.surfaces[index].gap);
+        let on_zero = gaps.chain(key.sliding.iter().map(|&index| system.switches[index].function));
+        zero_multiples(graph, &mut watches[..system.switch_watch(0)], on_zero);
         // A slide evaluates both branches, and `sqrt(h)` has neither a value nor a series where `h` is rounding error.
         for switch in key.sliding.iter().map(|&index| &system.switches[index]).filter(|it| it.guards_singularity) {
             rates = on_zero_of(graph, &rates, switch.function);

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::activity::activities;
 use self::normal_form::normal_form;
-pub(super) use self::normal_form::on_zero_of;
+pub(super) use self::normal_form::{on_zero_of, zero_multiples};
 use crate::expr::{Graph, Id, Node, Operation, Program};
 use crate::numeric::Function;
 

@@ -248,3 +248,27 @@ fn a_crowd_of_events_that_thins_out_is_no_zeno() {
     assert_eq!(run.run(1e3).unwrap(), Outcome::Finished);
     assert_eq!(run.count("wall") + run.count("pair"), 3_141_592);
 }
+
+#[test]
+fn an_event_at_a_switch_fires_once_also_at_the_end() {
+    for rate in ["floor(t)", "if(t < 4, 1, 2)", "if(t < 4, 1, sqrt(1 + x))", "if(t > 4, sqrt(t - 4), 1)"] {
+        for until in [4, 5] {
+            let text = format!(
+                "state.x = 0\nrates.x = '{rate}'\nrun.until = {until}\nevent = [{{ name = 'e', zero = 't - 4' }}]"
+            );
+            assert_fires(&text, &[4.0], 0.0);
+            with_dop853(&text).0.log().assert_fired("e", [4.0], 1e-14);
+        }
+    }
+}
+
+#[test]
+fn a_function_that_a_slide_or_a_contact_holds_on_zero_never_fires() {
+    let slide = "state.x = 1\nrates.x = '-2*sign(x - cos(t))'\nevent = [{ name = 'e', zero = 'cos(t) - x' }]";
+    let contact = "state = { x = 1, v = 0 }\nrates = { x = 'v', v = -2 }\nevent = [{ name = 'e', zero = 'x - cos(t)' }]
+        surface = [{ name = 's', gap = 'x - cos(t)', position = 'x', velocity = 'v' }]";
+    for text in [slide, contact].map(|text| format!("{text}\nrun.until = 50")) {
+        assert_fires(&text, &[], 0.0);
+        assert_eq!(with_dop853(&text).0.count("e"), 0);
+    }
+}

@@ -1,5 +1,7 @@
 //! Recognises multiples of one function, however their sums are written.
 
+use rustc_hash::FxHashSet;
+
 use crate::expr::{Graph, Id, Node, Operation};
 
 /// Sums longer than this are not searched for a twin.
@@ -33,6 +35,14 @@ pub(super) fn normal_form(graph: &Graph, function: Id) -> (Vec<(Id, u64)>, f64) 
     });
     let leading = terms[0].1;
     (terms.into_iter().map(|(id, factor)| (id, (factor / leading).to_bits())).collect(), leading.signum())
+}
+
+/// Sets each of some functions to zero that is a multiple of one that is held there.
+pub(in crate::lower) fn zero_multiples(graph: &Graph, functions: &mut [Id], held: impl Iterator<Item = Id>) {
+    let forms: FxHashSet<_> = held.map(|function| normal_form(graph, function).0).collect();
+    if !forms.is_empty() {
+        functions.iter_mut().filter(|id| forms.contains(&normal_form(graph, **id).0)).for_each(|id| *id = Id::ZERO);
+    }
 }
 
 /// The roots as they are on a switch, with every multiple of its function exactly zero.
