@@ -29,6 +29,7 @@ pub(super) struct Blueprint<const D: usize> {
     pub has_pair_force: bool,
     pub start_time: f64,
     /// The corners of the walls, if they stand still.
+    #[cfg_attr(not(feature = "plot"), expect(dead_code, reason = "only figures read it"))]
     pub bounds: Option<[Point<D>; 2]>,
 }
 

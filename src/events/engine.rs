@@ -138,7 +138,10 @@ impl<D: Dynamics> Engine<D> {
             self.refresh_timers()?;
             let (target, is_timer) = self.target(until);
             let is_at_until = self.motion.time() == until && !is_timer;
-            let Some(course) = self.motion.progress.course else {
+            if self.motion.is_spent(target) {
+                self.motion.close();
+            }
+            if self.motion.progress.course.is_none() {
                 // A jump at the very end may still set off impacts, which only a new segment can show.
                 let is_settled = self.motion.progress.jump == Jump::None || !self.dynamics.has_guards();
                 if is_at_until && is_settled || self.motion.progress.way == 0.0 {
@@ -152,6 +155,9 @@ impl<D: Dynamics> Engine<D> {
                     Err(error) if is_at_until && error.kind() == ErrorKind::Singular => return Ok(Advance::Reached),
                     opened => opened?,
                 }
+            }
+            // Changes of mode on opening are reported first.
+            let (Some(course), true) = (self.motion.progress.course, self.motion.progress.changes.is_empty()) else {
                 continue;
             };
             let stop = self.next_stop(&course, target, is_timer);
@@ -173,6 +179,9 @@ impl<D: Dynamics> Engine<D> {
     #[inline]
     fn target(&self, until: f64) -> (Time, bool) {
         let (progress, until) = (&self.motion.progress, Time::new(until));
+        if progress.due.is_empty() {
+            return (until, false);
+        }
         let earlier = |a: Time, b: Time| if progress.way * b.since(a) < 0.0 { b } else { a };
         match progress.due.iter().flatten().copied().reduce(earlier) {
             Some(due) if coincide(due, until) => (until, true),

@@ -27,8 +27,9 @@ impl<D: Dynamics> Engine<D> {
     }
 
     fn decide(&mut self, range: std::ops::Range<usize>, timer_time: Option<Time>) -> Result<()> {
-        let has_switches = self.collect(range.clone(), Role::Switch);
-        let has_gaps = !has_switches && self.collect(range.clone(), Role::Gap);
+        let has_guards = self.dynamics.has_guards();
+        let has_switches = has_guards && self.collect(range.clone(), Role::Switch);
+        let has_gaps = has_guards && !has_switches && self.collect(range.clone(), Role::Gap);
         let is_settling = |crossing: &Crossing| crossing.approach != Approach::Clear;
         if has_switches || has_gaps && self.crossings.iter().all(is_settling) {
             self.motion.scanner.defer(range.clone(), &self.motion.progress.sides);

@@ -111,6 +111,15 @@ impl Motion {
         self.progress.course.is_none_or(|course| course.offset >= self.segment.length)
     }
 
+    /// Whether the open segment has been gone through, and nothing is due at or near its end.
+    #[inline]
+    pub(super) fn is_spent(&self, target: Time) -> bool {
+        let Progress { course: Some(course), time, way, .. } = &self.progress else { return false };
+        course.offset == self.segment.length
+            && course.marks_passed == self.scanner.marks.len()
+            && way * target.since(*time) > course.offset * self.segment.scale.abs()
+    }
+
     /// The watches that are near zero, just after a segment has been left.
     pub(crate) fn near_zero(&self) -> impl Iterator<Item = usize> {
         self.scanner.candidates().filter(|&watch| self.progress.sides[watch].is_near_zero())
@@ -167,7 +176,7 @@ impl Motion {
     }
 
     /// Leaves the open segment where the run is now.
-    #[inline]
+    #[inline(always)]
     pub(super) fn close(&mut self) {
         let progress = &mut self.progress;
         if let Some(course) = progress.course.take() {

@@ -16,7 +16,7 @@ use super::dynamics::{Dynamics, Role};
 use super::motion::Jump;
 use super::side::{Side, Stance};
 use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{NEGLIGIBLE, Pack, Segment, prefetch};
+use crate::numeric::{LANES, NEGLIGIBLE, Pack, Segment, prefetch};
 
 /// The band is this many times the first-order bound on rounding, which leaves out errors in the state itself.
 pub(crate) const ROUNDING_MARGIN: f64 = 8.0;
@@ -155,16 +155,22 @@ impl Scanner {
         segment.screen_watches(segment.length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
         let mut length = segment.length;
         for (index, bundle) in segment.layout.watches.iter().enumerate() {
-            for (lane, watch) in bundle.lanes() {
-                let side = &situation.sides[watch];
-                if self.kept_signs[index].0[lane] * f64::from(side.stance.sign) > 0.0 && !side.is_near_zero() {
-                    continue;
+            let kept_signs = self.kept_signs[index].0;
+            for lane in 0..LANES {
+                let Some(watch) = bundle.members[lane].map(|member| member as usize) else { continue };
+                let Side { stance, slack, .. } = situation.sides[watch];
+                let keeps_side =
+                    (kept_signs[lane] > 0.0) & (stance.sign > 0) | (kept_signs[lane] < 0.0) & (stance.sign < 0);
+                if !(keeps_side & stance.is_clear & (slack == 0.0)) {
+                    let slot = Slot { watch, bundle: index, lane };
+                    length = self.examine(slot, length, segment, situation, dynamics).ok_or(watch)?;
                 }
-                let slot = Slot { watch, bundle: index, lane };
-                length = self.examine(slot, length, segment, situation, dynamics).ok_or(watch)?;
             }
         }
         segment.length = length;
+        if self.marks.is_empty() {
+            return Ok(());
+        }
         self.marks.retain(|mark| mark.offset - mark.uncertainty <= length);
         self.marks.iter_mut().for_each(|mark| mark.offset = mark.offset.min(length));
         self.marks.sort_unstable_by(|a, b| a.offset.total_cmp(&b.offset).then(a.sequence.cmp(&b.sequence)));
@@ -172,7 +178,7 @@ impl Scanner {
     }
 
     /// Marks what one watch does up to `length`, and returns the length that it leaves. None if it is not finite.
-    #[inline]
+    #[inline(never)]
     fn examine(
         &mut self,
         slot: Slot,
@@ -192,8 +198,9 @@ impl Scanner {
         let (description, first_mark) = (dynamics.watches()[watch], self.marks.len());
         let band = band(segment, situation, watch, description.role, dynamics.rounding(watch, situation.values));
         let widest = band.at_start + band.slack + band.per_offset * end + band.relative * magnitude;
-        let (marks, scale) = (&mut self.marks, segment.scale);
-        let mut walk = Walk { watch, widest, scale, ..Walk::new(description, coefficients, band, side.stance, marks) };
+        let (marks, scale, cpu) = (&mut self.marks, segment.scale, segment.cpu);
+        let mut walk =
+            Walk { watch, widest, scale, cpu, ..Walk::new(description, coefficients, band, side.stance, marks) };
         walk.begin(side, situation.jump);
         walk.go_to(end);
         if let Some(offset) = walk.delicate_at {
@@ -235,6 +242,14 @@ impl Scanner {
     /// Brings the sides up to an offset at which the segment is left. `passed` marks have taken effect.
     #[inline]
     pub fn commit(&self, segment: &Segment, offset: f64, passed: usize, sides: &mut [Side]) {
+        if !self.candidates.is_empty() {
+            self.commit_candidates(segment, offset, passed, sides);
+        }
+    }
+
+    #[inline(never)]
+    fn commit_candidates(&self, segment: &Segment, offset: f64, passed: usize, sides: &mut [Side]) {
+        let mut buffer = [0.0; MAX_TERMS];
         for mark in &self.marks[..passed] {
             let side = &mut sides[mark.watch];
             side.stance = mark.stance;
@@ -243,7 +258,6 @@ impl Scanner {
             }
         }
         for &Candidate { slot: Slot { watch, bundle, lane }, role, band, widest, fires } in &self.candidates {
-            let mut buffer = [0.0; MAX_TERMS];
             let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
             let value = polynomial::value(coefficients, offset);
             let width = if value.abs() > widest { 0.0 } else { band.own_width(coefficients, offset) };

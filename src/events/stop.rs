@@ -26,6 +26,9 @@ impl<D: Dynamics> Engine<D> {
         let is_reached = target_offset <= segment.length * (1.0 + f64::EPSILON);
         let (offset, time) = if is_reached { (target_offset, Some(target)) } else { (segment.length, None) };
         let mut stop = Stop { offset, time, marks_end: course.marks_passed, has_crossings: false };
+        if marks.len() == course.marks_passed {
+            return Stop { offset: offset.max(course.offset), ..stop };
+        }
         // The end of the run moves a crossing only if it must, so that stopping there changes nothing. A timer does
         // move it, and so does an end that the step was cut to, which would otherwise leave a sliver of a step.
         let target_attracts = is_timer || !segment.end.is_empty();

@@ -3,7 +3,9 @@
 //! A node's operands always precede it, so a loop over ids replaces recursion, however deep the expression.
 //! Simplification never reorders a sum or a product: the rounding that the user wrote is the rounding that runs.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap;
 
 use super::operation::Operation;
 use super::tree::{Expr, Leaf, Tree};
@@ -186,8 +188,11 @@ impl Graph {
 
     /// Adds a user's expression. `input` gives the input that stands for each leaf other than a number.
     pub fn import(&mut self, expr: &Expr, seen: &mut Imported, input: impl Fn(Leaf) -> Result<usize>) -> Result<Id> {
-        let mut results: Vec<Id> = Vec::new();
-        let mut to_visit = vec![(expr, false)];
+        if let Tree::Leaf(Leaf::Number(value)) = expr.tree() {
+            return Ok(self.number(*value));
+        }
+        let (mut results, mut to_visit) = (Vec::<Id>::with_capacity(16), Vec::with_capacity(16));
+        to_visit.push((expr, false));
         while let Some((expr, operands_done)) = to_visit.pop() {
             let address: *const Tree = expr.tree();
             let id = match expr.tree() {
@@ -218,15 +223,30 @@ impl Graph {
 
     /// Every node that the roots depend on, themselves included, operands first.
     pub fn cone(&self, roots: &[Id]) -> Vec<Id> {
-        let mut seen = FxHashSet::with_capacity_and_hasher(32, Default::default());
-        let mut cone: Vec<Id> = Vec::with_capacity(32);
-        cone.extend(roots.iter().filter(|&&id| seen.insert(id)));
-        let mut next = 0;
-        while let Some(&id) = cone.get(next) {
-            cone.extend(self.node(id).operands().iter().filter(|&&operand| seen.insert(operand)));
-            next += 1;
+        /// With this many roots for each thousand nodes, one pass over the whole graph is quicker than a search.
+        const MANY: usize = 10;
+        let mut cone: Vec<Id> = Vec::with_capacity(16);
+        if 1000 * roots.len() >= MANY * self.nodes.len() {
+            let mut is_needed = vec![false; self.nodes.len()];
+            roots.iter().for_each(|root| is_needed[root.index()] = true);
+            for (index, node) in self.nodes.iter().enumerate().rev() {
+                if is_needed[index] {
+                    node.operands().iter().for_each(|operand| is_needed[operand.index()] = true);
+                    cone.push(Id(index as u32));
+                }
+            }
+        } else {
+            // Taking the newest node first brings all its repeats together.
+            let mut frontier = BinaryHeap::with_capacity(16);
+            frontier.extend(roots);
+            while let Some(id) = frontier.pop() {
+                if cone.last() != Some(&id) {
+                    self.node(id).operands().iter().for_each(|&operand| frontier.push(operand));
+                    cone.push(id);
+                }
+            }
         }
-        cone.sort_unstable();
+        cone.reverse();
         cone
     }
 

@@ -58,25 +58,33 @@ impl Program {
     }
 
     fn build(graph: &Graph, cone: Vec<Id>, roots: &[Id], slopes: &[(Id, Id)]) -> Self {
-        let mut program = Self { numbers: vec![0.0], ..Self::default() };
-        let mut registers = vec![0; cone.len()];
-        for (register, &id) in registers.iter_mut().zip(&cone) {
-            if let Some(value) = graph.value(id) {
-                *register = program.numbers.len() as u32;
-                program.numbers.push(value);
+        let count = |kind: fn(Node) -> bool| cone.iter().filter(|&&id| kind(graph.node(id))).count();
+        let numbers = 1 + count(|node| matches!(node, Node::Number(_)));
+        let inputs = count(|node| matches!(node, Node::Input(_)));
+        let mut program = Self {
+            numbers: Vec::with_capacity(numbers),
+            inputs: Vec::with_capacity(inputs),
+            instructions: Vec::with_capacity(cone.len() + 1 - numbers - inputs),
+            outputs: Vec::new(),
+        };
+        program.numbers.push(0.0);
+        let mut results = numbers + inputs..;
+        let assign = |&id: &Id| match graph.node(id) {
+            Node::Number(bits) => {
+                program.numbers.push(f64::from_bits(bits));
+                program.numbers.len() - 1
             }
-        }
-        for (register, &id) in registers.iter_mut().zip(&cone) {
-            if let Node::Input(index) = graph.node(id) {
-                *register = program.first_result() as u32;
+            Node::Input(index) => {
                 program.inputs.push(index);
+                numbers + program.inputs.len() - 1
             }
-        }
-        let results = registers.iter_mut().zip(&cone).filter(|(_, id)| matches!(graph.node(**id), Node::Apply(..)));
-        for ((register, _), next) in results.zip(program.first_result() as u32..) {
-            *register = next;
-        }
-        let register_of = |id: Id| cone.binary_search(&id).map_or(0, |place| registers[place]);
+            Node::Apply(..) => results.next().unwrap_or_default(),
+        };
+        let registers: Vec<usize> = cone.iter().map(assign).collect();
+        let register_of = |id: Id| match id {
+            Id::ZERO => 0,
+            _ => cone.binary_search(&id).map_or(0, |place| registers[place] as u32),
+        };
         for &id in &cone {
             if let Node::Apply(operation, operands) = graph.node(id) {
                 let slope = slopes.binary_search_by_key(&id, |pair| pair.0).map_or(0, |i| register_of(slopes[i].1));
@@ -85,6 +93,11 @@ impl Program {
         }
         program.outputs = roots.iter().map(|&root| register_of(root)).collect();
         program
+    }
+
+    /// The indices of the inputs that it reads.
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.inputs.iter().map(|&index| index as usize)
     }
 
     fn first_result(&self) -> usize {

@@ -30,6 +30,8 @@ pub struct Compiled {
     escape: Escape,
     /// Whether the segment's rows hold the constants for the current values.
     has_constants: bool,
+    /// The values that they were computed from.
+    constant_inputs: Vec<f64>,
     // Working space, kept so that a running model allocates nothing.
     pub(super) registers: Registers,
     pub(super) constraint: Constraint,
@@ -78,6 +80,7 @@ impl Compiled {
             stepper,
             escape: Escape::default(),
             has_constants: false,
+            constant_inputs: Vec::new(),
             registers: Registers::default(),
             constraint: Constraint::default(),
             key: ModeKey::default(),
@@ -120,13 +123,21 @@ impl Compiled {
         has_changed
     }
 
+    /// Whether a jump has left alone all that the constants were computed from.
+    #[inline]
+    fn keeps_constants(&self, values: &[f64]) -> bool {
+        let is_unchanged = |(input, &old): (usize, &f64)| values[input] == old;
+        let code = self.current.mode.series.as_ref().filter(|_| self.system.pairs.is_none());
+        code.is_some_and(|code| code.constants.inputs().zip(&self.constant_inputs).all(is_unchanged))
+    }
+
     /// The value of one of an event's expressions, if it has that one.
     #[inline]
     fn evaluate(
         &mut self,
         event: usize,
         what: &str,
-        part: fn(&Rule) -> &Option<Program>,
+        part: fn(&Rule) -> &Option<Box<Program>>,
         values: &[f64],
     ) -> Result<Option<f64>> {
         let Some(program) = part(&self.system.rules[event]) else { return Ok(None) };
@@ -235,7 +246,6 @@ impl Dynamics for Compiled {
     #[inline]
     fn prepare(&mut self, motion: &mut Motion) -> Result<()> {
         if motion.progress.jump != Jump::None {
-            self.has_constants = false;
             if self.has_guards() {
                 self.relatch(motion, true);
                 self.release_disturbed_contacts(motion);
@@ -253,6 +263,7 @@ impl Dynamics for Compiled {
                     self.relatch_pairs(motion);
                 }
             }
+            self.has_constants = self.has_constants && self.keeps_constants(&motion.progress.values);
         }
         let key = &self.current.mode.key;
         if !key.resting.is_empty() || !key.sliding.is_empty() {
@@ -284,6 +295,8 @@ impl Dynamics for Compiled {
         if let Some(code) = &mode.series
             && code.expansion.occupy(segment) | !std::mem::replace(&mut self.has_constants, true)
         {
+            self.constant_inputs.clear();
+            self.constant_inputs.extend(code.constants.inputs().map(|input| start.values[input]));
             let constants = code.constants.run(start.values, &mut self.registers);
             code.constant_cells
                 .iter()

@@ -216,6 +216,10 @@ impl Compiled {
         sweep.struck_in_pass = true;
         sweep.has_lost_energy |= rebound < 1.0;
         sweep.hardest = sweep.hardest.max(approach);
+        // A lone surface that has sent the body back needs no second pass.
+        if sweep.closed.len() == 1 && rebound > SPEED_RESOLUTION {
+            sweep.closed.clear();
+        }
         Ok(())
     }
 

@@ -161,7 +161,11 @@ fn split(network: &Network, mut members: Vec<usize>, groups: &mut Vec<Vec<usize>
         Series::Chain { argument, function, .. } => (argument, function as usize),
         _ => (0, 0),
     };
-    members.sort_by_cached_key(|&index| (class(index), rank(index), index));
+    // Mostly all are alike, and a plain sort is then far quicker.
+    members.sort_unstable();
+    if !members.is_sorted_by_key(|&index| (class(index), rank(index))) {
+        members.sort_by_cached_key(|&index| (class(index), rank(index)));
+    }
     groups.extend(members.chunk_by(|&a, &b| class(a) == class(b)).map(<[usize]>::to_vec));
 }
 

@@ -92,6 +92,7 @@ impl Network {
             |input: usize| *rates.get(input).unwrap_or(if input == rates.len() { &Id::ONE } else { &Id::ZERO });
         let mut builder = Builder::default();
         let (cone, slopes) = builder.survey(graph, [rates, watches].concat(), |input| rate_of(input) != Id::ZERO);
+        builder.reserve(cone.len());
         // States come first, in their declared order, which tends to line positions up with their velocities.
         let uses_time = builder.uses.get(graph.input(rates.len()).index()).is_some_and(|&uses| uses > 0);
         for input in (0..rates.len() + usize::from(uses_time)).filter(|&input| rate_of(input) != Id::ZERO) {
@@ -180,6 +181,12 @@ impl Builder {
                 return (cone, slopes);
             }
         }
+    }
+
+    fn reserve(&mut self, nodes: usize) {
+        self.series.reserve(nodes);
+        self.known.reserve(nodes);
+        self.forms.reserve(nodes);
     }
 
     fn add(&mut self, series: Series) -> usize {

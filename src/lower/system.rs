@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::pairs::Pairs;
 use super::switches::{Latcher, Switch, Variation};
 use crate::error::{Error, Result};
@@ -33,10 +35,10 @@ pub(crate) struct System {
 #[derive(Debug)]
 pub(crate) struct Rule {
     /// None where it always holds.
-    pub condition: Option<Program>,
+    pub condition: Option<Box<Program>>,
     /// None where it never holds.
-    pub stop: Option<Program>,
-    pub cooldown: Option<Program>,
+    pub stop: Option<Box<Program>>,
+    pub cooldown: Option<Box<Program>>,
     pub assigned: Vec<usize>,
     pub assignments: Program,
     /// The event function or the gap, without latches.
@@ -74,9 +76,9 @@ pub(crate) struct SurfaceRule {
     pub resting: usize,
     pub program: Program,
     /// The restitution, then the masses.
-    pub material: Program,
+    pub material: Arc<Program>,
     /// The surface's condition by its latches, which are watched during contact. None where it always holds.
-    pub holds_contact: Option<Program>,
+    pub holds_contact: Option<Box<Program>>,
 }
 
 impl SurfaceRule {
@@ -91,7 +93,12 @@ impl System {
         if model.names.states.is_empty() {
             return Err(Error::invalid("the model has no states"));
         }
-        let mut builder = Builder { graph: Graph::new(), imported: Imported::default(), names: &model.names };
+        let mut builder = Builder {
+            graph: Graph::new(),
+            imported: Imported::default(),
+            materials: FxHashMap::default(),
+            names: &model.names,
+        };
         let initial = model.initial_state.iter().zip(&model.names.states);
         let initial = initial
             .map(|(value, name)| builder.constant(value, "the initial value", name))
@@ -103,8 +110,8 @@ impl System {
             names: Arc::new(model.names.clone()),
             value_count: 0,
             param_values: model.param_values.clone(),
-            rules: Vec::new(),
-            surfaces: Vec::new(),
+            rules: Vec::with_capacity(model.rules.len()),
+            surfaces: Vec::with_capacity(model.rules.iter().filter(|rule| matches!(***rule, Kind::Surface(_))).count()),
             crossings: Vec::new(),
             timers: Vec::new(),
             switches: Vec::new(),
@@ -112,7 +119,7 @@ impl System {
         };
         let mut contact_conditions = Vec::new();
         for (rule, name) in model.rules.iter().zip(&model.names.events) {
-            match rule {
+            match &**rule {
                 Kind::Event(event) => builder.add_event(&mut system, event, name)?,
                 Kind::Surface(surface) => contact_conditions.push(builder.add_surface(&mut system, surface, name)?),
             }
@@ -162,7 +169,7 @@ impl System {
             surface.has_switches = self.rules[surface.event].function != Some(surface.gap);
             surface.program = Program::differentiable(graph, &[surface.gap]);
             if condition != Id::ONE {
-                surface.holds_contact = Some(Program::new(graph, &[condition]));
+                surface.holds_contact = Some(Program::new(graph, &[condition]).into());
                 roots.push((condition, graph.input(surface.resting)));
             }
         }
@@ -211,6 +218,8 @@ impl System {
 struct Builder<'a> {
     graph: Graph,
     imported: Imported,
+    /// Many surfaces have the same restitution and masses.
+    materials: FxHashMap<Vec<Id>, Arc<Program>>,
     names: &'a Names,
 }
 
@@ -237,9 +246,9 @@ impl Builder<'_> {
     }
 
     /// A program for an expression, unless it is the constant `usual`.
-    fn unless(&mut self, usual: Id, expr: &Expr, what: &str, owner: &str) -> Result<Option<Program>> {
+    fn unless(&mut self, usual: Id, expr: &Expr, what: &str, owner: &str) -> Result<Option<Box<Program>>> {
         let id = self.expression(expr, what, owner)?;
-        Ok((id != usual).then(|| Program::new(&self.graph, &[id])))
+        Ok((id != usual).then(|| Program::new(&self.graph, &[id]).into()))
     }
 
     /// The indices of some states, none of them twice.
@@ -338,7 +347,9 @@ impl Builder<'_> {
             mass,
             resting: 0,
             program: Program::default(),
-            material: Program::new(&self.graph, &material),
+            material: Arc::clone(
+                self.materials.entry(material).or_insert_with_key(|ids| Program::new(&self.graph, ids).into()),
+            ),
             holds_contact: None,
         });
         system.rules.push(Rule {

@@ -45,7 +45,7 @@ impl Model {
         let mut rates: Vec<&(Var, Expr)> = self.rates.iter().collect();
         rates.sort_by_key(|(state, _)| state.index);
         let rates = hasher.list("rates", rates.into_iter().map(|(_, rate)| rate));
-        rates.parts(self.rules.iter().map(|rule| match rule {
+        rates.parts(self.rules.iter().map(|rule| match &**rule {
             Kind::Event(event) => hasher.event(event),
             Kind::Surface(surface) => hasher.surface(surface),
         }))

@@ -14,6 +14,8 @@ pub(crate) use names::{Names, known};
 pub use settings::{Backend, Budget, Method, Settings};
 pub use surface::Surface;
 
+use std::sync::Arc;
+
 use crate::expr::{Expr, Owner, Param, Var};
 
 /// A hybrid system written as expressions. [`compile`](Self::compile) checks it and makes an integrator.
@@ -41,7 +43,8 @@ pub struct Model {
     pub(crate) initial_state: Vec<Expr>,
     pub(crate) param_values: Vec<f64>,
     pub(crate) rates: Vec<(Var, Expr)>,
-    pub(crate) rules: Vec<Kind>,
+    /// Shared, so that an integrator can keep a clone at little cost.
+    pub(crate) rules: Vec<Arc<Kind>>,
 }
 
 /// An [`Event`] or a [`Surface`], as [`Model::add`] takes it.
@@ -103,7 +106,7 @@ impl Model {
 
     /// Adds an [`Event`] or a [`Surface`]. Those that share an instant run in the order added, surfaces first.
     pub fn add(&mut self, name: impl Into<String>, rule: impl Into<Rule>) -> EventId {
-        self.rules.push(rule.into().0);
+        self.rules.push(Arc::new(rule.into().0));
         self.names.add_event(name.into())
     }
 }

@@ -5,6 +5,7 @@
 //! of signs on its Bernstein coefficients counts them, and bisection goes on until an interval has at most one.
 
 use super::polynomial::{self, MAX_TERMS, Point};
+use super::simd::{Cpu, Kernel, LANES, Vector};
 
 /// Bisection this deep has narrowed the interval by a factor of 1e77, beyond any feature that rounding leaves.
 const DEEPEST: u32 = 256;
@@ -31,7 +32,7 @@ const BINOMIAL: [[f64; MAX_TERMS]; MAX_TERMS] = {
 /// Calls `piece_ends_at` with increasing places, the last being `end`, between which the polynomial whose derivative
 /// is `slopes` is monotone to rounding. The first piece starts at 0.
 #[inline]
-pub(crate) fn for_each_monotone_piece(slopes: &[f64], end: f64, mut piece_ends_at: impl FnMut(f64)) {
+pub(crate) fn for_each_monotone_piece(slopes: &[f64], end: f64, cpu: Cpu, mut piece_ends_at: impl FnMut(f64)) {
     match *slopes {
         [] | [_] => {}
         [slope, curvature] => {
@@ -44,24 +45,39 @@ pub(crate) fn for_each_monotone_piece(slopes: &[f64], end: f64, mut piece_ends_a
         _ => {
             let mut buffer = [0.0; MAX_TERMS];
             let curvatures = polynomial::derivative(slopes, &mut buffer);
-            Search { slopes, curvatures, found: &mut piece_ends_at }.bisect(bernstein(slopes, end), 0.0, end, 0);
+            let control = cpu.run(Bernstein { coefficients: slopes, end });
+            Search { slopes, curvatures, found: &mut piece_ends_at }.bisect(control, 0.0, end, 0);
         }
     }
     piece_ends_at(end);
 }
 
-fn bernstein(coefficients: &[f64], end: f64) -> [f64; MAX_TERMS] {
-    let degree = coefficients.len() - 1;
-    let mut control = [0.0; MAX_TERMS];
-    let mut power = 1.0;
-    for (coefficient, binomials) in coefficients.iter().zip(&BINOMIAL) {
-        let weight = coefficient * power / binomials[degree];
-        for (point, binomial) in control[..=degree].iter_mut().zip(binomials) {
-            *point += weight * binomial;
+/// The Bernstein coefficients of a polynomial on `0..end`.
+struct Bernstein<'a> {
+    coefficients: &'a [f64],
+    end: f64,
+}
+
+impl Kernel for Bernstein<'_> {
+    type Output = [f64; MAX_TERMS];
+
+    #[inline(always)]
+    fn run<V: Vector>(self) -> Self::Output {
+        let degree = self.coefficients.len() - 1;
+        let (mut sums, mut power) = ([V::splat(0.0); MAX_TERMS / LANES], 1.0);
+        for (coefficient, binomials) in self.coefficients.iter().zip(&BINOMIAL) {
+            let weight = V::splat(coefficient * power / binomials[degree]);
+            for (sum, &binomials) in sums.iter_mut().zip(binomials.as_chunks().0) {
+                *sum = weight.mul_add(V::from_lanes(binomials), *sum);
+            }
+            power *= self.end;
         }
-        power *= end;
+        let mut control = [0.0; MAX_TERMS];
+        for (points, sum) in control.as_chunks_mut().0.iter_mut().zip(sums) {
+            *points = sum.pack().0;
+        }
+        control
     }
-    control
 }
 
 struct Search<'a> {
@@ -125,7 +141,7 @@ mod tests {
         let slopes = polynomial::derivative(coefficients, &mut buffer);
         let mut from = Point { x: 0.0, value: coefficients[0] };
         let mut roots = Vec::new();
-        for_each_monotone_piece(slopes, end, |x| {
+        for_each_monotone_piece(slopes, end, Cpu::best(), |x| {
             let to = Point { x, value: polynomial::value(coefficients, x) };
             if from.value * to.value < 0.0 {
                 roots.push(polynomial::root_between(coefficients, slopes, from, to, 1e-9));

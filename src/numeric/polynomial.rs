@@ -3,6 +3,9 @@
 /// The most coefficients that a polynomial of a step can have.
 pub(crate) const MAX_TERMS: usize = 32;
 
+/// The degree of a Taylor step at the default tolerance. Loops of this length are unrolled.
+pub(crate) const USUAL_DEGREE: usize = 28;
+
 #[inline]
 pub(crate) fn value(coefficients: &[f64], x: f64) -> f64 {
     horner(coefficients, x, |coefficient| coefficient)
@@ -14,9 +17,29 @@ pub(crate) fn magnitude(coefficients: &[f64], x: f64) -> f64 {
     horner(coefficients, x.abs(), f64::abs)
 }
 
-/// Horner's rule in `x⁴` on every fourth term, which cuts the chain of dependent operations to a quarter.
-#[inline]
+/// Short polynomials, as of free flight, are evaluated in line.
+#[inline(always)]
 fn horner(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
+    match *coefficients {
+        [] => 0.0,
+        [a] => map(a),
+        [a, b] => map(a) + x * map(b),
+        [a, b, c] => map(a) + x * (map(b) + x * map(c)),
+        _ => long_horner(coefficients, x, map),
+    }
+}
+
+fn long_horner(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
+    match coefficients.len().checked_sub(USUAL_DEGREE) {
+        Some(1) => in_four_chains(&coefficients[..=USUAL_DEGREE], x, map),
+        Some(0) => in_four_chains(&coefficients[..USUAL_DEGREE], x, map),
+        _ => in_four_chains(coefficients, x, map),
+    }
+}
+
+/// Horner's rule in `x⁴` on every fourth term, which cuts the chain of dependent operations to a quarter.
+#[inline(always)]
+fn in_four_chains(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
     let [constant, ref rest @ ..] = *coefficients else { return 0.0 };
     let (blocks, highest) = rest.as_chunks::<4>();
     let top = highest.iter().rfold(0.0, |sum, &coefficient| sum * x + map(coefficient));

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::polynomial::{MARGIN, MAX_TERMS};
+use super::polynomial::{MARGIN, MAX_TERMS, USUAL_DEGREE};
 use super::simd::{Cpu, Kernel, LANES, Pack, Vector};
 
 /// Polynomials in the *offset* `(t - start) / scale`, which runs from 0 to `length` in either direction of time.
@@ -94,8 +94,13 @@ impl Segment {
     /// Copies one polynomial to the front of `buffer`, without its trailing zeros.
     #[inline]
     pub(crate) fn polynomial<'a>(&self, bundle: &Bundle, lane: usize, buffer: &'a mut [f64; MAX_TERMS]) -> &'a [f64] {
-        for (coefficient, row) in buffer.iter_mut().zip(bundle.rows(&self.rows)) {
-            *coefficient = row.0[lane];
+        let rows = bundle.rows(&self.rows);
+        let mut copy =
+            |rows: &[Pack]| buffer.iter_mut().zip(rows).for_each(|(entry, row)| *entry = row.0[lane % LANES]);
+        if bundle.degree == USUAL_DEGREE {
+            copy(&rows[..=USUAL_DEGREE])
+        } else {
+            copy(rows)
         }
         let degree = buffer[..=bundle.degree].iter().rposition(|&coefficient| coefficient != 0.0).unwrap_or(0);
         &buffer[..=degree]
@@ -164,8 +169,10 @@ impl Kernel for WriteState<'_> {
         let mut all_finite = true;
         for bundle in &self.segment.layout.states {
             let rows = bundle.rows(&self.segment.rows);
-            let values =
-                horner::<V>(&rows[1..], self.offset, None).mul_add(V::splat(self.offset), V::load(&rows[0])).pack();
+            let values = match bundle.degree {
+                USUAL_DEGREE => value::<V>(&rows[..=USUAL_DEGREE], self.offset),
+                _ => value::<V>(rows, self.offset),
+            };
             for (lane, state) in bundle.lanes() {
                 self.state[state] = values.0[lane];
                 all_finite &= values.0[lane].is_finite();
@@ -207,11 +214,19 @@ impl Kernel for Screen<'_> {
     fn run<V: Vector>(self) {
         for (bundle, signs) in self.segment.layout.watches.iter().zip(self.signs) {
             let rows = bundle.rows(&self.segment.rows);
-            *signs = (V::splat(0.0).max(clearance::<V>(rows, self.end))
-                * V::load(&rows[0]).if_negative(V::splat(-1.0), V::splat(1.0)))
-            .pack();
+            let clearance = match bundle.degree {
+                USUAL_DEGREE => clearance::<V>(&rows[..=USUAL_DEGREE], self.end),
+                _ => clearance::<V>(rows, self.end),
+            };
+            let side = V::load(&rows[0]).if_negative(V::splat(-1.0), V::splat(1.0));
+            *signs = (V::splat(0.0).max(clearance) * side).pack();
         }
     }
+}
+
+#[inline(always)]
+fn value<V: Vector>(rows: &[Pack], x: f64) -> Pack {
+    horner::<V>(&rows[1..], x, None).mul_add(V::splat(x), V::load(&rows[0])).pack()
 }
 
 /// Positive only where a polynomial keeps well away from zero up to `end`.

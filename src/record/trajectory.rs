@@ -24,6 +24,7 @@ pub struct Trajectory {
 }
 
 /// A model's event functions, kept so that figures can draw them.
+#[cfg_attr(not(feature = "plot"), expect(dead_code, reason = "only figures call it"))]
 pub(crate) trait EventFunctions: fmt::Debug + Send + Sync {
     /// The value of an event's function or a surface's gap; none for a timer.
     fn value(&self, event: usize, time: f64, state: &[f64]) -> Option<f64>;
@@ -57,11 +58,13 @@ impl Piece {
     }
 
     /// The time at a fraction of the way through.
+    #[cfg(feature = "plot")]
     pub fn time_at(&self, fraction: f64) -> f64 {
         (1.0 - fraction) * self.times[0] + fraction * self.times[1]
     }
 
     /// One state at a fraction of the way through. Unlike a time, a fraction resolves the shortest piece.
+    #[cfg(feature = "plot")]
     pub fn value_at(&self, state: usize, fraction: f64) -> f64 {
         let offset = (1.0 - fraction) * self.span[0] + fraction * self.span[1];
         polynomial::value(&self.coefficients[state * self.terms..][..self.terms], offset)
@@ -91,10 +94,12 @@ impl Trajectory {
         Self { log: EventLog::new(names), pieces: Vec::new(), functions: None }
     }
 
+    #[cfg(feature = "plot")]
     pub(crate) fn names(&self) -> &Names {
         &self.log.names
     }
 
+    #[cfg(feature = "plot")]
     pub(crate) fn pieces(&self) -> &[Piece] {
         &self.pieces
     }

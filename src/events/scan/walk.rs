@@ -4,8 +4,8 @@ use super::{Approach, Band, LOOK_AHEAD, Mark};
 use crate::events::dynamics::{Role, Watch};
 use crate::events::motion::Jump;
 use crate::events::side::{Side, Stance};
-use crate::numeric::for_each_monotone_piece;
 use crate::numeric::polynomial::{self, MAX_TERMS, Point};
+use crate::numeric::{Cpu, for_each_monotone_piece};
 
 const ROOT_PRECISION: f64 = 1e-9;
 
@@ -28,6 +28,7 @@ pub(super) struct Walk<'a> {
     pub band: Band,
     pub widest: f64,
     pub scale: f64,
+    pub cpu: Cpu,
     pub stance: Stance,
     pub marks: &'a mut Vec<Mark>,
     /// Just past the first crossing that ends the step.
@@ -45,7 +46,19 @@ impl<'a> Walk<'a> {
         marks: &'a mut Vec<Mark>,
     ) -> Self {
         let (widest, ends_at, delicate_at) = (f64::INFINITY, None, None);
-        Self { watch: 0, description, coefficients, band, widest, scale: 1.0, stance, marks, ends_at, delicate_at }
+        Self {
+            watch: 0,
+            description,
+            coefficients,
+            band,
+            widest,
+            scale: 1.0,
+            cpu: Cpu::Portable,
+            stance,
+            marks,
+            ends_at,
+            delicate_at,
+        }
     }
 
     fn is_event(&self) -> bool {
@@ -104,7 +117,7 @@ impl<'a> Walk<'a> {
         let mut buffer = [0.0; MAX_TERMS];
         let slopes = polynomial::derivative(self.coefficients, &mut buffer);
         let mut from = Point { x: 0.0, value: self.coefficients[0] };
-        for_each_monotone_piece(slopes, end, |x| {
+        for_each_monotone_piece(slopes, end, self.cpu, |x| {
             if self.ends_at.is_none() {
                 let to = Point { x, value: polynomial::value(self.coefficients, x) };
                 self.follow(slopes, from, to);

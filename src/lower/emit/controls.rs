@@ -1,6 +1,6 @@
 //! Lists the series that limit a step.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Emitter;
 use crate::expr::Id;
@@ -11,18 +11,19 @@ use crate::step::{Control, Quantity, Root, Saturation};
 use crate::tape::{FIRST_FREE_ROW, Instruction, Operation};
 
 impl Emitter<'_> {
-    /// The states and watches that are not polynomials.
+    /// The states and watches that are not polynomials, and whose accuracy does not follow from another's.
     pub(super) fn controls(&mut self, layout: &Layout) -> Vec<Control> {
+        let integrated: FxHashSet<usize> =
+            layout.states.iter().flat_map(|bundle| bundle.lanes().map(|(_, input)| input)).collect();
+        let needs_control =
+            |series: usize| self.network.degrees[series] == UNBOUNDED && !self.follows_a_velocity(series, &integrated);
         let mut quantities: FxHashMap<usize, [Option<Quantity>; LANES]> = FxHashMap::default();
         for (bundles, quantity) in
             [(&layout.watches, Quantity::Watch as fn(usize) -> Quantity), (&layout.states, Quantity::State)]
         {
             for bundle in bundles {
                 let pack = self.packing.packs[(bundle.first_row - FIRST_FREE_ROW) / self.stride];
-                for (lane, member) in bundle
-                    .lanes()
-                    .filter(|&(lane, _)| pack[lane].is_some_and(|series| self.network.degrees[series] == UNBOUNDED))
-                {
+                for (lane, member) in bundle.lanes().filter(|&(lane, _)| pack[lane].is_some_and(needs_control)) {
                     quantities.entry(bundle.first_row).or_default()[lane] = Some(quantity(member));
                 }
             }
@@ -34,6 +35,24 @@ impl Emitter<'_> {
             Control { row, order: self.order, mask, quantities, root: None }
         };
         quantities.into_iter().map(control).collect()
+    }
+
+    /// Whether a series is a position, or one times and plus constants. Its terms are those of its velocity, one order
+    /// later, so it is as accurate as that is.
+    fn follows_a_velocity(&self, index: usize, integrated: &FxHashSet<usize>) -> bool {
+        let series = &self.network.series;
+        let velocity_of = |index: usize| match series[index] {
+            Series::State { ref rate, .. } if rate.len() == 1 => Some(rate[0].series)
+                .filter(|&rate| matches!(series[rate], Series::State { input, .. } if integrated.contains(&input))),
+            _ => None,
+        };
+        let mut moving = series[index].operands().filter(|&operand| self.network.degrees[operand] > 0);
+        let position = match (&series[index], moving.next(), moving.next()) {
+            (Series::Sum(_), Some(only), None) => only,
+            _ => index,
+        };
+        // Of two states that are each other's rates, neither can rely on the other.
+        velocity_of(position).is_some_and(|velocity| velocity_of(velocity).is_none())
     }
 
     /// The fractional powers, each counted only while its branch is taken.

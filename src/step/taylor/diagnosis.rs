@@ -15,7 +15,7 @@ impl Taylor {
         let lanes = expansion.controls.chunks(1).flat_map(|control| (0..LANES).map(move |lane| (control, lane)));
         let limits = lanes.filter_map(|(control, lane)| {
             let quantity = control[0].quantities[lane]?;
-            let log_length = self.limit(segment, control, 3, Some(lane)).log_length;
+            let log_length = self.limit::<false>(segment, control, Some(lane)).log_length;
             Some((if log_length.is_nan() { -UNLIMITED } else { log_length }, quantity))
         });
         limits.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Quantity::State(0), |(_, quantity)| quantity)

@@ -21,7 +21,7 @@ use crate::tape::Tape;
 
 /// The last term of a series is held this far below the tolerance. Unlike rounding, truncation errs the same way at
 /// every step, so it must be well below rounding if it is not to dominate a long run.
-const LAST_TERM_MARGIN: f64 = 1.0 / 128.0;
+const LAST_TERM_MARGIN: f64 = 1.0 / 32.0;
 
 /// How much a step may outgrow the last when no series limits it.
 const GROWTH: f64 = 8.0;
@@ -88,14 +88,15 @@ impl Taylor {
         if expansion.controls.is_empty() {
             segment.length = reach.min(self.max_step) / scale;
         } else {
-            if rough_exp2(limit.log_length) * scale < pace.proposed / 4.0 || pace.proposed == 0.0 {
-                limit = self.close_limit(expansion, segment);
-            }
-            let natural = if limit.log_length < UNLIMITED {
-                rough_exp2(limit.log_length.min(WIDEST_LOG_LENGTH))
-            } else {
-                reach / scale
+            let length = |limit: &Limit| match limit.log_length < UNLIMITED {
+                true => rough_exp2(limit.log_length.min(WIDEST_LOG_LENGTH)),
+                false => reach / scale,
             };
+            let mut natural = length(&limit);
+            if natural * scale < pace.proposed / 4.0 || pace.proposed == 0.0 {
+                limit = self.close_limit(expansion, segment);
+                natural = length(&limit);
+            }
             segment.length = natural.min(self.max_step / scale);
             self.shorten(expansion, field, start, pace, segment, limit.has_flat_series)?;
         }
@@ -114,7 +115,7 @@ impl Taylor {
             let (first, last) = (&segment.rows[bundle.first_row], &segment.rows[bundle.first_row + bundle.degree]);
             (0..LANES).all(|lane| (first.0[lane] + last.0[lane]).is_finite() | bundle.members[lane].is_none())
         };
-        let mut limit = self.limit(segment, &expansion.controls, 3, None);
+        let mut limit = self.limit::<false>(segment, &expansion.controls, None);
         // Unused lanes may hold anything, so a sum that is not finite is only a reason to look closely.
         let ends = |bundle: &Bundle| segment.rows[bundle.first_row] + segment.rows[bundle.first_row + bundle.degree];
         let sum = expansion.polynomials.iter().map(ends).fold(Pack::default(), |sum, ends| sum + ends);
@@ -125,9 +126,9 @@ impl Taylor {
     }
 
     #[inline]
-    fn limit(&self, segment: &Segment, controls: &[Control], leading_terms: usize, lane: Option<usize>) -> Limit {
+    fn limit<const CLOSELY: bool>(&self, segment: &Segment, controls: &[Control], lane: Option<usize>) -> Limit {
         let (rows, log_tolerance) = (&segment.rows[..], self.log_tolerance);
-        segment.cpu.run(StepLimit { rows, controls, leading_terms, log_tolerance, lane })
+        segment.cpu.run(StepLimit::<CLOSELY> { rows, controls, log_tolerance, lane })
     }
 
     /// Expands again if the step is far below the scale.
@@ -148,9 +149,8 @@ impl Taylor {
         self.close_limit(expansion, segment)
     }
 
-    /// Measures each series against nearly all its terms, since the first few may be zero, as after a start from rest.
     fn close_limit(&self, expansion: &Expansion, segment: &Segment) -> Limit {
-        self.limit(segment, &expansion.controls, expansion.order - 3, None)
+        self.limit::<true>(segment, &expansion.controls, None)
     }
 
     /// Tells overflow, which a smaller scale cures, from a point where there is no series.

@@ -3,11 +3,14 @@
 //! Every series is measured against itself: its last terms must be small beside its own first ones. No unit, of a
 //! state, an event function or time, enters the result.
 
+use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Vector};
 use crate::step::Quantity;
 
 /// A limit that no series sets, as a logarithm.
 pub(super) const UNLIMITED: f64 = 1e6;
+
+const FEW: usize = 3;
 
 /// A root's series only has to converge, not to be accurate: what it feeds is controlled by itself.
 const ROOT_LOG_TOLERANCE: f64 = -6.0;
@@ -41,19 +44,20 @@ pub(super) struct Limit {
     pub has_flat_series: bool,
 }
 
-/// The limit from some controls, each series measured against its first `leading_terms` terms.
-pub(super) struct StepLimit<'a> {
+/// The limit from some controls. Each series is measured against its first few terms, or `CLOSELY` against nearly all,
+/// since the first may be zero, as after a start from rest.
+pub(super) struct StepLimit<'a, const CLOSELY: bool> {
     pub rows: &'a [Pack],
     pub controls: &'a [Control],
-    pub leading_terms: usize,
+
     pub log_tolerance: f64,
     /// Counts one lane only.
     pub lane: Option<usize>,
 }
 
 /// `RECIPROCALS[n]` is `1 / n`.
-const RECIPROCALS: [f64; 32] = {
-    let mut table = [0.0; 32];
+const RECIPROCALS: [f64; MAX_TERMS] = {
+    let mut table = [0.0; MAX_TERMS];
     let mut n = 1;
     while n < table.len() {
         table[n] = 1.0 / n as f64;
@@ -62,7 +66,7 @@ const RECIPROCALS: [f64; 32] = {
     table
 };
 
-impl Kernel for StepLimit<'_> {
+impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
     type Output = Limit;
 
     #[inline(always)]
@@ -76,12 +80,14 @@ impl Kernel for StepLimit<'_> {
             let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
             let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
             let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
-            for (j, term) in series[..self.leading_terms].iter().enumerate() {
+            let leading = &series[..if CLOSELY { control.order - FEW } else { FEW }];
+            for (j, term) in leading.iter().enumerate() {
                 let size = if j == 0 { V::load(term).abs() + V::splat(NEGLIGIBLE) } else { V::load(term) };
                 let (log_size, span) = (size.rough_log2(), control.order - j);
                 // Each of the last two terms gives a radius of convergence, and the step is a fraction of it.
-                let fraction = V::splat(log_tolerance * RECIPROCALS[span]);
-                by_last = by_last.max((log_size - log_last).mul_add(V::splat(RECIPROCALS[span]), fraction));
+                let reciprocal = V::splat(RECIPROCALS[span]);
+                let fraction = V::splat(log_tolerance) * reciprocal;
+                by_last = by_last.max((log_size - log_last).mul_add(reciprocal, fraction));
                 let by_this = (log_size - log_before_last).mul_add(V::splat(RECIPROCALS[span - 1]), fraction);
                 by_before_last = by_before_last.max(by_this);
             }

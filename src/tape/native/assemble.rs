@@ -10,51 +10,57 @@ use crate::tape::Row;
 
 const REGISTERS: usize = 16;
 
-#[derive(Clone, Copy, Default)]
-struct Contents {
-    /// The register must not change before this step has run.
-    busy_until: usize,
-    /// The row that it is a copy of, and the step that stored it.
-    copy: Option<(Row, usize)>,
+const NO_ROW: Row = Row::MAX;
+
+pub(super) struct Assembler<'a> {
+    code: &'a mut Encoder,
+    /// Each register must not change before this step has run.
+    busy_until: [u32; REGISTERS],
+    /// The row that each is a copy of.
+    copies: [Row; REGISTERS],
+    /// One more than the step that stored each copy, and 0 where there is none.
+    stored_at: [u32; REGISTERS],
+    /// The register with the result of each step so far in this trace.
+    homes: Vec<Register>,
+    earlier_steps: u32,
 }
 
-pub(super) fn assemble(steps: &[Step], code: &mut Encoder) -> Option<()> {
-    let mut last_uses = vec![0; steps.len()];
-    for (index, step) in steps.iter().enumerate() {
-        for operand in step.operands {
-            if let Value::Step(source) = operand {
-                last_uses[source as usize] = index;
+impl<'a> Assembler<'a> {
+    pub fn new(code: &'a mut Encoder) -> Self {
+        let (busy_until, copies, stored_at) = ([0; REGISTERS], [NO_ROW; REGISTERS], [0; REGISTERS]);
+        Self { code, busy_until, copies, stored_at, homes: Vec::new(), earlier_steps: 0 }
+    }
+
+    /// Appends a trace, which runs straight after the last and so finds its rows in the registers.
+    pub fn append(&mut self, steps: &[Step]) -> Option<()> {
+        self.earlier_steps = self.now();
+        self.homes.clear();
+        let mut last_uses = vec![0; steps.len()];
+        for (step, index) in steps.iter().zip(self.earlier_steps..) {
+            for operand in step.operands {
+                if let Value::Step(source) = operand {
+                    last_uses[source as usize] = index;
+                }
             }
         }
+        for (step, last_use) in steps.iter().zip(last_uses) {
+            let home = self.encode(step)?;
+            let busy_until = &mut self.busy_until[home as usize];
+            *busy_until = (last_use + 1).max(*busy_until);
+            self.homes.push(home);
+        }
+        Some(())
     }
-    let mut assembler =
-        Assembler { code, registers: [Contents::default(); REGISTERS], homes: Vec::with_capacity(steps.len()) };
-    for (step, last_use) in steps.iter().zip(last_uses) {
-        let home = assembler.encode(step)?;
-        let busy_until = &mut assembler.registers[home as usize].busy_until;
-        *busy_until = (last_use + 1).max(*busy_until);
-        assembler.homes.push(home);
-    }
-    Some(())
-}
 
-struct Assembler<'a> {
-    code: &'a mut Encoder,
-    registers: [Contents; REGISTERS],
-    /// The register with the result of each step so far.
-    homes: Vec<Register>,
-}
-
-impl Assembler<'_> {
     /// The index of the step being encoded.
-    fn now(&self) -> usize {
-        self.homes.len()
+    fn now(&self) -> u32 {
+        self.earlier_steps + self.homes.len() as u32
     }
 
     fn locate(&mut self, value: Value) -> Option<Operand> {
         let register = match value {
             Value::Step(index) => self.homes[index as usize],
-            Value::Row(row) => match self.registers.iter().position(|r| r.copy.is_some_and(|copy| copy.0 == row)) {
+            Value::Row(row) => match self.copies.iter().position(|&copy| copy == row) {
                 Some(register) => register as Register,
                 None => return Operand::row(row),
             },
@@ -65,7 +71,7 @@ impl Assembler<'_> {
     /// Keeps a register as it is during the current step.
     fn hold(&mut self, register: Register) -> Register {
         let now = self.now();
-        let busy_until = &mut self.registers[register as usize].busy_until;
+        let busy_until = &mut self.busy_until[register as usize];
         *busy_until = (now + 1).max(*busy_until);
         register
     }
@@ -73,9 +79,12 @@ impl Assembler<'_> {
     /// An empty register, or else the one with the oldest copy.
     fn claim(&mut self) -> Option<Register> {
         let now = self.now();
-        let free = self.registers.iter().enumerate().filter(|(_, contents)| contents.busy_until <= now);
-        let (register, _) = free.min_by_key(|(_, contents)| contents.copy.map_or(0, |(_, stored)| stored + 1))?;
-        self.registers[register].copy = None;
+        let is_free = |&register: &usize| self.busy_until[register] <= now;
+        let free = || (0..REGISTERS).filter(is_free);
+        let register = free()
+            .find(|&register| self.stored_at[register] == 0)
+            .or_else(|| free().min_by_key(|&it| self.stored_at[it]))?;
+        (self.copies[register], self.stored_at[register]) = (NO_ROW, 0);
         Some(self.hold(register as Register))
     }
 
@@ -94,8 +103,10 @@ impl Assembler<'_> {
 
     /// Encodes a step, and returns the register with its result.
     fn encode(&mut self, step: &Step) -> Option<Register> {
-        let [mut a, mut b, c] =
-            [self.locate(step.operands[0])?, self.locate(step.operands[1])?, self.locate(step.operands[2])?];
+        let [first, second, third] = step.operands;
+        let mut a = self.locate(first)?;
+        let mut b = if second == first { a } else { self.locate(second)? };
+        let c = if third == first { a } else { self.locate(third)? };
         if let (Kind::Add | Kind::Mul | Kind::MulAdd, Operand::Memory(..)) = (step.kind, a) {
             (a, b) = (b, a);
         }
@@ -103,7 +114,7 @@ impl Assembler<'_> {
             Kind::Store(row) => {
                 let register = self.in_register(a)?;
                 self.code.emit(encode::STORE, register, UNUSED, Operand::row(row)?);
-                self.registers[register as usize].copy = Some((row, self.now()));
+                (self.copies[register as usize], self.stored_at[register as usize]) = (row, self.now() + 1);
                 register
             }
             Kind::MulAdd => {
@@ -140,8 +151,7 @@ impl Assembler<'_> {
     }
 
     fn may_overwrite(&self, register: Register) -> bool {
-        let contents = self.registers[register as usize];
-        contents.copy.is_none() && contents.busy_until <= self.now() + 1
+        self.copies[register as usize] == NO_ROW && self.busy_until[register as usize] <= self.now() + 1
     }
 
     /// Picks the cheapest shuffle: a broadcast from memory costs only a load, and one within halves a single cycle.

@@ -13,6 +13,7 @@ mod trace;
 
 use memmap2::{Mmap, MmapMut};
 
+use self::assemble::Assembler;
 use self::encode::Encoder;
 use self::trace::Tracer;
 use super::interpret::Checked;
@@ -53,8 +54,13 @@ impl Code {
 }
 
 fn straight_line(tape: &Checked) -> Option<Encoder> {
-    let (mut tracer, mut code) = (Tracer::default(), Encoder::default());
-    (0..=tape.last_pass()).try_for_each(|pass| tracer.trace(tape.native_part(pass), pass, LONGEST_STRAIGHT_LINE))?;
-    assemble::assemble(&tracer.steps, &mut code)?;
+    let (mut tracer, mut code, mut steps_left) = (Tracer::default(), Encoder::default(), LONGEST_STRAIGHT_LINE);
+    let mut assembler = Assembler::new(&mut code);
+    for pass in 0..=tape.last_pass() {
+        tracer.steps.clear();
+        tracer.trace(tape.native_part(pass), pass, steps_left)?;
+        steps_left -= tracer.steps.len();
+        assembler.append(&tracer.steps)?;
+    }
     Some(code)
 }

@@ -8,7 +8,7 @@ use std::mem::{Discriminant, discriminant};
 
 use rustc_hash::FxHashMap;
 
-use super::assemble::assemble;
+use super::assemble::Assembler;
 use super::encode::{Encoder, OPERAND_BASES, PASS_BASE, based};
 use super::trace::Tracer;
 use crate::tape::interpret::Checked;
@@ -64,7 +64,7 @@ pub(super) fn generate(tape: &Checked) -> Option<(Encoder, usize)> {
                 tracer.trace(rebased.as_ref().map_or(run, std::slice::from_ref), pass, MOST_STEPS - steps)?;
                 steps += tracer.steps.len();
                 calls.push((pass, *routines.entry(shape).or_insert(code.bytes.len()), operands));
-                assemble(&tracer.steps, &mut code)?;
+                Assembler::new(&mut code).append(&tracer.steps)?;
                 code.end_routine();
             } else {
                 calls.push((pass, routines[&shape], operands));
