@@ -16,7 +16,7 @@ use super::dynamics::{Dynamics, Role};
 use super::motion::Jump;
 use super::side::{Side, Stance};
 use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{LANES, NEGLIGIBLE, Pack, Segment, prefetch};
+use crate::numeric::{NEGLIGIBLE, Pack, Segment, prefetch};
 
 /// The band is this many times the first-order bound on rounding, which leaves out errors in the state itself.
 pub(crate) const ROUNDING_MARGIN: f64 = 8.0;
@@ -155,12 +155,10 @@ impl Scanner {
         segment.screen_watches(segment.length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
         let mut length = segment.length;
         for (index, bundle) in segment.layout.watches.iter().enumerate() {
-            let kept_signs = self.kept_signs[index].0;
-            for lane in 0..LANES {
+            for (lane, kept_sign) in self.kept_signs[index].0.into_iter().enumerate() {
                 let Some(watch) = bundle.members[lane].map(|member| member as usize) else { continue };
                 let Side { stance, slack, .. } = situation.sides[watch];
-                let keeps_side =
-                    (kept_signs[lane] > 0.0) & (stance.sign > 0) | (kept_signs[lane] < 0.0) & (stance.sign < 0);
+                let keeps_side = (kept_sign > 0.0) & (stance.sign > 0) | (kept_sign < 0.0) & (stance.sign < 0);
                 if !(keeps_side & stance.is_clear & (slack == 0.0)) {
                     let slot = Slot { watch, bundle: index, lane };
                     length = self.examine(slot, length, segment, situation, dynamics).ok_or(watch)?;

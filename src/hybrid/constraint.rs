@@ -23,6 +23,12 @@ impl Constraint {
         self.gradient.iter().map(|&(state, slope)| slope * along(state)).sum()
     }
 
+    /// The same for its own direction, of a surface, whose two lists have the same states in the same order.
+    #[inline]
+    pub fn own_response(&self) -> f64 {
+        self.gradient.iter().zip(&self.direction).map(|(slope, component)| slope.1 * component.1).sum()
+    }
+
     /// Moves the state along the direction, by `amount` of it.
     pub fn push(&self, amount: f64, values: &mut [f64]) {
         for &(state, component) in &self.direction {

@@ -200,7 +200,7 @@ impl Compiled {
             let index = self.current.mode.key.resting[place];
             let gap = self.touch(index, values)?.gap;
             let surface = &self.system.surfaces[index];
-            let shift = -gap / self.constraint.response_to(&self.constraint);
+            let shift = -gap / self.constraint.own_response();
             if !surface.is_limit && shift.is_finite() {
                 for (&position, &(_, component)) in surface.coordinates.iter().zip(&self.constraint.direction) {
                     values[position] += shift * component;

@@ -76,7 +76,7 @@ impl Field for ModeField<'_> {
 
 /// The event functions with the params as they were when recording began.
 #[derive(Debug)]
-#[cfg_attr(not(feature = "plot"), expect(dead_code, reason = "only figures read it"))]
+
 pub(super) struct FrozenFunctions {
     pub system: std::sync::Arc<System>,
     pub values: Vec<f64>,

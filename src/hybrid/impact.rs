@@ -89,7 +89,7 @@ impl Compiled {
     fn approach(&self, way: f64) -> f64 {
         let constraint = &self.constraint;
         match constraint.residual.abs() > constraint.rounding {
-            true => -way * constraint.residual / constraint.response_to(constraint).sqrt(),
+            true => -way * constraint.residual / constraint.own_response().sqrt(),
             false => 0.0,
         }
     }
@@ -109,17 +109,22 @@ impl Compiled {
                 side.streak = 0;
                 continue;
             }
+            motion.progress.sides[index].leave_to(1);
+            let has_died_out =
+                crossing.approach == Approach::Sinking || motion.progress.sides[index].streak >= SETTLED_STREAK;
+            // The sweep will look at its speed.
+            if crossing.approach == Approach::Clear && !is_limit && !has_died_out {
+                has_impact = true;
+                continue;
+            }
             let gap = self.touch(index, &motion.progress.values)?.gap;
             self.check_normal(index)?;
-            motion.progress.sides[index].leave_to(1);
             if crossing.approach == Approach::Jumped {
                 let name = self.surface_name(index);
                 let message = format!("the body is behind the surface `{name}`, whose gap is {gap:?}");
                 motion.note_jump(Jump::Set);
                 return Err(Error::new(ErrorKind::Penetration, message).about(name));
             }
-            let has_died_out =
-                crossing.approach == Approach::Sinking || motion.progress.sides[index].streak >= SETTLED_STREAK;
             if is_limit || has_died_out || self.approach(motion.progress.way) <= 0.0 {
                 self.begin_contact(index, motion, true)?;
             } else {
@@ -135,7 +140,7 @@ impl Compiled {
     /// Impulses and contact forces divide by the square of the normal of the surface last touched.
     fn check_normal(&self, index: usize) -> Result<()> {
         let size = self.constraint.gradient.iter().map(|entry| entry.1.abs()).sum::<f64>();
-        if size == 0.0 || !size.is_finite() || self.constraint.response_to(&self.constraint).is_normal() {
+        if size == 0.0 || !size.is_finite() || self.constraint.own_response().is_normal() {
             return Ok(());
         }
         let name = self.surface_name(index);
@@ -176,6 +181,7 @@ impl Compiled {
             // The drift of a contact is no approach.
             let is_at_rest = is_resting && !self.is_disturbed(index, &progress.anchor, &progress.values);
             let touch = self.touch(index, &progress.values)?;
+            self.check_normal(index)?;
             let approach = self.approach(progress.way);
             // A callback may have moved the body away.
             let is_open = !is_resting && !touch.is_closed(&progress.sides[index]);
@@ -199,7 +205,7 @@ impl Compiled {
     /// Applies the impulse of the surface last touched.
     fn bounce(&mut self, index: usize, restitution: f64, approach: f64, motion: &mut Motion) -> Result<()> {
         let rebound = if motion.progress.way > 0.0 { restitution } else { restitution.recip() };
-        let impulse = -(1.0 + rebound) * self.constraint.residual / self.constraint.response_to(&self.constraint);
+        let impulse = -(1.0 + rebound) * self.constraint.residual / self.constraint.own_response();
         if !impulse.is_finite() {
             let name = self.surface_name(index);
             let (kind, fault) = match rebound.is_finite() {
@@ -268,10 +274,10 @@ impl Compiled {
         for (index, other) in struck().flat_map(|index| struck().map(move |other| (index, other))) {
             if index != other && self.system.surfaces[index].shares_a_body_with(&self.system.surfaces[other]) {
                 let rounding = ROUNDING_MARGIN * self.touch(other, &progress.values)?.gap_rounding;
-                let hop = rounding / self.constraint.response_to(&self.constraint).sqrt();
+                let hop = rounding / self.constraint.own_response().sqrt();
                 self.touch(index, &progress.values)?;
                 let side = &mut progress.sides[index];
-                side.slack = side.slack.max(hop * self.constraint.response_to(&self.constraint).sqrt());
+                side.slack = side.slack.max(hop * self.constraint.own_response().sqrt());
             }
         }
         Ok(())
