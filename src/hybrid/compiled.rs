@@ -123,6 +123,26 @@ impl Compiled {
         has_changed
     }
 
+    /// Brings the branches, contacts and slides in line with the state.
+    fn follow_jump(&mut self, motion: &mut Motion) -> Result<()> {
+        self.relatch(motion, true);
+        self.release_disturbed_contacts(motion);
+        if !self.system.switches.is_empty() {
+            self.excuse_kinks(motion)?;
+            self.tie_to_slides(&mut motion.progress);
+        }
+        if self.select_mode(&motion.progress.values) {
+            motion.forget_rebounds();
+        }
+        while self.end_powerless_slide(motion) {
+            self.select_mode(&motion.progress.values);
+        }
+        if self.pair_model.is_some() {
+            self.relatch_pairs(motion);
+        }
+        Ok(())
+    }
+
     /// Whether a jump has left alone all that the constants were computed from.
     #[inline]
     fn keeps_constants(&self, values: &[f64]) -> bool {
@@ -247,21 +267,7 @@ impl Dynamics for Compiled {
     fn prepare(&mut self, motion: &mut Motion) -> Result<()> {
         if motion.progress.jump != Jump::None {
             if self.has_guards() {
-                self.relatch(motion, true);
-                self.release_disturbed_contacts(motion);
-                if !self.system.switches.is_empty() {
-                    self.excuse_kinks(motion)?;
-                    self.tie_to_slides(&mut motion.progress);
-                }
-                if self.select_mode(&motion.progress.values) {
-                    motion.forget_rebounds();
-                }
-                while self.end_powerless_slide(motion) {
-                    self.select_mode(&motion.progress.values);
-                }
-                if self.pair_model.is_some() {
-                    self.relatch_pairs(motion);
-                }
+                self.follow_jump(motion)?;
             }
             self.has_constants = self.has_constants && self.keeps_constants(&motion.progress.values);
         }

@@ -12,6 +12,7 @@ mod impact;
 mod modes;
 mod pairs;
 mod singular;
+mod sliding;
 mod switching;
 mod ties;
 

@@ -17,6 +17,9 @@ pub(super) struct Constraint {
     pub direction: Vec<(usize, Id)>,
 }
 
+/// For each contact and slide so far, the states that it restricts, or none if it depends on time.
+pub(super) type Held = Vec<Vec<usize>>;
+
 pub(super) struct Solution {
     pub strengths: Vec<Id>,
     /// The pivots of the elimination. With one constraint, how fast a unit push changes its function.
@@ -67,10 +70,10 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
 }
 
 /// The states that as many constraints hold exactly still. Their rates would otherwise be rounding error, which a
-/// long step adds up. Each constraint is given as the states that it restricts, or none if it depends on time.
-pub(super) fn pinned(held: &[Vec<usize>]) -> BTreeSet<usize> {
+/// long step adds up.
+pub(super) fn pinned(held: &Held) -> BTreeSet<usize> {
     let mut pinned: BTreeSet<usize> = BTreeSet::new();
-    let mut left = held.to_vec();
+    let mut left = held.clone();
     while let Some(place) = left.iter().position(|held| held.len() == 1) {
         let state = left.swap_remove(place)[0];
         pinned.insert(state);

@@ -13,6 +13,7 @@ mod mode;
 mod packing;
 mod pairs;
 mod series;
+mod slide;
 mod switches;
 mod system;
 

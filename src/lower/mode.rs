@@ -5,11 +5,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::constrain::{Constraint, along_motion, constrain, pinned};
+use super::constrain::{Constraint, Held, along_motion, constrain, pinned};
 use super::emit::{self, Target};
-use super::switches::{Switch, on_zero_of, zero_multiples};
+use super::slide::{Interaction, Slide, interactions, on_either_side, slide, straddlers, with_ties};
+use super::switches::{on_zero_of, zero_multiples};
 use super::system::System;
-use crate::expr::{Graph, Id, Operation, Program};
+use crate::expr::{Graph, Id, Program};
 use crate::step::Expansion;
 use crate::tape::Cell;
 
@@ -100,23 +101,6 @@ pub(crate) struct SeriesCode {
     pub constant_cells: Vec<Cell>,
 }
 
-#[derive(Debug)]
-pub(crate) struct Slide {
-    /// The weight of the positive side, then the switch's pivot: negative where both sides push toward it.
-    pub balance: Program,
-    /// The states whose rates the switch changes, and by how much.
-    pub pushed: Vec<usize>,
-    pub push: Program,
-}
-
-/// Two sliding switches that a rate depends on. The motion is unique only while their effects on it add up.
-#[derive(Debug)]
-pub(crate) struct Interaction {
-    pub switches: [usize; 2],
-    /// How far they are from adding up.
-    pub excess: Program,
-}
-
 impl Mode {
     pub fn new(system: &System, key: ModeKey, target: Option<Target>) -> Self {
         let graph = &mut system.graph.clone();
@@ -178,22 +162,6 @@ pub(super) fn watch(system: &System, graph: &mut Graph, watched: Watched, key: &
     graph.select(active, when_active, otherwise)
 }
 
-/// A slide takes the branches on both its sides.
-fn on_either_side(system: &System, graph: &mut Graph, condition: Id, key: &ModeKey) -> Id {
-    let sliding = &key.sliding[..];
-    if sliding.is_empty() || condition == Id::ONE {
-        return condition;
-    }
-    let condition = with_ties(system, graph, &[condition], key);
-    sliding.chunks(1).chain([&[], sliding]).fold(Id::ZERO, |either, positive| {
-        let holds = on_sides(system, graph, &condition, sliding, positive)[0];
-        graph.select(holds, Id::ONE, either)
-    })
-}
-
-/// For each contact and slide so far, the states that it restricts.
-type Held = Vec<Vec<usize>>;
-
 /// Adds the contact forces, which keep the rate of each gap at zero.
 fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id], watches: &mut [Id], held: &mut Held) {
     let constraint = |&index: &usize| {
@@ -213,110 +181,4 @@ fn rest(system: &System, graph: &mut Graph, resting: &[usize], rates: &mut [Id],
         watches[index] = force;
     }
     pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
-}
-
-/// The roots with the latch of each tied switch replaced by that of its leader.
-fn with_ties(system: &System, graph: &mut Graph, roots: &[Id], key: &ModeKey) -> Vec<Id> {
-    let replacement = |tie: &Tie| {
-        let side = graph.input(system.switches[tie.leader].latch);
-        (system.switches[tie.switch].latch, if tie.is_opposite { graph.neg(side) } else { side })
-    };
-    let sides: FxHashMap<usize, Id> = key.ties.iter().map(replacement).collect();
-    graph.substitute(roots, |input| sides.get(&input).copied())
-}
-
-/// The roots with the `positive` ones among the sliding switches on that side, and the rest on the other.
-fn on_sides(system: &System, graph: &mut Graph, roots: &[Id], sliding: &[usize], positive: &[usize]) -> Vec<Id> {
-    let minus_one = graph.number(-1.0);
-    let side =
-        |index: &usize| (system.switches[*index].latch, if positive.contains(index) { Id::ONE } else { minus_one });
-    let sides: FxHashMap<usize, Id> = sliding.iter().map(side).collect();
-    graph.substitute(roots, |input| sides.get(&input).copied())
-}
-
-/// Filippov's motion: everything is a mixture of its values on the two sides, with one weight for each switch.
-fn slide(
-    system: &System,
-    graph: &mut Graph,
-    sliding: &[usize],
-    rates: &mut [Id],
-    watches: &mut [Id],
-    held: &mut Held,
-) -> Vec<Slide> {
-    let roots = [&*rates, &*watches].concat();
-    let base = on_sides(system, graph, &roots, sliding, &[]);
-    let mut constraints = Vec::new();
-    let mut watch_jumps: Vec<Vec<(usize, Id)>> = Vec::new();
-    for &index in sliding {
-        let other = on_sides(system, graph, &roots, sliding, &[index]);
-        let changed = (0..roots.len()).filter(|&root| other[root] != base[root]);
-        let (direction, jumps) =
-            changed.map(|root| (root, graph.sub(other[root], base[root]))).partition(|jump| jump.0 < rates.len());
-        let function = on_sides(system, graph, &[system.switches[index].function], sliding, &[])[0];
-        let moving = graph
-            .inputs_of(function)
-            .filter(|&input| input == system.time_index() || rates.get(input).is_some_and(|&rate| rate != Id::ZERO));
-        held.push(Some(Vec::from_iter(moving)).filter(|held| !held.contains(&system.time_index())).unwrap_or_default());
-        constraints.push(Constraint { function, direction });
-        watch_jumps.push(jumps);
-    }
-    let (base_rates, base_watches) = base.split_at(rates.len());
-    rates.copy_from_slice(base_rates);
-    watches.copy_from_slice(base_watches);
-    let solution = constrain(graph, rates, &constraints);
-    pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
-    for (jumps, &weight) in watch_jumps.into_iter().zip(&solution.strengths) {
-        for (root, jump) in jumps {
-            watches[root - rates.len()] = graph.add_product(watches[root - rates.len()], weight, jump);
-        }
-    }
-    let describe = |(place, constraint): (usize, Constraint)| {
-        let weight = solution.strengths[place];
-        let complement = graph.sub(Id::ONE, weight);
-        watches[system.switch_watch(sliding[place])] = graph.mul(weight, complement);
-        let (pushed, push): (Vec<usize>, Vec<Id>) = constraint.direction.into_iter().unzip();
-        Slide {
-            balance: Program::differentiable(graph, &[weight, solution.pivots[place]]),
-            pushed,
-            push: Program::new(graph, &push),
-        }
-    };
-    constraints.into_iter().enumerate().map(describe).collect()
-}
-
-fn straddlers(system: &System, graph: &mut Graph, key: &ModeKey) -> Vec<(usize, Program)> {
-    let jumping = system.switches.iter().enumerate().filter(|(_, switch)| switch.jumps && !key.sliding.is_empty());
-    let sides = |(index, switch): (usize, &Switch)| {
-        let mut side =
-            graph.apply(if switch.centre.is_some() { Operation::Floor } else { Operation::Sign }, &[switch.function]);
-        let active = on_either_side(system, graph, switch.active, key);
-        side = graph.select(active, side, Id::ZERO);
-        let side = with_ties(system, graph, &[side], key);
-        let positives = key.sliding.chunks(1).chain([&[][..]]);
-        let sides: Vec<Id> =
-            positives.map(|positive| on_sides(system, graph, &side, &key.sliding, positive)[0]).collect();
-        (index, Program::new(graph, &sides))
-    };
-    jumping.map(sides).collect()
-}
-
-fn interactions(system: &System, graph: &mut Graph, sliding: &[usize], rates: &[Id]) -> Vec<Interaction> {
-    let mut interactions = Vec::new();
-    for &rate in rates.iter().filter(|_| sliding.len() > 1) {
-        let inputs: Vec<usize> = graph.inputs_of(rate).collect();
-        let used: Vec<usize> =
-            sliding.iter().copied().filter(|&index| inputs.contains(&system.switches[index].latch)).collect();
-        for (place, &a) in used.iter().enumerate() {
-            for &b in &used[place + 1..] {
-                let [both, first, second, neither] =
-                    [&[a, b][..], &[a], &[b], &[]].map(|positive| on_sides(system, graph, &[rate], &used, positive)[0]);
-                let (with_b, without_b) = (graph.sub(both, second), graph.sub(first, neither));
-                let excess = graph.sub(with_b, without_b);
-                // The four values are outputs too, to scale the rounding error of constants that were folded.
-                let excess = Program::differentiable(graph, &[excess, both, first, second, neither]);
-                interactions.push(Interaction { switches: [a, b], excess });
-            }
-        }
-    }
-    interactions
 }
