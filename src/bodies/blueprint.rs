@@ -42,7 +42,8 @@ impl<const D: usize> Bodies<D> {
         if settings.method.is_some_and(|method| method != Method::Taylor) {
             return Err(Error::invalid("bodies are integrated by the Taylor method only"));
         }
-        let pair_force = self.pair_force.as_ref().map(|force| PairForce::new(&self.pair_model(force), settings));
+        let pair_force =
+            self.pair_force.as_ref().map(|force| PairForce::new(&self.pair_model(force), settings, self.bodies.len()));
         let pair_force = pair_force.transpose()?.filter(|_| self.bodies.len() > 1);
         self.check_memory(pair_force.as_ref())?;
         let ids = self.ids()?;

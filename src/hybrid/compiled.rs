@@ -58,7 +58,7 @@ impl Compiled {
             None | Some(Method::Taylor) => {
                 let taylor = Taylor::new(settings.tolerance, settings.max_step);
                 let target = Target {
-                    order: taylor.order(),
+                    order: system.pairs.as_ref().map_or(taylor.order(), |pairs| pairs.pair.code.order),
                     cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
                     may_generate_code: settings.backend == Backend::Native,
                 };

@@ -14,6 +14,10 @@ use crate::model::{Backend, Model, Settings};
 use crate::record::{ChangeKind, Subject};
 use crate::step::Taylor;
 
+/// From this many bodies on, products are nearly all the cost of a step and events cut many steps short. A lower order
+/// is then faster.
+const LARGE_GROUP: usize = 64;
+
 #[derive(Debug)]
 pub(crate) struct PairForce {
     pair: Pair,
@@ -31,9 +35,11 @@ pub(super) struct PairModel {
 impl PairForce {
     /// `model` has the states of two bodies, with any rates that keep the positions and velocities moving. Its events
     /// are the components of the force on the first.
-    pub fn new(model: &Model, settings: Settings) -> Result<Self> {
+    pub fn new(model: &Model, settings: Settings, body_count: usize) -> Result<Self> {
         let Engine { dynamics, motion, .. } = Engine::new(Compiled::new(model, settings.backend(Backend::Portable))?)?;
-        let pair = Pair::new(Arc::clone(&dynamics.system), Taylor::new(settings.tolerance, None).order());
+        let usual = Taylor::new(settings.tolerance, None).order();
+        let order = if body_count < LARGE_GROUP { usual } else { usual - usual / 7 };
+        let pair = Pair::new(Arc::clone(&dynamics.system), order);
         Ok(Self { pair, model: PairModel { dynamics, motion }, settings })
     }
 

@@ -212,3 +212,14 @@ fn bodies_from_afar_do_not_step_over_a_gaussian_barrier() {
     run.run(1000.0).unwrap();
     assert_close(run.velocity(0).x, -1.0, 1e-13);
 }
+
+/// Springs between all pairs pull each body toward the centre of mass, here with a frequency of 2.
+#[test]
+fn a_large_group_is_as_accurate_as_a_small_one() {
+    let (mut bodies, place) = (Bodies::new(), |index: usize| index as f64 - 34.5);
+    bodies.extend((0..70).map(|index| Body::at([place(index), 0.0]).velocity([0.0, 2.0 * place(index)])));
+    bodies.pair_force(|a, b| (b.position() - a.position()) * (4.0 / 70.0));
+    let mut run = start(&bodies);
+    run.run(10.0).unwrap();
+    run.indices().for_each(|body| assert_close(run.position(body).x, place(body) * 20f64.cos(), 1e-12));
+}

@@ -14,6 +14,7 @@ use crate::tape::{Cell, Input, Need, Operation, PairLoop, PairTape, Place, Port,
 
 #[derive(Debug)]
 pub(crate) struct PairCode {
+    pub order: usize,
     tape: PairTape,
     /// Each watch, with its degree.
     watches: Vec<(Place, usize)>,
@@ -67,6 +68,7 @@ impl PairCode {
         Self {
             watches: watches.into_iter().filter_map(|(row, degree)| Some((tape.place(row)?, degree))).collect(),
             constants: Program::new(graph, &constants),
+            order,
             tape,
             controls,
             saturations,
