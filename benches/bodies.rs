@@ -1,7 +1,8 @@
 //! How the cost of many bodies grows with their number: `cargo bench --bench bodies [NAME...]`.
 //!
 //! The systems are those of the examples. Every measurement runs in a process of its own, so that its peak memory is
-//! its own. Sizes take turns, and the best of each is kept, so that a busy machine treats them alike.
+//! its own. Sizes take turns, the best of each is shown, and growth in time is the median over the turns, so that a
+//! busy machine treats them alike.
 
 #![allow(dead_code, clippy::duplicate_mod, reason = "the examples are compiled whole, for their systems")]
 
@@ -21,7 +22,7 @@ use carom::{BodyIntegrator, Budget, ErrorKind};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 /// A name, what is counted, the two sizes, and the most that the time for each may grow.
 const SYSTEMS: [(&str, &str, [usize; 2], f64); 4] = [
@@ -43,23 +44,26 @@ fn main() -> Result<()> {
         if !arguments.is_empty() && !arguments.iter().any(|name| name == system) {
             continue;
         }
-        let mut best = [[f64::INFINITY; 3]; 2];
+        let (mut best, mut times) = ([[f64::INFINITY; 3]; 2], Vec::new());
         for size in (0..2 * ROUNDS).map(|turn| turn % 2) {
             let output =
                 Command::new(std::env::current_exe()?).args(["--one", system, &sizes[size].to_string()]).output()?;
             if !output.status.success() {
                 return Err(String::from_utf8(output.stderr)?.into());
             }
-            for (best, figure) in best[size].iter_mut().zip(String::from_utf8(output.stdout)?.split_whitespace()) {
-                *best = best.min(figure.parse()?);
-            }
+            let text = String::from_utf8(output.stdout)?;
+            let figures = text.split_whitespace().map(str::parse).collect::<std::result::Result<Vec<f64>, _>>()?;
+            best[size].iter_mut().zip(&figures).for_each(|(best, &figure)| *best = best.min(figure));
+            times.push(figures[0]);
         }
         for (count, [each, compile, bytes]) in sizes.into_iter().zip(best) {
             let (micros, rate, millis, megabytes) = (1e6 * each, each.recip(), 1e3 * compile, bytes / 1e6);
             print!("{system:9} {count:6}: {micros:9.2} us per {unit} ({rate:.0} a second), ");
             println!("compiled in {millis:.1} ms, {megabytes:.1} MB");
         }
-        let [time, _, memory] = std::array::from_fn(|figure| best[1][figure] / best[0][figure]);
+        let mut ratios: Vec<f64> = times.chunks(2).map(|turn| turn[1] / turn[0]).collect();
+        ratios.sort_by(f64::total_cmp);
+        let (time, memory) = (ratios[ROUNDS / 2], best[1][2] / best[0][2]);
         println!("{system:9} growth: time per {unit} {time:.2}x (target {most}x), memory {memory:.1}x\n");
     }
     Ok(())

@@ -15,6 +15,11 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 type Forces = fn([Expr; 4]) -> [Expr; 2];
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/images/work_precision.png");
+const TOLERANCES: [f64; 9] = [1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15];
+
+/// Each point is timed in every round, so that a busy spell of the machine bends no curve.
+const ROUNDS: usize = 6;
+
 const SIZE: (u32, u32) = (1600, 700);
 
 /// plotters does not smooth lines, so the figure is drawn this much larger and averaged down.
@@ -74,8 +79,8 @@ fn measure<O: Orbit>(orbit: O, forces: Forces) -> Result<[Vec<(f64, f64)>; 3]> {
         model.rate(state, rate);
     }
     println!("{}", O::NAME);
-    let mut curves = [Vec::new(), Vec::new(), Vec::new()];
-    for tolerance in (7..=15).map(|digits| 10f64.powi(-digits)) {
+    let mut curves = [(); 3].map(|()| vec![(f64::INFINITY, 0.0); TOLERANCES.len()]);
+    for (point, tolerance) in (0..ROUNDS).flat_map(|_| TOLERANCES.into_iter().enumerate()) {
         let settings = Settings::new().tolerance(tolerance);
         let mut taylor = model.compile_with(settings)?;
         let runs: [&mut dyn FnMut() -> f64; 3] = [
@@ -83,10 +88,14 @@ fn measure<O: Orbit>(orbit: O, forces: Forces) -> Result<[Vec<(f64, f64)>; 3]> {
             &mut || orbit.by_closures(settings),
             &mut || orbit.by_ode_solvers(tolerance),
         ];
-        for ((run, curve), (name, _)) in runs.into_iter().zip(&mut curves).zip(METHODS) {
-            let (error, time) = (run(), 1e3 * least_time(run));
+        for (run, curve) in runs.into_iter().zip(&mut curves) {
+            let error = run();
+            curve[point] = (curve[point].0.min(1e3 * least_time(run)), error);
+        }
+    }
+    for (curve, (name, _)) in curves.iter().zip(METHODS) {
+        for (tolerance, (time, error)) in TOLERANCES.iter().zip(curve) {
             println!("  {name:20} at {tolerance:5.0e}: {time:7.3} ms, error {error:.1e}");
-            curve.push((time, error));
         }
     }
     Ok(curves)
