@@ -79,7 +79,10 @@ impl Outlook {
 /// Says so, if stiffness limits the open segment.
 pub(super) fn stiffness<D: Dynamics>(engine: &Engine<D>) -> Option<String> {
     let (progress, segment) = (&engine.motion.progress, &engine.motion.segment);
-    (progress.course.is_some() && engine.dynamics.looks_stiff(&progress.pace, segment)).then(|| {
+    // Where events cut the steps short, their natural length holds nothing back.
+    let is_step_used =
+        progress.course.is_some_and(|course| course.pace_before.used >= 0.5 * course.pace_before.proposed);
+    (is_step_used && engine.dynamics.looks_stiff(&progress.pace, segment)).then(|| {
         format!("the problem is stiff: stability, not accuracy, holds the step to {:.1e}", progress.pace.proposed)
     })
 }

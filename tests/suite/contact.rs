@@ -255,7 +255,8 @@ fn a_block_with_drag_slides_through_troughs() {
 /// The floor at 0 resolves far smaller bounces than the contacts above it.
 #[test]
 fn stacks_of_any_masses_and_restitutions_settle() {
-    for seed in 0..draws() {
+    // The last has so many impacts that the run reviews whether it can end.
+    for seed in (0..draws()).chain([5950]) {
         let mut random = fastrand::Rng::with_seed(seed);
         let [a, b, c] = [(); 3].map(|()| [1.0, 1.0, 0.7, 30.0][random.usize(..4)]);
         let [e, f, g] = [(); 3].map(|()| [0.0, 0.2, 0.5, 0.8][random.usize(..4)]);
