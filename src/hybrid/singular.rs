@@ -40,7 +40,7 @@ impl Compiled {
     }
 
     /// A switch's function and its derivative in time. Leaves the rates of the states and the time in `self.inputs`.
-    pub(super) fn switch_and_rate(&mut self, switch: usize, values: &[f64]) -> [f64; 2] {
+    fn switch_and_rate(&mut self, switch: usize, values: &[f64]) -> [f64; 2] {
         let rates = &mut self.inputs;
         rates.clear();
         rates.extend(self.current.mode.rates.run(values, &mut self.registers).outputs().chain([1.0]));
@@ -50,8 +50,9 @@ impl Compiled {
     }
 
     /// Fails if, just past a switch, a rate or a watch falls off as a power of the distance that is too steep.
+    /// Otherwise returns the rate of the switch's function on the new branch.
     #[cold]
-    pub(super) fn check_for_pole(&mut self, switch: usize, progress: &Progress) -> Result<()> {
+    pub(super) fn check_for_pole(&mut self, switch: usize, progress: &Progress) -> Result<f64> {
         let [value, rate] = self.switch_and_rate(switch, &progress.values);
         let (delay, states, mode) = ((value / rate).abs(), self.system.state_count(), &self.current.mode);
         let (samples, trial, registers) = (&mut self.inputs, &mut self.trial, &mut self.registers);
@@ -70,7 +71,7 @@ impl Compiled {
             let is_power = near > 0.1 && (0.8..1.25).contains(&(far / near));
             is_power && (delay / progress.pace.proposed).powf(1.0 - near) > SKIPPED_SHARE
         };
-        let Some(index) = (0..count).find(is_pole) else { return Ok(()) };
+        let Some(index) = (0..count).find(is_pole) else { return Ok(rate) };
         let (what, name) = self.describe(index.checked_sub(states).map_or(Quantity::State(index), Quantity::Watch));
         let message = format!("{what} has a pole at the switch `{}`", self.system.names.switches[switch]);
         Err(Error::new(ErrorKind::Singular, message).about(name))

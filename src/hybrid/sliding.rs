@@ -98,9 +98,9 @@ impl Compiled {
 
     pub(super) fn end_slide(&mut self, index: usize, sign: i8, motion: &mut Motion) {
         let (switch, progress) = (&self.system.switches[index], &mut motion.progress);
-        (progress.values[switch.latch], progress.values[switch.sliding]) = (f64::from(sign), 0.0);
+        progress.values[switch.sliding] = 0.0;
+        self.set_latch(index, sign, progress);
         let side = &mut progress.sides[self.system.switch_watch(index)];
-        side.leave_to(sign);
         side.slack = 2.0 * switch.program.run(&progress.values, &mut self.registers).output(0).abs();
         self.bring_along(index, sign, progress);
         motion.report(ChangeKind::SlidingEnded, Subject::Switch(index));

@@ -144,9 +144,9 @@ impl Compiled {
         let old = std::mem::replace(&mut motion.progress.values[latch], sign);
         if is_late {
             // With the old branch back, a run that is resumed fails here again.
-            self.check_for_pole(index, &motion.progress).inspect_err(|_| motion.progress.values[latch] = old)?;
+            let rate =
+                self.check_for_pole(index, &motion.progress).inspect_err(|_| motion.progress.values[latch] = old)?;
             // It is clear of zero already, so a push back would look like one more crossing.
-            let [_, rate] = self.switch_and_rate(index, &motion.progress.values);
             if rate * motion.progress.way * sign < 0.0 && self.try_to_slide(&[index], motion) {
                 return Ok(());
             }
