@@ -96,16 +96,8 @@ pub(super) struct Allowance {
 impl Allowance {
     #[inline]
     fn check(&mut self, steps: u64) -> Result<()> {
-        let spent = match self.budget {
-            Budget { steps: Some(most), .. } if steps - self.steps_before > most => format!("{most} steps"),
-            Budget { events: Some(most), .. } if self.events > most => format!("{most} events"),
-            Budget { wall_clock: Some(most), .. }
-                if self.started.get_or_insert_with(Instant::now).elapsed() >= most =>
-            {
-                format!("{most:?}")
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::new(ErrorKind::Budget, format!("the budget of {spent} ran out")))
+        let elapsed = || Some(self.started.get_or_insert_with(Instant::now).elapsed());
+        let shortfall = self.budget.shortfall(|most| steps - self.steps_before > most, self.events, elapsed);
+        shortfall.map_or(Ok(()), |message| Err(Error::new(ErrorKind::Budget, message)))
     }
 }

@@ -46,10 +46,10 @@ impl Meter {
         if engine.motion.time() == until && engine.motion.progress.sweep.closed.is_empty() {
             return Ok(());
         }
-        if let Some(spent) = self.spent(&engine.motion) {
+        if let Some(shortfall) = self.shortfall(&engine.motion) {
             self.calls -= 1; // A run that is resumed meets the same check again.
             let cause = stiffness(engine).map_or(String::new(), |cause| cause + ", and ");
-            return Err(Error::new(ErrorKind::Budget, format!("{cause}the budget of {spent} ran out")));
+            return Err(Error::new(ErrorKind::Budget, cause + &shortfall));
         }
         if self.calls.is_multiple_of(CALLS_PER_REVIEW) {
             self.outlook.review(engine, until, self.budget.steps.is_some())?;
@@ -57,16 +57,10 @@ impl Meter {
         Ok(())
     }
 
-    /// The limit that has been reached, if any has.
-    fn spent(&mut self, motion: &Motion) -> Option<String> {
+    fn shortfall(&mut self, motion: &Motion) -> Option<String> {
         let taken = motion.progress.steps - self.steps_before;
-        if let Some(steps) = self.budget.steps.filter(|&steps| taken >= steps && motion.is_at_end_of_step()) {
-            return Some(format!("{steps} steps"));
-        }
-        if let Some(events) = self.budget.events.filter(|&events| self.events > events) {
-            return Some(format!("{events} events"));
-        }
-        let duration = self.budget.wall_clock.filter(|_| self.calls % CALLS_PER_CLOCK_READING == 1)?;
-        (self.started.get_or_insert_with(Instant::now).elapsed() >= duration).then(|| format!("{duration:?}"))
+        let reads_clock = self.calls % CALLS_PER_CLOCK_READING == 1;
+        let elapsed = || reads_clock.then(|| self.started.get_or_insert_with(Instant::now).elapsed());
+        self.budget.shortfall(|most| taken >= most && motion.is_at_end_of_step(), self.events, elapsed)
     }
 }
