@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Dynamics, Motion, Role, Schedule, Timer, Watch};
 use crate::model::{Fingerprint, Method, Names, Settings};
 use crate::numeric::Segment;
-use crate::step::{Escape, Field, Pace, Quantity, RungeKutta, Stall, Start};
+use crate::step::{ClosureStepper, Field, Quantity, Stall, Start, StepHistory, Stepper};
 
 /// The kind of system that [`ClosureModel::compile`] makes, as the type parameter of its
 /// [`Integrator`](crate::Integrator).
@@ -28,15 +28,14 @@ pub struct Closures<'a, V, S> {
     events: Vec<ClosureEvent<'a, V>>,
     watches: Vec<Watch>,
     timers: Vec<Timer>,
-    stepper: RungeKutta,
-    escape: Escape,
+    stepper: ClosureStepper,
 }
 
 impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
     pub(super) fn new(model: ClosureModel<'a, V, S>, settings: Settings) -> Result<Self> {
         check(&model, &settings)?;
         let ClosureModel { names, initial_state, system, has_solout, events } = model;
-        let settings = settings.method(settings.method.unwrap_or(Method::Dop853));
+        let method = settings.method.unwrap_or(Method::Dop853);
         let (mut functions, mut watches, mut timers) = (Vec::new(), Vec::new(), Vec::new());
         for (event, (ClosureEvent { trigger, .. }, name)) in events.iter().zip(&names.events).enumerate() {
             match trigger {
@@ -48,13 +47,15 @@ impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
                 }
             }
         }
+        let stepper = ClosureStepper::new(method, &settings, names.states.len(), watches.len()).ok_or_else(|| {
+            Error::invalid("the Taylor method needs a model of expressions; closures take Dop853 or Dopri5")
+        })?;
         let (state, rates) = (initial_state.clone(), initial_state.clone());
         Ok(Self {
             field: ClosureField { system, functions, state, rates, probe: Probe::default() },
-            stepper: RungeKutta::new(&settings, names.states.len(), watches.len()),
-            escape: Escape::default(),
+            stepper,
             names: Arc::new(names),
-            settings,
+            settings: settings.method(method),
             initial_state,
             has_solout,
             events,
@@ -73,9 +74,7 @@ fn check<V: StateVector, S: System<f64, V>>(model: &ClosureModel<'_, V, S>, sett
     settings.check()?;
     model.names.check_unique()?;
     let (states, names) = (model.initial_state.entries().len(), model.names.states.len());
-    if settings.method == Some(Method::Taylor) {
-        return Err(Error::invalid("the Taylor method needs a model of expressions; closures take Dop853 or Dopri5"));
-    } else if states == 0 {
+    if states == 0 {
         return Err(Error::invalid("the model has no states"));
     } else if names != states {
         return Err(Error::invalid(format!("{names} names were given for {states} states")));
@@ -144,22 +143,14 @@ impl<V: StateVector, S: System<f64, V>> Dynamics for Closures<'_, V, S> {
         }
     }
 
-    fn restore(&mut self, _values: &[f64]) {
-        self.stepper.forget();
-    }
-
     #[inline]
-    fn propose(&mut self, start: &Start<'_>, pace: &mut Pace, segment: &mut Segment) -> Result<(), Stall> {
+    fn propose(&mut self, start: &Start<'_>, pace: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall> {
         self.field.probe.begin_step(start);
-        self.stepper.propose(&mut self.field, start, pace, segment).or_else(|stall| {
-            self.escape.propose(stall, &mut self.field, start, pace, segment)?;
-            self.escape.postpone_crossings(segment);
-            Ok(())
-        })
+        self.stepper.propose(&mut self.field, start, pace, segment)
     }
 
-    fn looks_stiff(&self, pace: &Pace, _segment: &Segment) -> bool {
-        RungeKutta::looks_stiff(pace)
+    fn looks_stiff(&mut self, pace: &StepHistory, segment: &Segment) -> bool {
+        self.stepper.is_stiff(&self.field, pace, segment)
     }
 
     fn rounding(&mut self, watch: usize, values: &[f64]) -> f64 {

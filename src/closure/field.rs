@@ -54,6 +54,10 @@ impl<V: StateVector, S: System<f64, V>> Field for ClosureField<'_, V, S> {
         watches.iter_mut().zip(&self.functions).for_each(|(watch, function)| *watch = function(time, state));
     }
 
+    fn is_opaque(&self) -> bool {
+        true
+    }
+
     fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64 {
         let mut probe = std::mem::take(&mut self.probe);
         let rounding = probe.rounding(self, quantity, time, state);

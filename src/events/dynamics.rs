@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::{Direction, Names, Settings};
 use crate::numeric::Segment;
 use crate::record::EventFunctions;
-use crate::step::{Pace, Quantity, Stall, Start};
+use crate::step::{Quantity, Stall, Start, StepHistory};
 
 /// A function whose zeros the engine finds.
 #[derive(Clone, Copy, Debug)]
@@ -125,10 +125,10 @@ pub(crate) trait Dynamics {
     /// Forgets whatever was derived from values that have since been replaced.
     fn restore(&mut self, _values: &[f64]) {}
 
-    fn propose(&mut self, start: &Start<'_>, pace: &mut Pace, segment: &mut Segment) -> Result<(), Stall>;
+    fn propose(&mut self, start: &Start<'_>, pace: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall>;
 
     /// Whether the segment just proposed is limited by stability and not by accuracy.
-    fn looks_stiff(&self, pace: &Pace, segment: &Segment) -> bool;
+    fn looks_stiff(&mut self, pace: &StepHistory, segment: &Segment) -> bool;
 
     /// How far rounding can move a watch at the start of the segment just proposed.
     fn rounding(&mut self, watch: usize, values: &[f64]) -> f64;

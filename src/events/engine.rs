@@ -44,6 +44,8 @@ pub(crate) struct Engine<D> {
     pub needs_interior: bool,
     /// Set where many runs share the engine.
     pub workspace: Option<Box<Workspace>>,
+    /// Whether the last step proposed was of this run.
+    pub(super) has_own_step: bool,
     pub(super) timers: Vec<Timer>,
     pub(super) crossings: Vec<Crossing>,
 }
@@ -59,6 +61,7 @@ impl<D: Dynamics> Engine<D> {
             motion,
             needs_interior: false,
             workspace: None,
+            has_own_step: false,
             timers: Vec::new(),
             crossings: Vec::new(),
         };
@@ -225,7 +228,7 @@ impl<D: Dynamics> Engine<D> {
             offset: 0.0,
             marks_passed: 0,
         };
-        self.propose(course)?;
+        self.propose(course, self.workspace.is_none())?;
         let progress = &mut self.motion.progress;
         (progress.course, progress.jump) = (Some(course), Jump::None);
         progress.steps += 1;
@@ -242,7 +245,7 @@ impl<D: Dynamics> Engine<D> {
     }
 
     #[inline]
-    pub(super) fn propose(&mut self, course: Course) -> Result<()> {
+    pub(super) fn propose(&mut self, course: Course, follows_own_step: bool) -> Result<()> {
         let Motion { progress, segment, scanner, .. } = &mut self.motion;
         let start = Start {
             time: course.origin,
@@ -250,6 +253,7 @@ impl<D: Dynamics> Engine<D> {
             way: progress.way,
             room: course.room.unwrap_or(f64::INFINITY),
             follows_jump: course.jump_before != Jump::None,
+            follows_own_step: follows_own_step && std::mem::replace(&mut self.has_own_step, true),
             needs_interior: course.has_interior,
         };
         let mut pace = course.pace_before;
@@ -272,7 +276,7 @@ impl<D: Dynamics> Engine<D> {
             Ok(()) => progress.pace = pace,
             Err(stall) => return Err(self.singular(stall.explain())),
         }
-        if !segment.fit_errors.is_empty() {
+        if segment.is_sampled {
             scanner.refine(segment.length, |watch, bracket| dynamics.refine_root(&start, segment, watch, bracket));
         }
         Ok(())

@@ -9,7 +9,7 @@ use super::side::Side;
 use crate::model::Direction;
 use crate::numeric::{Segment, Time};
 use crate::record::{ChangeEntry, ChangeKind, Subject};
-use crate::step::Pace;
+use crate::step::StepHistory;
 
 /// What has happened since the last segment, other than smooth motion.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub(crate) struct Progress {
     pub anchor: Vec<f64>,
     pub course: Option<Course>,
     pub jump: Jump,
-    pub pace: Pace,
+    pub pace: StepHistory,
     /// One for each watch, as of the start of the open segment.
     pub sides: Vec<Side>,
     /// When each timer is next due.
@@ -60,7 +60,7 @@ pub(crate) struct Progress {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Course {
     pub origin: Time,
-    pub pace_before: Pace,
+    pub pace_before: StepHistory,
     pub jump_before: Jump,
     /// None where it was unlimited.
     pub room: Option<f64>,

@@ -4,7 +4,7 @@ use super::dynamics::Dynamics;
 use super::engine::Engine;
 use super::motion::{Course, Progress};
 use crate::error::Result;
-use crate::step::Pace;
+use crate::step::StepHistory;
 
 /// Far beyond any run, and far enough from overflow that counting can go on.
 const MOST_COUNTED: u64 = u64::MAX / 2;
@@ -15,7 +15,8 @@ impl<D: Dynamics> Engine<D> {
         let (own, names) = (&self.motion.progress, self.dynamics.names());
         let fits = |saved: &[f64], own: &[f64]| saved.len() == own.len() && saved.iter().all(|x| x.is_finite());
         let is_length = |length: f64| length >= 0.0 && length.is_finite();
-        let is_pace = |pace: Pace| [pace.proposed, pace.used, pace.longest, pace.next].into_iter().all(is_length);
+        let is_pace =
+            |pace: StepHistory| [pace.proposed, pace.used, pace.longest, pace.next].into_iter().all(is_length);
         let is_count = |count: u32| count <= u32::MAX / 2;
         let is_course = |course: Course| {
             let is_placed = course.origin.is_normal() && is_length(course.offset) && course.room.is_none_or(is_length);
@@ -53,11 +54,11 @@ impl<D: Dynamics> Engine<D> {
         timer_values[self.param_slots()].copy_from_slice(&progress.timer_params);
         self.timers = self.dynamics.timers(&timer_values)?;
         self.motion.params_changed = timer_values != progress.values;
-        self.motion.progress = progress;
+        (self.motion.progress, self.has_own_step) = (progress, false);
         self.dynamics.restore(&self.motion.progress.anchor);
         let Some(course) = self.motion.progress.course.take() else { return Ok(()) };
         let pace = self.motion.progress.pace;
-        self.propose(course)?;
+        self.propose(course, false)?;
         self.motion.progress.course = Some(course);
         let (marks, length) = (&self.motion.scanner.marks, self.motion.segment.length);
         let is_within = course.marks_passed <= marks.len() && course.offset <= length * (1.0 + 4.0 * f64::EPSILON);

@@ -31,7 +31,7 @@ impl<D: Dynamics> Engine<D> {
         }
         // The end of the run moves a crossing only if it must, so that stopping there changes nothing. A timer does
         // move it, and so does an end that the step was cut to, which would otherwise leave a sliver of a step.
-        let target_attracts = is_timer || !segment.end.is_empty();
+        let target_attracts = is_timer || segment.is_sampled;
         let is_in_time = |mark: &Mark| {
             segment.scale * (course.origin.plus(mark.offset * segment.scale).rounded() - target.rounded()) <= 0.0
         };

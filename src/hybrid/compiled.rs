@@ -13,7 +13,7 @@ use crate::lower::{ModeKey, PairSpace, Rule, System, Target, Watched};
 use crate::model::{Backend, Method, Model, Names, Settings};
 use crate::numeric::{Cpu, Segment};
 use crate::record::EventFunctions;
-use crate::step::{Escape, Pace, RungeKutta, Stall, Start, Taylor};
+use crate::step::{ModelStepper, Stall, Start, StepHistory, Stepper};
 
 /// The kind of system that [`Model::compile`] makes: the default of [`Integrator`](crate::Integrator).
 #[derive(Clone, Debug)]
@@ -26,8 +26,7 @@ pub struct Compiled {
     model: Arc<Model>,
     pub(super) pair_model: Option<Box<PairModel>>,
     settings: Settings,
-    stepper: Stepper,
-    escape: Escape,
+    stepper: ModelStepper,
     /// Whether the segment's rows hold the constants for the current values.
     has_constants: bool,
     /// The values that they were computed from.
@@ -41,12 +40,6 @@ pub struct Compiled {
     pub(super) pair_space: PairSpace,
 }
 
-#[derive(Clone, Debug)]
-enum Stepper {
-    Taylor(Taylor),
-    RungeKutta(Box<RungeKutta>),
-}
-
 impl Compiled {
     pub(crate) fn new(model: &Model, settings: Settings) -> Result<Self> {
         settings.check()?;
@@ -54,21 +47,13 @@ impl Compiled {
     }
 
     pub(super) fn of(model: &Model, system: Arc<System>, settings: Settings) -> Self {
-        let (stepper, target) = match settings.method {
-            None | Some(Method::Taylor) => {
-                let taylor = Taylor::new(settings.tolerance, settings.max_step);
-                let target = Target {
-                    order: system.pairs.as_ref().map_or(taylor.order(), |pairs| pairs.pair.code.order),
-                    cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
-                    may_generate_code: settings.backend == Backend::Native,
-                };
-                (Stepper::Taylor(taylor), Some(target))
-            }
-            Some(_) => {
-                let stepper = RungeKutta::new(&settings, system.state_count(), system.watched().count());
-                (Stepper::RungeKutta(Box::new(stepper)), None)
-            }
-        };
+        let method = settings.method.unwrap_or(Method::Taylor);
+        let stepper = ModelStepper::new(method, &settings, system.state_count(), system.watched().count());
+        let target = stepper.series_order().map(|order| Target {
+            order: system.pairs.as_ref().map_or(order, |pairs| pairs.pair.code.order),
+            cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
+            may_generate_code: settings.backend == Backend::Native,
+        });
         let modes = Arc::new(Modes::new(target));
         Self {
             current: modes.get(&system, &ModeKey::default()),
@@ -78,7 +63,6 @@ impl Compiled {
             model: Arc::new(model.clone()),
             settings,
             stepper,
-            escape: Escape::default(),
             has_constants: false,
             constant_inputs: Vec::new(),
             registers: Registers::default(),
@@ -100,13 +84,14 @@ impl Compiled {
         self.key.sliding.extend((0..switches.len()).filter(|&index| values[switches[index].sliding] != 0.0));
     }
 
-    /// The steppers, and the equations that they step from a start.
+    /// The stepper, and the equations that it steps from some values.
     #[inline]
-    fn parts<'a>(&'a mut self, start: &Start<'a>) -> (&'a mut Stepper, &'a mut Escape, ModeField<'a>) {
-        let Self { system, current, watched, inputs, registers, pair_space, .. } = self;
+    fn parts<'a>(&'a mut self, start: &'a [f64]) -> (&'a mut ModelStepper, ModeField<'a>) {
+        let Self { system, current, watched, inputs, registers, pair_space, has_constants, constant_inputs, .. } = self;
+        let mode = &current.mode;
         let field =
-            ModeField { system, mode: &current.mode, watched, start: start.values, inputs, registers, pair_space };
-        (&mut self.stepper, &mut self.escape, field)
+            ModeField { system, mode, watched, start, inputs, registers, pair_space, has_constants, constant_inputs };
+        (&mut self.stepper, field)
     }
 
     /// Returns whether the mode has changed.
@@ -288,56 +273,27 @@ impl Dynamics for Compiled {
     }
 
     fn restore(&mut self, values: &[f64]) {
-        if let Stepper::RungeKutta(stepper) = &mut self.stepper {
-            stepper.forget();
-        }
         self.has_constants = false;
         self.select_mode(values);
     }
 
     #[inline]
-    fn propose(&mut self, start: &Start<'_>, pace: &mut Pace, segment: &mut Segment) -> Result<(), Stall> {
-        let mode = &self.current.mode;
-        if let Some(code) = &mode.series
-            && code.expansion.occupy(segment) | !std::mem::replace(&mut self.has_constants, true)
-        {
-            self.constant_inputs.clear();
-            self.constant_inputs.extend(code.constants.inputs().map(|input| start.values[input]));
-            let constants = code.constants.run(start.values, &mut self.registers);
-            code.constant_cells
-                .iter()
-                .zip(constants.outputs())
-                .for_each(|(cell, value)| cell.write(&mut segment.rows, value));
-            if let (Some(pairs), Some(pair_loop)) = (&self.system.pairs, code.expansion.tape.pairs()) {
-                pairs.write_constants(pair_loop, start.values, &mut segment.rows, &mut self.pair_space);
-            }
-        }
-        let (stepper, escape, ref mut field) = self.parts(start);
-        let proposed = match (stepper, &field.mode.series) {
-            (Stepper::Taylor(taylor), Some(code)) => taylor.propose(&code.expansion, field, start, pace, segment),
-            (Stepper::Taylor(_), None) => unreachable!("every mode is compiled for the method"),
-            (Stepper::RungeKutta(stepper), _) => stepper.propose(field, start, pace, segment),
-        };
-        proposed.or_else(|stall| escape.propose(stall, field, start, pace, segment))
+    fn propose(&mut self, start: &Start<'_>, pace: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall> {
+        let (stepper, mut field) = self.parts(start.values);
+        stepper.propose(&mut field, start, pace, segment)
     }
 
-    fn looks_stiff(&self, pace: &Pace, segment: &Segment) -> bool {
-        match &self.stepper {
-            Stepper::Taylor(taylor) => {
-                self.current.mode.series.as_ref().is_some_and(|code| taylor.looks_stiff(&code.expansion, segment))
-            }
-            Stepper::RungeKutta(_) => RungeKutta::looks_stiff(pace),
-        }
+    fn looks_stiff(&mut self, pace: &StepHistory, segment: &Segment) -> bool {
+        let (stepper, field) = self.parts(&[]);
+        stepper.is_stiff(&field, pace, segment)
     }
 
     fn refine_root(&mut self, start: &Start<'_>, segment: &Segment, watch: usize, bracket: [f64; 2]) -> Option<f64> {
-        let is_late = self.current.watches[watch].is_late;
-        match self.parts(start) {
-            (Stepper::RungeKutta(stepper), _, ref mut field) if !is_late => {
-                stepper.refine_root(field, start, segment, watch, bracket)
-            }
-            _ => None,
+        if self.current.watches[watch].is_late {
+            return None;
         }
+        let (stepper, mut field) = self.parts(start.values);
+        stepper.refine_root(&mut field, start, segment, watch, bracket)
     }
 
     #[inline]

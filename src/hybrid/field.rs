@@ -2,8 +2,9 @@
 
 use crate::expr::{Evaluation, Program, Registers};
 use crate::lower::{Mode, PairSpace, System, Watched};
+use crate::numeric::Segment;
 use crate::record::EventFunctions;
-use crate::step::{Field, Quantity};
+use crate::step::{Expansion, Field, Quantity, SeriesField};
 
 /// The equations of one mode, with the params and latches of a step's start.
 pub(super) struct ModeField<'a> {
@@ -14,6 +15,8 @@ pub(super) struct ModeField<'a> {
     pub inputs: &'a mut Vec<f64>,
     pub registers: &'a mut Registers,
     pub pair_space: &'a mut PairSpace,
+    pub has_constants: &'a mut bool,
+    pub constant_inputs: &'a mut Vec<f64>,
 }
 
 impl<'a> ModeField<'a> {
@@ -71,6 +74,29 @@ impl Field for ModeField<'_> {
             Quantity::Watch(index) => (watch_program(self.system, self.mode, index, self.watched[index]), 0),
         };
         self.run(program, time, state).differentiate(output)
+    }
+}
+
+impl<'a> SeriesField<'a> for ModeField<'a> {
+    #[inline]
+    fn expansion(&self) -> &'a Expansion {
+        &self.mode.series.as_ref().expect("every mode is compiled for the method").expansion
+    }
+
+    #[inline]
+    fn load_constants(&mut self, segment: &mut Segment) {
+        if let Some(code) = &self.mode.series
+            && code.expansion.occupy(segment) | !std::mem::replace(self.has_constants, true)
+        {
+            self.constant_inputs.clear();
+            self.constant_inputs.extend(code.constants.inputs().map(|input| self.start[input]));
+            let constants = code.constants.run(self.start, self.registers);
+            let cells = code.constant_cells.iter().zip(constants.outputs());
+            cells.for_each(|(cell, value)| cell.write(&mut segment.rows, value));
+            if let (Some(pairs), Some(pair_loop)) = (&self.system.pairs, code.expansion.tape.pairs()) {
+                pairs.write_constants(pair_loop, self.start, &mut segment.rows, self.pair_space);
+            }
+        }
     }
 }
 

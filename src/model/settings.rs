@@ -79,7 +79,10 @@ impl Settings {
 
     /// The tolerance that is asked of a method.
     pub(crate) fn tolerance_for(&self, method: Method) -> f64 {
-        self.tolerance.unwrap_or(if method == Method::Taylor { f64::EPSILON } else { 1e-12 })
+        self.tolerance.unwrap_or(match method {
+            Method::Taylor => f64::EPSILON,
+            Method::Dop853 | Method::Dopri5 => 1e-12,
+        })
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -18,6 +18,9 @@ pub(crate) struct Segment {
     /// Time per unit of offset; negative in a backward run.
     pub(crate) scale: f64,
     pub(crate) length: f64,
+    /// Whether the method evaluated the equations at points within the step. It then went no further than it was
+    /// given room for, and its polynomials for the watches are fits, whose roots it can refine.
+    pub(crate) is_sampled: bool,
     /// The error of each polynomial, relative to the sum of the sizes of its terms.
     pub(crate) relative_error: f64,
     /// A further error of each watched function, per unit of offset. Empty where there is none.
@@ -84,6 +87,8 @@ impl Segment {
         let is_new = !Arc::ptr_eq(&self.layout, layout);
         if is_new {
             self.layout = Arc::clone(layout);
+            (self.is_sampled, self.wobble) = (false, 0.0);
+            self.fit_errors.clear();
             self.end.clear();
             self.rows.clear();
             self.rows.resize(row_count, Pack::default());

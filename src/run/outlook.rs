@@ -77,7 +77,7 @@ impl Outlook {
 }
 
 /// Says so, if stiffness limits the open segment.
-pub(super) fn stiffness<D: Dynamics>(engine: &Engine<D>) -> Option<String> {
+pub(super) fn stiffness<D: Dynamics>(engine: &mut Engine<D>) -> Option<String> {
     let (progress, segment) = (&engine.motion.progress, &engine.motion.segment);
     // Where events cut the steps short, their natural length holds nothing back.
     let is_step_used =

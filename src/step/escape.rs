@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
-use super::{Field, Pace, Stall, Start};
-use crate::numeric::{Layout, NEGLIGIBLE, Segment, Time, ulp};
+use super::{Field, Stall, Start, StepHistory, Stepper};
+use crate::numeric::{Layout, NEGLIGIBLE, Segment, ulp};
 
 /// A collapsed step is about a fifth of the distance to the singular point, so this many are sure to cross it.
 const OVERSHOOT: f64 = 8.0;
@@ -18,26 +18,69 @@ const LOOK_BACK: f64 = 1024.0;
 /// Singular points are isolated. This many in a row are a stretch without a series, which Euler steps cannot cover.
 const MOST_IN_A_ROW: u32 = 10_000;
 
+/// A method, and the escape step for where it stalls.
+#[derive(Clone, Debug)]
+pub(crate) struct WithEscape<S> {
+    pub method: S,
+    escape: Escape,
+}
+
+impl<S> WithEscape<S> {
+    pub fn new(method: S) -> Self {
+        Self { method, escape: Escape::default() }
+    }
+}
+
+impl<F: Field, S: Stepper<F>> Stepper<F> for WithEscape<S> {
+    #[inline]
+    fn propose(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        match self.method.propose(field, start, history, segment) {
+            Ok(()) => history.fallback_steps = 0,
+            Err(stall) => self.escape.propose(stall, field, start, history, segment)?,
+        }
+        Ok(())
+    }
+
+    fn is_stiff(&self, field: &F, history: &StepHistory, segment: &Segment) -> bool {
+        self.method.is_stiff(field, history, segment)
+    }
+
+    fn refine_root(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        segment: &Segment,
+        watch: usize,
+        bracket: [f64; 2],
+    ) -> Option<f64> {
+        self.method.refine_root(field, start, segment, watch, bracket)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Escape {
+struct Escape {
     layout: Option<Arc<Layout>>,
     state: Vec<f64>,
     /// The rates and then the watches, at the start and at another point.
     here: Vec<f64>,
     there: Vec<f64>,
-    /// When the last such step ended, and how many have followed on each other.
-    streak: (Time, u32),
 }
 
 impl Escape {
     /// Proposes the step, or hands back the stall.
     #[cold]
-    pub fn propose(
+    fn propose(
         &mut self,
         stall: Stall,
         field: &mut impl Field,
         start: &Start<'_>,
-        pace: &mut Pace,
+        history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
         self.here.clear();
@@ -47,19 +90,22 @@ impl Escape {
         let step = match stall {
             _ if !self.here.iter().all(|value| value.is_finite()) => None,
             Stall::Undefined(_) | Stall::Unbounded(_) => None,
-            Stall::Rough(_) => self.longest_exact_step(field, start, pace),
+            Stall::Rough(_) => self.longest_exact_step(field, start, history),
             Stall::Collapsed(_, step) => self.is_bounded(field, start, OVERSHOOT * step).then_some(OVERSHOOT * step),
         };
-        let in_a_row = if self.streak.0 == start.time && !start.follows_jump { self.streak.1 + 1 } else { 0 };
+        let in_a_row = if start.follows_jump { 0 } else { history.fallback_steps };
         let step = step.filter(|_| in_a_row < MOST_IN_A_ROW).ok_or(stall)?;
-        self.streak = (start.time.plus(step * start.way), in_a_row);
+        history.fallback_steps = in_a_row + 1;
         self.sample(field, start, step);
         if self.state.iter().zip(start.values).any(|(there, here)| there * here.signum() < 0.0) {
             self.stop_on_zero(field, start, step);
         }
         self.write(field, start, step, segment);
+        if field.is_opaque() {
+            self.postpone_crossings(segment);
+        }
         // Steps now grow away from the point, so the long ones before it say nothing about a collapse.
-        (pace.proposed, pace.longest) = (step, step);
+        (history.proposed, history.longest) = (step, step);
         Ok(())
     }
 
@@ -102,9 +148,9 @@ impl Escape {
     }
 
     /// The longest step from a singular point whose error is below rounding.
-    fn longest_exact_step(&mut self, field: &mut impl Field, start: &Start<'_>, pace: &Pace) -> Option<f64> {
+    fn longest_exact_step(&mut self, field: &mut impl Field, start: &Start<'_>, history: &StepHistory) -> Option<f64> {
         let (states, resolution) = (field.state_count(), ulp(start.time.rounded()));
-        let last_step = if pace.proposed > 0.0 { pace.proposed } else { 1.0 };
+        let last_step = if history.proposed > 0.0 { history.proposed } else { 1.0 };
         let mut step = (f64::EPSILON.sqrt() * last_step).max(4.0 * resolution);
         while step > NEGLIGIBLE {
             self.sample(field, start, step);
@@ -124,8 +170,6 @@ impl Escape {
         let states = field.state_count();
         let layout = self.layout.get_or_insert_with(|| Arc::new(Layout::dense(states, 1, field.watch_count(), 1)));
         segment.adopt(layout, layout.row_count());
-        segment.fit_errors.clear();
-        segment.wobble = 0.0;
         (segment.scale, segment.length, segment.relative_error) = (step * start.way, 1.0, f64::EPSILON);
         segment.write_states(|i| [start.values[i], self.state[i] - start.values[i]]);
         segment.write_watches(|i| {
@@ -137,7 +181,7 @@ impl Escape {
 
     /// Moves each crossing in the step just proposed to its end. An opaque function may jump anywhere within the
     /// step, and only at the end is it sure to have done so.
-    pub fn postpone_crossings(&self, segment: &mut Segment) {
+    fn postpone_crossings(&self, segment: &mut Segment) {
         let (here, there) = (&self.here[self.state.len()..], &self.there[self.state.len()..]);
         segment.write_watches(|i| match there[i] - here[i] {
             _ if here[i] != 0.0 && there[i] * here[i].signum() < 0.0 => [here[i], -here[i]],

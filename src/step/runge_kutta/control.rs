@@ -1,7 +1,7 @@
 //! The length of the next attempt.
 
 use crate::numeric::rough_exp2;
-use crate::step::{Pace, Quantity, Start};
+use crate::step::{Quantity, Start, StepHistory};
 
 /// The next step aims at 0.8 of the longest that would pass, so that few are rejected. Logarithms here are to base 2.
 const LOG_SAFETY: f64 = -0.32;
@@ -49,15 +49,15 @@ impl Defect {
 
 /// The step to try, were there room for it.
 #[inline]
-pub(super) fn plan(start: &Start<'_>, pace: &Pace) -> f64 {
-    if pace.next == 0.0 {
+pub(super) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
+    if history.next == 0.0 {
         // A guess that is too short costs a few steps. One that is far too long could hide a watch's detail.
         start.room.min(1.0) / 1024.0
-    } else if start.follows_jump && pace.used > 0.0 && pace.used < pace.proposed {
+    } else if start.follows_jump && history.used > 0.0 && history.used < history.proposed {
         // Errors scale with the step, so it follows bounces that get ever shorter.
-        pace.next.min((4.0 * pace.used).max(pace.proposed / 4.0))
+        history.next.min((4.0 * history.used).max(history.proposed / 4.0))
     } else {
-        pace.next
+        history.next
     }
 }
 

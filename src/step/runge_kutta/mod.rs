@@ -2,7 +2,7 @@
 //!
 //! A step is tried, and tried again shorter, until both its [`stages`] and the [`fit`] of every watch along its dense
 //! output meet the tolerance. Each is measured against its own size, so no unit enters, and an error that is only the
-//! system's own rounding is excused. A step depends on nothing but its [`Start`] and the [`Pace`], so a restored run
+//! system's own rounding is excused. A step depends on nothing but its [`Start`] and the [`StepHistory`], so a restored run
 //! takes the same ones.
 
 mod control;
@@ -12,13 +12,15 @@ mod stages;
 mod stall;
 mod tableau;
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use self::control::{Defect, fit_into, plan};
 use self::fit::Fit;
 use self::stages::Stages;
-use self::tableau::{Dop853, Dopri5, Tableau};
-use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
+use self::tableau::Tableau;
+pub(super) use self::tableau::{Dop853, Dopri5};
+use super::{Field, Quantity, Stall, Start, StepHistory, Stepper};
 use crate::model::{Backend, Method, Settings};
 use crate::numeric::{Cpu, Layout, Segment};
 
@@ -38,8 +40,8 @@ const NEAR_POLE: f64 = 65536.0 * f64::EPSILON;
 const WOBBLE: f64 = 64.0;
 
 #[derive(Clone, Debug)]
-pub(crate) struct RungeKutta {
-    method: Method,
+pub(crate) struct RungeKutta<T> {
+    tableau: PhantomData<T>,
     tolerance: f64,
     max_step: f64,
     cpu: Cpu,
@@ -52,12 +54,12 @@ pub(crate) struct RungeKutta {
     ahead: Vec<f64>,
 }
 
-impl RungeKutta {
-    pub fn new(settings: &Settings, state_count: usize, watch_count: usize) -> Self {
-        let method = settings.method.unwrap_or(Method::Dop853);
-        let degree = 3 + if method == Method::Dopri5 { Dopri5::DENSE.len() } else { Dop853::DENSE.len() };
+impl<T: Tableau> RungeKutta<T> {
+    /// `method` is the one whose tableau this is.
+    pub fn new(method: Method, settings: &Settings, state_count: usize, watch_count: usize) -> Self {
+        let degree = 3 + T::DENSE.len();
         Self {
-            method,
+            tableau: PhantomData,
             tolerance: settings.tolerance_for(method).max(TIGHTEST_TOLERANCE),
             max_step: settings.max_step.unwrap_or(f64::INFINITY),
             cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
@@ -69,76 +71,9 @@ impl RungeKutta {
         }
     }
 
-    #[inline]
-    pub fn propose(
-        &mut self,
-        field: &mut impl Field,
-        start: &Start<'_>,
-        pace: &mut Pace,
-        segment: &mut Segment,
-    ) -> Result<(), Stall> {
-        match self.method {
-            Method::Dopri5 => self.propose_by::<Dopri5>(field, start, pace, segment),
-            _ => self.propose_by::<Dop853>(field, start, pace, segment),
-        }
-    }
-
-    fn propose_by<T: Tableau>(
-        &mut self,
-        field: &mut impl Field,
-        start: &Start<'_>,
-        pace: &mut Pace,
-        segment: &mut Segment,
-    ) -> Result<(), Stall> {
-        self.stages.begin::<T>(field, start);
-        if field.watch_count() > 0 {
-            self.fit.begin(field, start).map_err(Stall::Undefined)?;
-        }
-        let planned = plan(start, pace).min(self.max_step);
-        let first_try = fit_into(start.room, planned);
-        pace.steps_since_check = (pace.steps_since_check % STEPS_PER_CHECK) + 1;
-        let is_checked = pace.steps_since_check == STEPS_PER_CHECK;
-
-        let (mut step, mut rejections) = (first_try, 0);
-        let defect = loop {
-            self.stages.attempt::<T>(field, start, step);
-            let mut defect =
-                self.stages.defect::<T>(&start.values[..field.state_count()], self.tolerance, |_, _| false);
-            // Looking for noise is costly, and one rejection is common without it.
-            if is_checked && defect.is_near_limit() || rejections > 0 && defect.fails() {
-                defect = self.excuse_noise::<T>(field, start, pace, step, defect);
-            }
-            if !defect.fails() {
-                defect = self.write::<T>(field, start, step, defect, segment);
-            }
-            if !defect.fails() {
-                break defect;
-            }
-            (pace.next, rejections) = (step, rejections + 1);
-            stall::check_progress(field, start, self.stages.first_rates(), pace, [first_try, step], defect.culprit)?;
-            step *= defect.factor();
-        };
-        pace.next = match defect.factor() {
-            factor if rejections > 0 => step * factor.min(1.0),
-            // A step that was cut short to end on time says nothing against the one that was planned.
-            factor if factor > 1.0 => planned.max(step * factor),
-            factor => step * factor,
-        };
-        if is_checked {
-            let is_stiff = self.is_held_by_stability::<T>(start);
-            pace.stiff_checks = if is_stiff { pace.stiff_checks.saturating_add(1) } else { 0 };
-        }
-        note_proposal(pace, start, segment);
-        // Steps can also dwindle with none rejected.
-        match !start.follows_jump && step < start.room && step < f64::EPSILON * pace.longest {
-            true => Err(stall::explain_dwindling(start, self.stages.first_rates(), step, defect.culprit)),
-            false => Ok(()),
-        }
-    }
-
     /// Writes a step whose states have passed. Returns their defect, or a worse one of the watches.
     #[inline]
-    fn write<T: Tableau>(
+    fn write(
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
@@ -147,7 +82,7 @@ impl RungeKutta {
         segment: &mut Segment,
     ) -> Defect {
         (segment.scale, segment.length) = (step * start.way, 1.0);
-        (segment.cpu, segment.relative_error) = (self.cpu, f64::EPSILON);
+        (segment.cpu, segment.relative_error, segment.is_sampled) = (self.cpu, f64::EPSILON, true);
         let is_read_inside = field.watch_count() > 0 || start.needs_interior;
         if is_read_inside {
             segment.adopt(&self.dense, self.dense.row_count());
@@ -155,11 +90,11 @@ impl RungeKutta {
             segment.adopt(&self.bare, 0);
         }
         self.stages.write_end(field, segment);
-        if is_read_inside { self.write_interior::<T>(field, start, defect, segment) } else { defect }
+        if is_read_inside { self.write_interior(field, start, defect, segment) } else { defect }
     }
 
     #[inline(never)]
-    fn write_interior<T: Tableau>(
+    fn write_interior(
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
@@ -176,7 +111,7 @@ impl RungeKutta {
             dense.map_or_else(Defect::undefined, |()| self.fit.attempt(field, start, segment, self.tolerance));
         if !of_watches.fails() {
             self.fit.write(segment, self.tolerance);
-            let wobbles = of_states.is_near_limit() && self.is_held_by_stability::<T>(start);
+            let wobbles = of_states.is_near_limit() && self.is_held_by_stability(start);
             segment.wobble = if wobbles { WOBBLE * self.tolerance / f64::EPSILON } else { 0.0 };
         }
         if of_watches.log_overshoot > of_states.log_overshoot { of_watches } else { of_states }
@@ -185,15 +120,15 @@ impl RungeKutta {
     /// The defect without the errors that are only the rounding error of a rate. That is large right beside a pole, so
     /// both ends of the step must agree on it.
     #[cold]
-    fn excuse_noise<T: Tableau>(
+    fn excuse_noise(
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
-        pace: &mut Pace,
+        history: &mut StepHistory,
         step: f64,
         defect: Defect,
     ) -> Defect {
-        if step < pace.longest / 1024.0 && step < NEAR_POLE * start.time.rounded().abs() {
+        if step < history.longest / 1024.0 && step < NEAR_POLE * start.time.rounded().abs() {
             return defect;
         }
         let initial = &start.values[..field.state_count()];
@@ -207,35 +142,84 @@ impl RungeKutta {
                 .all(|&(time, values)| error <= NOISE_MARGIN * field.rounding(Quantity::State(state), time, values))
         });
         if excused.log_overshoot < defect.log_overshoot {
-            pace.steps_since_check = STEPS_PER_CHECK - 1; // Noise lasts, so the next step looks for it too.
+            history.steps_since_check = STEPS_PER_CHECK - 1; // Noise lasts, so the next step looks for it too.
         }
         excused
     }
 
-    /// The root of a watch itself within a bracket of offsets in the segment just proposed, if it has one there.
-    pub fn refine_root(
+    /// Whether the step is far longer than accuracy would allow if the fastest mode had not decayed.
+    fn is_held_by_stability(&self, start: &Start<'_>) -> bool {
+        let threshold = (30.0 * libm::pow(self.tolerance, T::ORDER.recip())).min(0.5 * T::STABILITY_LIMIT);
+        self.stages.stiffness::<T>(start) > threshold
+    }
+}
+
+impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
+    fn propose(
         &mut self,
-        field: &mut impl Field,
+        field: &mut F,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        self.stages.begin::<T>(field, start);
+        if field.watch_count() > 0 {
+            self.fit.begin(field, start).map_err(Stall::Undefined)?;
+        }
+        let planned = plan(start, history).min(self.max_step);
+        let first_try = fit_into(start.room, planned);
+        history.steps_since_check = (history.steps_since_check % STEPS_PER_CHECK) + 1;
+        let is_checked = history.steps_since_check == STEPS_PER_CHECK;
+
+        let (mut step, mut rejections) = (first_try, 0);
+        let defect = loop {
+            self.stages.attempt::<T>(field, start, step);
+            let mut defect =
+                self.stages.defect::<T>(&start.values[..field.state_count()], self.tolerance, |_, _| false);
+            // Looking for noise is costly, and one rejection is common without it.
+            if is_checked && defect.is_near_limit() || rejections > 0 && defect.fails() {
+                defect = self.excuse_noise(field, start, history, step, defect);
+            }
+            if !defect.fails() {
+                defect = self.write(field, start, step, defect, segment);
+            }
+            if !defect.fails() {
+                break defect;
+            }
+            (history.next, rejections) = (step, rejections + 1);
+            stall::check_progress(field, start, self.stages.first_rates(), history, [first_try, step], defect.culprit)?;
+            step *= defect.factor();
+        };
+        history.next = match defect.factor() {
+            factor if rejections > 0 => step * factor.min(1.0),
+            // A step that was cut short to end on time says nothing against the one that was planned.
+            factor if factor > 1.0 => planned.max(step * factor),
+            factor => step * factor,
+        };
+        if is_checked {
+            let is_stiff = self.is_held_by_stability(start);
+            history.stiff_checks = if is_stiff { history.stiff_checks.saturating_add(1) } else { 0 };
+        }
+        history.note_proposal(start, segment);
+        // Steps can also dwindle with none rejected.
+        match !start.follows_jump && step < start.room && step < f64::EPSILON * history.longest {
+            true => Err(stall::explain_dwindling(start, self.stages.first_rates(), step, defect.culprit)),
+            false => Ok(()),
+        }
+    }
+
+    fn is_stiff(&self, _field: &F, history: &StepHistory, _segment: &Segment) -> bool {
+        history.stiff_checks >= 2
+    }
+
+    fn refine_root(
+        &mut self,
+        field: &mut F,
         start: &Start<'_>,
         segment: &Segment,
         watch: usize,
         bracket: [f64; 2],
     ) -> Option<f64> {
         refine::root_within(bracket, |offset| self.fit.value_at(field, start, segment, watch, offset))
-    }
-
-    /// Whether the step is far longer than accuracy would allow if the fastest mode had not decayed.
-    fn is_held_by_stability<T: Tableau>(&self, start: &Start<'_>) -> bool {
-        let threshold = (30.0 * libm::pow(self.tolerance, T::ORDER.recip())).min(0.5 * T::STABILITY_LIMIT);
-        self.stages.stiffness::<T>(start) > threshold
-    }
-
-    /// Discards the stage that the next step would take over.
-    pub fn forget(&mut self) {
-        self.stages.forget();
-    }
-
-    pub fn looks_stiff(pace: &Pace) -> bool {
-        pace.stiff_checks >= 2
     }
 }

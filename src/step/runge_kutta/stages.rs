@@ -81,16 +81,11 @@ impl Stages {
         }
         let (time, initial) = (start.time.rounded(), &start.values[..count]);
         let is_unmoved = initial.iter().zip(&self.end[..count]).all(|(a, b)| a.to_bits() == b.to_bits());
-        if self.end_time.take() == Some(time) && is_unmoved && !start.follows_jump {
+        if self.end_time.take() == Some(time) && is_unmoved && start.follows_own_step && !start.follows_jump {
             self.rates.copy_within(T::END * count..(T::END + 1) * count, 0);
         } else {
             field.rates(time, initial, &mut self.rates[..count]);
         }
-    }
-
-    /// The equations have changed, with no jump to tell of it.
-    pub fn forget(&mut self) {
-        self.end_time = None;
     }
 
     pub fn first_rates(&self) -> &[f64] {

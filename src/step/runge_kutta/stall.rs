@@ -1,7 +1,7 @@
 //! When shortening the step is of no more use, and why. `rates` are those at the start of the step.
 
 use crate::numeric::NEGLIGIBLE;
-use crate::step::{Field, Pace, Quantity, Stall, Start};
+use crate::step::{Field, Quantity, Stall, Start, StepHistory};
 
 /// Beyond this, the sums of the stages overflow however short the step.
 const LARGEST: f64 = f64::MAX / 4096.0;
@@ -12,11 +12,11 @@ pub(super) fn check_progress(
     field: &mut impl Field,
     start: &Start<'_>,
     rates: &[f64],
-    pace: &Pace,
+    history: &StepHistory,
     [first_try, rejected]: [f64; 2],
     culprit: Quantity,
 ) -> Result<(), Stall> {
-    let longest = if start.follows_jump { 0.0 } else { pace.longest };
+    let longest = if start.follows_jump { 0.0 } else { history.longest };
     if let Some(state) = rates.iter().position(|rate| !rate.is_finite()) {
         Err(Stall::Undefined(Quantity::State(state)))
     } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {

@@ -4,10 +4,10 @@
 pub(super) const MOST_STAGES: usize = 16;
 
 /// One weight for each stage from the first. Those left out are zero.
-pub(super) type Weights = &'static [f64];
+pub(crate) type Weights = &'static [f64];
 
 /// A Butcher tableau. It is a type, so that each method's loops are unrolled around its own constants.
-pub(super) trait Tableau {
+pub(crate) trait Tableau {
     /// The power of the step to which the error estimate is proportional.
     const ORDER: f64;
     /// About how far the stable region reaches along the negative real axis.
@@ -26,7 +26,8 @@ pub(super) trait Tableau {
 }
 
 /// Order 5, with a dense output of order 4.
-pub(super) struct Dopri5;
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dopri5;
 
 #[rustfmt::skip]
 impl Tableau for Dopri5 {
@@ -53,7 +54,8 @@ impl Tableau for Dopri5 {
 }
 
 /// Order 8, with a dense output of order 7.
-pub(super) struct Dop853;
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dop853;
 
 #[rustfmt::skip]
 impl Tableau for Dop853 {

@@ -4,7 +4,16 @@ use std::sync::Arc;
 
 use super::{Control, Saturation};
 use crate::numeric::{Bundle, Layout, Segment};
+use crate::step::Field;
 use crate::tape::{Cell, Tape};
+
+/// Equations whose Taylor series have been compiled.
+pub(crate) trait SeriesField<'a>: Field {
+    fn expansion(&self) -> &'a Expansion;
+
+    /// Has the expansion [occupy](Expansion::occupy) a segment, and writes the constants of this step into its rows.
+    fn load_constants(&mut self, segment: &mut Segment);
+}
 
 /// A compiled tape, and what its rows mean.
 #[derive(Debug)]
@@ -37,7 +46,6 @@ impl Expansion {
             self.tape.pairs().inspect(|pairs| pairs.initialise(&mut segment.rows));
             self.literals.iter().for_each(|&(cell, value)| cell.write(&mut segment.rows, value));
             segment.cpu = self.tape.cpu();
-            segment.fit_errors.clear();
         }
         is_new
     }

@@ -1,6 +1,6 @@
 //! The adaptive Taylor method.
 //!
-//! A step depends on where it starts and on the [`Pace`], never on where the run is to end. Stopping early, or asking
+//! A step depends on where it starts and on the [`StepHistory`], never on where the run is to end. Stopping early, or asking
 //! for output, therefore changes no later digit.
 
 mod blind_spots;
@@ -11,10 +11,10 @@ mod step_size;
 pub(crate) use self::blind_spots::Saturation;
 use self::blind_spots::{StayOffZero, StaySaturated};
 use self::diagnosis::is_lost_in_rounding;
-pub(crate) use self::expansion::Expansion;
+pub(crate) use self::expansion::{Expansion, SeriesField};
 pub(crate) use self::step_size::{Control, Root};
 use self::step_size::{Limit, StepLimit, UNLIMITED};
-use super::{Field, Pace, Quantity, Stall, Start, note_proposal};
+use super::{Field, Quantity, Stall, Start, StepHistory, Stepper};
 use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, rough_exp2};
 use crate::tape::Tape;
@@ -58,33 +58,35 @@ impl Taylor {
     pub fn order(&self) -> usize {
         (2.0 - 0.72 * self.tolerance.ln()).round().max(8.0) as usize
     }
+}
 
-    /// Expands the series in a segment that the expansion [occupies](Expansion::occupy), and picks the step.
+impl<'a, F: SeriesField<'a>> Stepper<F> for Taylor {
     #[inline]
-    pub fn propose(
+    fn propose(
         &mut self,
-        expansion: &Expansion,
-        field: &mut impl Field,
+        field: &mut F,
         start: &Start<'_>,
-        pace: &mut Pace,
+        history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
-        let reach = match pace.proposed {
+        field.load_constants(segment);
+        let expansion = field.expansion();
+        let reach = match history.proposed {
             0.0 => 1.0,
-            proposed => (GROWTH * pace.used).max(0.5 * proposed),
+            proposed => (GROWTH * history.used).max(0.5 * proposed),
         };
         // The scale only keeps the coefficients within range, so it follows the step loosely.
-        if !(pace.next > reach / 256.0 && pace.next < reach * 16.0) {
-            pace.next = power_of_two_below(reach.min(self.max_step));
+        if !(history.next > reach / 256.0 && history.next < reach * 16.0) {
+            history.next = power_of_two_below(reach.min(self.max_step));
         }
-        let mut limit = self.expand(expansion, start, pace.next, segment);
+        let mut limit = self.expand(expansion, start, history.next, segment);
         if limit.log_length.is_nan() {
-            limit = self.expand_at_smaller_scale(expansion, field, start, pace, segment)?;
+            limit = self.expand_at_smaller_scale(expansion, field, start, history, segment)?;
         }
         if limit.log_length < -WIDEST_LOG_LENGTH {
-            limit = self.expand_at_better_scale(expansion, start, pace, segment);
+            limit = self.expand_at_better_scale(expansion, start, history, segment);
         }
-        let scale = pace.next;
+        let scale = history.next;
         if expansion.controls.is_empty() {
             segment.length = reach.min(self.max_step) / scale;
         } else {
@@ -93,18 +95,24 @@ impl Taylor {
                 false => reach / scale,
             };
             let mut natural = length(&limit);
-            if natural * scale < pace.proposed / 4.0 || pace.proposed == 0.0 {
+            if natural * scale < history.proposed / 4.0 || history.proposed == 0.0 {
                 limit = self.close_limit(expansion, segment);
                 natural = length(&limit);
             }
             segment.length = natural.min(self.max_step / scale);
-            self.shorten(expansion, field, start, pace, segment, limit.has_flat_series)?;
+            self.shorten(expansion, field, start, history, segment, limit.has_flat_series)?;
         }
         segment.relative_error = self.tolerance;
-        note_proposal(pace, start, segment);
+        history.note_proposal(start, segment);
         Ok(())
     }
 
+    fn is_stiff(&self, field: &F, _history: &StepHistory, segment: &Segment) -> bool {
+        self.looks_stiff(field.expansion(), segment)
+    }
+}
+
+impl Taylor {
     #[inline]
     fn expand(&self, expansion: &Expansion, start: &Start<'_>, scale: f64, segment: &mut Segment) -> Limit {
         segment.scale = scale * start.way;
@@ -137,15 +145,15 @@ impl Taylor {
         &self,
         expansion: &Expansion,
         start: &Start<'_>,
-        pace: &mut Pace,
+        history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Limit {
         let limit = self.close_limit(expansion, segment);
         if limit.log_length >= -WIDEST_LOG_LENGTH {
             return limit;
         }
-        pace.next = power_of_two_below(pace.next * rough_exp2(limit.log_length));
-        self.expand(expansion, start, pace.next, segment);
+        history.next = power_of_two_below(history.next * rough_exp2(limit.log_length));
+        self.expand(expansion, start, history.next, segment);
         self.close_limit(expansion, segment)
     }
 
@@ -160,7 +168,7 @@ impl Taylor {
         expansion: &Expansion,
         field: &mut impl Field,
         start: &Start<'_>,
-        pace: &mut Pace,
+        history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<Limit, Stall> {
         self.sample(field, start, segment, 0.0);
@@ -170,12 +178,12 @@ impl Taylor {
         {
             return Err(Stall::Undefined(quantity));
         }
-        let mut scale = pace.next;
+        let mut scale = history.next;
         while scale > NEGLIGIBLE {
             scale /= 65536.0;
             let limit = self.expand(expansion, start, scale, segment);
             if !limit.log_length.is_nan() {
-                pace.next = scale;
+                history.next = scale;
                 return Ok(limit);
             }
         }
@@ -193,7 +201,7 @@ impl Taylor {
         expansion: &Expansion,
         field: &mut impl Field,
         start: &Start<'_>,
-        pace: &mut Pace,
+        history: &mut StepHistory,
         segment: &mut Segment,
         has_flat_series: bool,
     ) -> Result<(), Stall> {
@@ -211,14 +219,15 @@ impl Taylor {
         {
             (segment.length, culprit) = (segment.length / 4.0, Some(quantity));
         }
-        let step = segment.length * pace.next;
+        let step = segment.length * history.next;
         if step < NEGLIGIBLE {
             return Err(Stall::Rough(culprit.unwrap_or_else(|| self.limiting(expansion, segment))));
         }
         // A step that repeats exactly may be one from a state that no longer moves.
-        if !start.follows_jump && (step < pace.longest / 1024.0 || step == pace.proposed && step < self.max_step) {
+        if !start.follows_jump && (step < history.longest / 1024.0 || step == history.proposed && step < self.max_step)
+        {
             let quantity = culprit.unwrap_or_else(|| self.limiting(expansion, segment));
-            if step < pace.longest * f64::EPSILON || is_lost_in_rounding(quantity, field, start, segment) {
+            if step < history.longest * f64::EPSILON || is_lost_in_rounding(quantity, field, start, segment) {
                 return Err(Stall::Collapsed(quantity, step));
             }
         }

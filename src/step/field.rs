@@ -1,0 +1,34 @@
+//! The equations, as a method sees them.
+
+/// A state or a watch, by its index.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Quantity {
+    State(usize),
+    Watch(usize),
+}
+
+/// A vector field and its watches, evaluated at a point, with the params and the mode held as they are.
+pub(crate) trait Field {
+    fn state_count(&self) -> usize;
+    fn watch_count(&self) -> usize;
+    fn rates(&mut self, time: f64, state: &[f64], rates: &mut [f64]);
+    fn watches(&mut self, time: f64, state: &[f64], watches: &mut [f64]);
+    /// The rounding error of a state's rate or of a watch.
+    fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64;
+
+    /// Whether the functions may jump anywhere. A model's jump only at its switches, where steps end.
+    fn is_opaque(&self) -> bool {
+        false
+    }
+
+    /// A state's rate or a watch. `buffer` must have room for all the rates, and for all the watches.
+    fn value(&mut self, quantity: Quantity, time: f64, state: &[f64], buffer: &mut [f64]) -> f64 {
+        let (states, watches) = (self.state_count(), self.watch_count());
+        match quantity {
+            Quantity::State(_) => self.rates(time, state, &mut buffer[..states]),
+            Quantity::Watch(_) => self.watches(time, state, &mut buffer[..watches]),
+        }
+        let (Quantity::State(index) | Quantity::Watch(index)) = quantity;
+        buffer[index]
+    }
+}

@@ -1,0 +1,94 @@
+//! What every method has in common.
+
+use serde::{Deserialize, Serialize};
+
+use super::stall::Stall;
+use crate::numeric::{Segment, Time};
+
+/// An integration method, for equations of the kind `F`.
+///
+/// Its state is explicit: a step depends on the [`Start`] and the [`StepHistory`], and on nothing else. The stepper
+/// itself holds only settings and working space. So a restored run takes the same steps, and many runs can share one
+/// stepper.
+pub(crate) trait Stepper<F> {
+    /// Writes the next step into `segment`, and brings the history up to its end.
+    fn propose(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall>;
+
+    /// Whether stability, and not accuracy, limits the segment just proposed.
+    fn is_stiff(&self, field: &F, history: &StepHistory, segment: &Segment) -> bool;
+
+    /// For a method whose watches are [fitted](Segment::is_sampled): the root of the watch itself within a bracket of
+    /// offsets in the segment just proposed, if it has one there.
+    fn refine_root(
+        &mut self,
+        _field: &mut F,
+        _start: &Start<'_>,
+        _segment: &Segment,
+        _watch: usize,
+        _bracket: [f64; 2],
+    ) -> Option<f64> {
+        None
+    }
+}
+
+/// Where a step begins.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Start<'a> {
+    pub(crate) time: Time,
+    /// The states first, then whatever else the system keeps.
+    pub(crate) values: &'a [f64],
+    /// 1 in a forward run, -1 in a backward one.
+    pub(crate) way: f64,
+    /// The time left to the end of the run or the next timer. A method that samples the rates must not go past it.
+    pub(crate) room: f64,
+    /// Whether the state or the equations have changed since the last step.
+    pub(crate) follows_jump: bool,
+    /// Whether the last step that the stepper proposed was this run's. It is not after a restore, or where runs share
+    /// the stepper.
+    pub(crate) follows_own_step: bool,
+    /// Whether anything will be read from inside the step, apart from by the watches.
+    pub(crate) needs_interior: bool,
+}
+
+impl Start<'_> {
+    /// The time after a signed duration, shortened just enough that rounding cannot take it past the room.
+    #[inline(always)]
+    pub(crate) fn time_within(&self, duration: f64) -> f64 {
+        self.time.rounded_after(duration * (1.0 - 2.0 * f64::EPSILON))
+    }
+}
+
+/// All that a method remembers from one step to the next. Lengths are durations, without a sign.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StepHistory {
+    /// The length of the last step proposed; 0 before the first.
+    pub(crate) proposed: f64,
+    /// How much of it the run went through before an event ended it.
+    pub(crate) used: f64,
+    /// The longest step since the last jump. A step far below it has collapsed.
+    pub(crate) longest: f64,
+    /// The method's own estimate of the length of the next step.
+    pub(crate) next: f64,
+    /// The steps since Runge-Kutta last checked what limits them.
+    pub(crate) steps_since_check: u32,
+    /// How many checks in a row found that stability does, and not accuracy.
+    pub(crate) stiff_checks: u32,
+    /// How many steps in a row the chosen method could not take, so that its fallback took them.
+    #[serde(default)]
+    pub(crate) fallback_steps: u32,
+}
+
+impl StepHistory {
+    /// Records the segment that a method has just proposed.
+    #[inline]
+    pub(super) fn note_proposal(&mut self, start: &Start<'_>, segment: &Segment) {
+        self.proposed = segment.length * segment.scale.abs();
+        self.longest = if start.follows_jump { self.proposed } else { self.longest.max(self.proposed) };
+    }
+}
