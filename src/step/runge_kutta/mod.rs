@@ -82,13 +82,14 @@ impl<T: Tableau> RungeKutta<T> {
         segment: &mut Segment,
     ) -> Defect {
         (segment.scale, segment.length) = (step * start.way, 1.0);
-        (segment.cpu, segment.relative_error, segment.is_sampled) = (self.cpu, f64::EPSILON, true);
+        (segment.cpu, segment.relative_error) = (self.cpu, f64::EPSILON);
         let is_read_inside = field.watch_count() > 0 || start.needs_interior;
         if is_read_inside {
             segment.adopt(&self.dense, self.dense.row_count());
         } else {
             segment.adopt(&self.bare, 0);
         }
+        segment.is_sampled = true;
         self.stages.write_end(field, segment);
         if is_read_inside { self.write_interior(field, start, defect, segment) } else { defect }
     }
