@@ -8,6 +8,7 @@ mod bodies_forces;
 mod bodies_systems;
 mod cases;
 mod checkpoints;
+mod checkpoints_v1;
 #[cfg(feature = "cli")]
 mod cli;
 mod closures;
