@@ -193,19 +193,29 @@ fn attracted_balls_never_pass_the_cap() {
     assert!(samples(&run).all(|[_, velocity]| velocity.norm() <= attractor::CAP + 1e-13));
 }
 
+/// From rest at a distance `d` the ball arrives after `sqrt(2 d / PULL)`, and stops as far beyond after as long again.
+/// From 200 away it reaches the cap after 100 and arrives after 150, and so stops only 100 beyond.
 #[test]
-fn a_ball_aimed_at_the_attractor_passes_through_or_is_named() {
-    for place in [[25.0, 225.0], [200.0, 225.0], [195.65658976956914, 168.31340458364835], [225.0, 225.0]] {
-        let mut run = start(&attractor::system([Body::at(place).id("arrow")]));
-        match run.run(1000.0) {
-            Ok(outcome) => {
-                assert!(outcome == Outcome::Finished && (run.position(0) - attractor::START).norm() <= 200.0)
-            }
-            Err(error) => {
-                assert!(error.kind() == carom::ErrorKind::Singular && error.to_string().contains("`arrow`"), "{error}")
-            }
-        }
+fn a_ball_aimed_at_the_attractor_passes_through() {
+    let slanted = Vector2::new(195.65658976956914, 168.31340458364835) - attractor::START;
+    for (offset, until, end_offset) in [
+        (Vector2::new(-25.0, 0.0), 100.0, Vector2::new(25.0, 0.0)),
+        (Vector2::new(-25.0, 0.0), 1000.0, Vector2::new(-25.0, 0.0)),
+        (Vector2::new(-200.0, 0.0), 250.0, Vector2::new(100.0, 0.0)),
+        (slanted, 2.0 * (2.0 * slanted.norm() / attractor::PULL).sqrt(), -slanted),
+    ] {
+        let mut run = start(&attractor::system([Body::at(attractor::START + offset)]));
+        assert_eq!(run.run(until).unwrap(), Outcome::Finished);
+        let errors = [(run.position(0) - attractor::START - end_offset).norm(), run.velocity(0).norm()];
+        assert!(errors.iter().all(|&error| error < 1e-9), "from {offset:?}: off by {errors:?}");
     }
+}
+
+#[test]
+fn a_ball_that_starts_on_the_attractor_is_named() {
+    let error = start(&attractor::system([Body::at(attractor::START).id("arrow")])).run(1000.0).unwrap_err();
+    assert_eq!((error.kind(), error.time()), (carom::ErrorKind::Singular, Some(0.0)));
+    assert!(error.to_string().contains("`arrow`"), "{error}");
 }
 
 #[test]

@@ -1,45 +1,98 @@
 //! The model files in `tests/cases`, each against the reference values in its `.expect.json`.
 //!
-//! There, `t` and each state are `[value, absolute tolerance]`, and an event's times are keyed by the firing's index.
+//! | key | holds |
+//! | --- | --- |
+//! | `reference` | where the values come from |
+//! | `outcome`, `stopped_by` | `finished`, `stopped`, `zeno` or `failed`, and the event that stops the run |
+//! | `error`, `error_kind` | words that a failure's message must hold, which it must list, and its `ErrorKind` |
+//! | `t`, `state` | `[value, absolute tolerance]`, for the final time and for each state by name |
+//! | `events` | by name: `count` or `min_count`, and `times` by the firing's index, with their `tolerance` |
+//! | `flags` | `--method` and `--tolerance` as for the command, in place of the flags that the test gives |
+//! | `most_steps` | a bound on the number of steps |
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use carom::{Backend, Budget, Integrator, ModelFile, Outcome, Settings};
-use serde_json::Value;
+use carom::{Backend, Budget, ErrorKind, Integrator, ModelFile, Outcome, Settings};
+use serde_json::{Value, json};
 
-/// The faults of every case, run with adjusted settings and tolerances `slack` times as wide.
-pub fn faults(adjust: impl Fn(Settings) -> Settings, slack: f64) -> Vec<String> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+/// Any other key is a fault, since what it asks for would go unchecked.
+const KEYS: [&str; 10] =
+    ["reference", "outcome", "stopped_by", "error", "error_kind", "t", "state", "events", "flags", "most_steps"];
+
+/// The model files in a folder, which is taken relative to `tests/cases`.
+fn models(folder: &Path) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").join(folder);
+    let paths = std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
     let mut models: Vec<_> = paths.filter(|path| path.extension().is_some_and(|ending| ending == "toml")).collect();
     models.sort();
-    assert!(models.len() >= 53);
+    assert!(!models.is_empty(), "{} has no cases", folder.display());
+    models
+}
+
+/// The faults of the cases in `tests/cases` (`"."`) or one of its folders, with tolerances `slack` times as wide.
+/// `flags` serve the cases that have none of their own.
+pub fn faults(folder: impl AsRef<Path>, backend: Backend, flags: &[&str], slack: f64) -> Vec<String> {
     let faults_of = |path: &Path| {
-        let file = ModelFile::load(path).unwrap();
-        let want = serde_json::from_slice(&std::fs::read(path.with_extension("expect.json")).unwrap()).unwrap();
-        let mut integrator = file.model().compile_with(adjust(file.settings().unwrap())).unwrap();
-        integrator.record_events();
-        integrator.set_budget(Budget::new().steps(1_000_000));
-        let outcome = integrator.run(file.until().unwrap());
+        let want: Value = serde_json::from_slice(&std::fs::read(path.with_extension("expect.json")).unwrap()).unwrap();
+        let flags = if want["flags"].is_null() { flags } else { &strings(&want["flags"]) };
+        let compiled = ModelFile::load(path).and_then(|file| {
+            Ok((file.compile_with(with_flags(file.settings()?.backend(backend), flags))?, file.until()?))
+        });
+        let faults = match compiled {
+            Ok((mut integrator, until)) => {
+                integrator.record_events();
+                integrator.set_budget(Budget::new().steps(1_000_000));
+                let outcome = integrator.run(until);
+                compare(&integrator, outcome, &want, slack)
+            }
+            Err(error) => vec![error.to_string()],
+        };
         let name = path.file_stem().unwrap().display().to_string();
-        compare(&integrator, outcome, &want, slack).into_iter().map(move |fault| format!("{name}: {fault}"))
+        faults.into_iter().map(move |fault| format!("{name}: {fault}"))
     };
-    models.iter().flat_map(|path| faults_of(path)).collect()
+    models(folder.as_ref()).iter().flat_map(|path| faults_of(path)).collect()
+}
+
+fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().into_iter().flatten().map(|word| word.as_str().unwrap()).collect()
+}
+
+fn with_flags(settings: Settings, flags: &[&str]) -> Settings {
+    flags.chunks(2).fold(settings, |settings, flag| match *flag {
+        ["--method", name] => settings.method(serde_json::from_value(json!(name)).unwrap()),
+        ["--tolerance", tolerance] => settings.tolerance(tolerance.parse().unwrap()),
+        _ => panic!("unknown flag {flag:?}"),
+    })
 }
 
 fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slack: f64) -> Vec<String> {
-    let mut faults = Vec::new();
+    let unknown = want.as_object().unwrap().keys().filter(|key| !KEYS.contains(&key.as_str()));
+    let mut faults: Vec<String> = unknown.map(|key| format!("nothing checks `{key}`")).collect();
     let (kind, stopped_by) = match &outcome {
+        Ok(Outcome::Finished) => ("finished", None),
         Ok(Outcome::Stopped(event)) => ("stopped", Some(run.event_name(*event))),
         Ok(Outcome::Zeno(_)) => ("zeno", None),
-        Ok(_) => ("finished", None),
-        Err(error) if error.kind() == carom::ErrorKind::Budget => ("hung", None),
+        Ok(_) => ("interrupted", None),
+        Err(error) if error.kind() == ErrorKind::Budget => ("hung", None),
         Err(_) => ("failed", None),
     };
     if want["outcome"] != kind || want["stopped_by"].as_str() != stopped_by {
         faults.push(format!("{outcome:?} at t = {}", run.time()));
+    } else if let Err(error) = &outcome {
+        let words = strings(&want["error"]);
+        if words.is_empty() {
+            faults.push(format!("`error` lists no words of {error:?}"));
+        }
+        let missing = words.into_iter().filter(|word| !error.to_string().contains(word));
+        faults.extend(missing.map(|word| format!("the error does not say {word}: {error}")));
+        if let Some(kind) = want["error_kind"].as_str().filter(|&kind| kind != format!("{:?}", error.kind())) {
+            faults.push(format!("the error is not of kind {kind}: {error:?}"));
+        }
     }
-    let mut numbers = vec![("t".to_owned(), Some(run.time()), &want["t"][0], &want["t"][1])];
+    if let Some(most) = want["most_steps"].as_u64().filter(|&most| run.steps() > most) {
+        faults.push(format!("{} steps, not at most {most}", run.steps()));
+    }
+    let mut numbers = Vec::from_iter(want.get("t").map(|t| ("t".to_owned(), Some(run.time()), &t[0], &t[1])));
     for (name, pair) in want["state"].as_object().into_iter().flatten() {
         numbers.push((name.clone(), Some(run[name.as_str()]), &pair[0], &pair[1]));
     }
@@ -56,7 +109,7 @@ fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slac
         }
     }
     for (label, got, want, tolerance) in numbers {
-        let (Some(want), Some(tolerance)) = (want.as_f64(), tolerance.as_f64()) else { continue };
+        let (want, tolerance) = (want.as_f64().expect("a value"), tolerance.as_f64().expect("a tolerance"));
         if !got.is_some_and(|got| (got - want).abs() <= tolerance * slack) {
             faults.push(format!("{label} is {got:?}, not within {:.0e} of {want:?}", tolerance * slack));
         }
@@ -66,7 +119,8 @@ fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slac
 
 #[track_caller]
 fn assert_all_pass(backend: Backend) {
-    let faults = faults(|settings| settings.backend(backend), 1.0);
+    assert!(models(Path::new(".")).len() >= 53);
+    let faults = faults(".", backend, &[], 1.0);
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
@@ -83,4 +137,29 @@ fn pass_in_simd_kernels() {
 #[test]
 fn pass_in_portable_code() {
     assert_all_pass(Backend::Portable);
+}
+
+#[test]
+fn a_case_that_misses_its_expectations_has_faults() {
+    let folder = tempfile::tempdir().unwrap();
+    let faults_of = |rate: &str, flags: &[&str], want: Value| {
+        let model = format!("state.x = 1\nrates.x = '{rate}'\nrun.until = 2");
+        std::fs::write(folder.path().join("case.toml"), model).unwrap();
+        std::fs::write(folder.path().join("case.expect.json"), want.to_string()).unwrap();
+        faults(folder.path(), Backend::Portable, flags, 1.0).join("\n")
+    };
+    let blow_up = |want| faults_of("x^2", &[], want);
+    assert_eq!(blow_up(json!({ "outcome": "failed", "error": ["`x`"], "error_kind": "Singular" })), "");
+    assert!(blow_up(json!({ "outcome": "finished" })).contains("Singular"));
+    assert!(blow_up(json!({ "outcome": "failed" })).contains("lists no words"));
+    assert!(blow_up(json!({ "outcome": "failed", "error": ["`y`"] })).contains("does not say `y`"));
+    assert!(blow_up(json!({ "outcome": "failed", "error": ["`x`"], "error_kind": "Stiff" })).contains("kind Stiff"));
+
+    let (coarse, state) = (["--method", "dopri5", "--tolerance", "1e-3"], json!({ "x": [(-2f64).exp(), 1e-14] }));
+    assert!(faults_of("-x", &coarse, json!({ "outcome": "finished", "state": state })).contains("x is"));
+    assert_eq!(faults_of("-x", &coarse, json!({ "outcome": "finished", "state": state, "flags": [] })), "");
+    let few_steps = |flags: &[&str]| json!({ "outcome": "finished", "most_steps": 20, "flags": flags });
+    assert_eq!(faults_of("-x", &[], few_steps(&coarse)), "");
+    assert!(faults_of("-x", &[], few_steps(&coarse[..2])).contains("not at most 20"));
+    assert!(faults_of("-x", &[], json!({ "outcome": "finished", "sate": state })).contains("nothing checks `sate`"));
 }

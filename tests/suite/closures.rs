@@ -66,7 +66,7 @@ fn an_event_function_limits_the_step_at_any_frequency() {
     for method in METHODS.into_iter().cycle().take(20) {
         let frequency = 10f64.powf(12.0 * random.f64() - 6.0);
         let mut run = clock(method, ClosureEvent::rising(move |_, y: &Line| (frequency * y[0]).sin() - 0.9999));
-        run.run(40.0 * PI / frequency).unwrap();
+        assert_eq!(run.run(40.0 * PI / frequency).unwrap(), Outcome::Finished);
         let crests = (0..20).map(|turn| (0.9999f64.asin() + 2.0 * PI * f64::from(turn)) / frequency);
         run.log().assert_fired("event", crests, 1e-11 / frequency);
     }
@@ -78,7 +78,7 @@ fn a_root_is_that_of_the_function_and_not_of_its_fit() {
     model.add("root", ClosureEvent::crossing(|_, y: &Line| (5.0 * y[0]).sin()));
     let mut run = model.compile_with(Settings::new().tolerance(1e-3)).unwrap();
     run.record_events();
-    run.run(4.0).unwrap();
+    assert_eq!(run.run(4.0).unwrap(), Outcome::Finished);
     run.log().assert_fired("root", (1..=6).map(|k| f64::from(k) * PI / 5.0), 4e-15);
 }
 
@@ -86,12 +86,12 @@ fn a_root_is_that_of_the_function_and_not_of_its_fit() {
 fn an_event_function_may_have_kinks_and_jumps() {
     for method in METHODS {
         let mut kinked = clock(method, ClosureEvent::crossing(|_, y: &Line| (y[0] - 1.0).abs() - 1e-3));
-        kinked.run(3.0).unwrap();
+        assert_eq!(kinked.run(3.0).unwrap(), Outcome::Finished);
         kinked.log().assert_fired("event", [0.999, 1.001], 1e-12);
 
         let mut square =
             clock(method, ClosureEvent::crossing(|_, y: &Line| if y[0] % 2.0 < 1.0 { -1.0 } else { 0.01 }));
-        square.run(4.5).unwrap();
+        assert_eq!(square.run(4.5).unwrap(), Outcome::Finished);
         square.log().assert_fired("event", [1.0, 2.0, 3.0, 4.0], 1e-11);
     }
 }

@@ -1,8 +1,9 @@
 //! Impacts and resting contact, against closed forms.
 
-use carom::{ChangeKind, ErrorKind, Outcome};
+use carom::{ChangeKind, ErrorKind, Method, Outcome, Settings};
 
-use crate::support::{assert_close, assert_ends_with, assert_fails_with, draws, on_every_backend};
+use crate::support::both_methods::{assert_ends_with, assert_fails_with, assert_finishes, for_each_run};
+use crate::support::{DOP853_SLACK, DOP853_TOLERANCE, assert_close, assert_failed, draws};
 
 /// A ball in the plane. Each surface is its gap, then any further keys.
 fn ball(state: [f64; 4], force: [&str; 2], until: f64, surfaces: &[(&str, &str)]) -> String {
@@ -64,17 +65,16 @@ fn a_stack_of_three_settles() {
 fn the_top_of_a_stack_lifts_off_alone() {
     let text = stack([0.0, 1.0, 2.0], 0.5, "6*(t - 1)", 3.0);
     assert_ends_with(&text, &[("a", 0.0), ("b", 1.0), ("c", 10.0), ("w", 12.0)], 1e-13);
-    on_every_backend(&text, |integrator, _| assert!(integrator.log().is_empty(), "resting contact is no impact"));
+    assert_finishes(&text, |integrator, _slack| assert!(integrator.log().is_empty(), "resting contact is no impact"));
 }
 
 #[test]
 fn a_dead_bounce_on_a_slope_is_one_impact() {
-    on_every_backend(
+    assert_finishes(
         &ball([0.0, 1.0, 0.0, 0.0], ["0", "-2"], 2.0, &[("y + 0.75*x", "restitution = 0")]),
-        |ball, outcome| {
-            outcome.unwrap();
-            ball.log().assert_fired("s0", [1.0], 1e-15);
-            assert_close(ball["x"], 0.8 * (1.2 + 0.6), 1e-14);
+        |ball, slack| {
+            ball.log().assert_fired("s0", [1.0], 1e-15 * slack);
+            assert_close(ball["x"], 0.8 * (1.2 + 0.6), 1e-14 * slack);
             let changes: Vec<_> = ball.log().changes().map(|change| (change.kind(), change.name())).collect();
             assert_eq!(changes, [(ChangeKind::ContactBegan, "s0")]);
         },
@@ -85,7 +85,7 @@ fn a_dead_bounce_on_a_slope_is_one_impact() {
 fn two_masses_stick_together_once() {
     let text = "state = { a = 0, b = 1, u = 0.7, v = -0.3 }\nrates = { a = 'u', b = 'v', u = 0, v = 0 }\nrun.until = 1e3
         surface = [{ name = 's', gap = 'b - a', position = ['a', 'b'], velocity = ['u', 'v'], mass = [3, 7], restitution = 0 }]";
-    on_every_backend(text, |pair, _| pair.log().assert_fired("s", [1.0], 1e-15));
+    assert_finishes(text, |pair, slack| pair.log().assert_fired("s", [1.0], 1e-15 * slack));
     assert_ends_with(text, &[("a", 0.7), ("b", 0.7)], 1e-12);
 }
 
@@ -120,21 +120,21 @@ fn a_ball_drops_off_the_end_of_a_shelf() {
 #[test]
 fn a_one_way_platform_lets_the_ball_up() {
     let text = ball([0.0, -3.0, 0.0, 4.0], ["0", "-2"], 4.0, &[("y", "if = 'vy < 0'")]);
-    on_every_backend(&text, |ball, _| ball.log().assert_fired("s0", [3.0], 1e-14));
+    assert_finishes(&text, |ball, slack| ball.log().assert_fired("s0", [3.0], 1e-14 * slack));
 }
 
 #[test]
 fn a_kick_lifts_a_resting_ball() {
     let text = ball([0.0, 0.0, 0.0, 0.0], ["0", "-2"], 3.5, &[("y", "restitution = 0")]);
-    on_every_backend(&format!("{text}[[event]]\nname = 'kick'\nat = [1]\nset.vy = 2"), |ball, _| {
-        ball.log().assert_fired("s0", [3.0], 1e-15)
+    assert_finishes(&format!("{text}[[event]]\nname = 'kick'\nat = [1]\nset.vy = 2"), |ball, slack| {
+        ball.log().assert_fired("s0", [3.0], 1e-15 * slack)
     });
 }
 
 #[test]
 fn a_closed_gap_that_approaches_is_an_impact() {
     let text = ball([0.0, 0.0, 0.0, -2.0], ["0", "0"], 1.0, &[("y", "restitution = 0.5")]);
-    on_every_backend(&text, |ball, _| ball.log().assert_fired("s0", [0.0], 0.0));
+    assert_finishes(&text, |ball, _slack| ball.log().assert_fired("s0", [0.0], 0.0));
     let text = ball([0.0, 0.0, 0.0, 0.0], ["0", "-1"], 1.0, &[("y", "restitution = 0.5")]);
     assert_ends_with(&format!("{text}[[event]]\nname = 'push'\nat = [1]\nset.vy = -2"), &[("vy", 1.0)], 0.0);
 }
@@ -165,9 +165,12 @@ fn a_body_behind_a_surface_is_an_error() {
     for height in [0.0, 1.0] {
         let text = ball([0.0, height, 0.0, 0.0], ["0", "-1"], 2.0, &[("y", "")]);
         let text = format!("{text}[[event]]\nname = 'sink'\nat = [1]\nset.y = -0.1");
-        assert_fails_with(&text, ErrorKind::Penetration, &["`s0`"]);
-        on_every_backend(&text, |ball, _| {
-            assert!(ball.clone().run(3.0).is_err(), "it must not fall through on a second try")
+        for_each_run(&text, |ball, outcome, _slack| {
+            assert_failed(ball, outcome, ErrorKind::Penetration, &["`s0`"]);
+            // It must not fall through on a second try.
+            let mut ball = ball.clone();
+            let outcome = ball.run(3.0);
+            assert_failed(&ball, outcome, ErrorKind::Penetration, &["`s0`"]);
         });
     }
 }
@@ -185,14 +188,15 @@ fn a_block_slides_in_a_bowl_for_long_without_drift() {
     let text = ball([0.6, -0.8, 0.0, 0.0], ["0", "-1"], 1e4, &[("1 - x^2 - y^2", "")]);
     let pendulum = "state = { a = 0.6435011087932844, w = 0 }\nrates = { a = 'w', w = '-sin(a)' }\nrun.until = 1e4";
     let mut smooth = carom::ModelFile::parse(pendulum).unwrap().model().compile().unwrap();
-    smooth.run(1e4).unwrap();
-    on_every_backend(&text, |block, outcome| {
-        assert_eq!(outcome.unwrap(), Outcome::Finished);
+    assert_eq!(smooth.run(1e4).unwrap(), Outcome::Finished);
+    let steps_by_dop853 = crate::support::finished_by_dop853(pendulum).steps();
+    assert_finishes(&text, |block, slack| {
         for sample in block.trajectory().grid(50_000) {
-            assert_close(sample.state[0].hypot(sample.state[1]), 1.0, 1e-12);
+            assert_close(sample.state[0].hypot(sample.state[1]), 1.0, 1e-12 * slack);
         }
-        assert_close(block["x"], smooth["a"].sin(), 1e-8);
-        assert!(block.steps() < 2 * smooth.steps(), "{} steps against {}", block.steps(), smooth.steps());
+        assert_close(block["x"], smooth["a"].sin(), 1e-8 * slack);
+        let smooth_steps = if slack == DOP853_SLACK { steps_by_dop853 } else { smooth.steps() };
+        assert!(block.steps() < 2 * smooth_steps, "{} steps against {smooth_steps}", block.steps());
     });
 }
 
@@ -231,10 +235,9 @@ fn a_gap_may_have_any_scale_whose_square_is_a_float() {
 fn a_ball_that_has_come_to_rest_bounces_when_kicked_into_the_floor() {
     for (restitution, speed) in [(0.5, 0.8), (0.0, 0.0)] {
         let text = ball([0.0, 1.0, 0.0, 0.0], ["0", "-2"], 400.1, &[("y", &format!("restitution = {restitution}"))]);
-        on_every_backend(&format!("{text}[[event]]\nname = 'kick'\nevery = 4\nset.vy = -2"), |ball, outcome| {
-            assert_eq!(outcome.unwrap(), Outcome::Finished);
+        assert_finishes(&format!("{text}[[event]]\nname = 'kick'\nevery = 4\nset.vy = -2"), |ball, slack| {
             assert_eq!(ball.log().times("s0").iter().filter(|&time| time % 4.0 == 0.0).count(), 100);
-            assert_close(ball["vy"], speed, 1e-12);
+            assert_close(ball["vy"], speed, 1e-12 * slack);
         });
     }
 }
@@ -245,9 +248,8 @@ fn a_block_with_drag_slides_through_troughs() {
     for speed in [0.5, 1.0, 1.5, 2.0] {
         let surface = ("y - 0.25*cos(5*x)", "restitution = 0.2");
         let text = ball([0.25, 2.0, speed, -1.5], ["0", "-9.8 - 0.2*vy*abs(vy)"], 20.0, &[surface]);
-        on_every_backend(&text, |block, outcome| {
-            assert_eq!(outcome.unwrap(), Outcome::Finished);
-            assert_close(block["y"], 0.25 * (5.0 * block["x"]).cos(), 1e-14);
+        assert_finishes(&text, |block, slack| {
+            assert_close(block["y"], 0.25 * (5.0 * block["x"]).cos(), 1e-14 * slack);
         });
     }
 }
@@ -268,9 +270,13 @@ fn stacks_of_any_masses_and_restitutions_settle() {
             {{ name = 'low', gap = 'b - a - 1', position = ['a', 'b'], velocity = ['u', 'v'], mass = [{a}, {b}], restitution = {f} }},
             {{ name = 'high', gap = 'c - b - 1', position = ['b', 'c'], velocity = ['v', 'w'], mass = [{b}, {c}], restitution = {g} }}]"
         );
-        let mut stack = carom::ModelFile::parse(&text).unwrap().compile().unwrap();
-        assert_eq!(stack.run(60.0).map_err(|error| error.to_string()), Ok(Outcome::Finished), "seed {seed}");
-        let errors = stack.state().iter().zip([0.0, 1.0, 2.0, 0.0, 0.0, 0.0]).map(|(got, want)| (got - want).abs());
-        assert!(errors.fold(0.0, f64::max) < 1e-12, "seed {seed}: {stack:?}");
+        let dop853 = Settings::new().method(Method::Dop853).tolerance(DOP853_TOLERANCE);
+        for (settings, slack) in [(Settings::new(), 1.0), (dop853, DOP853_SLACK)] {
+            let mut stack = carom::ModelFile::parse(&text).unwrap().compile_with(settings).unwrap();
+            let outcome = stack.run(60.0);
+            assert!(matches!(outcome, Ok(Outcome::Finished)), "seed {seed}, {settings:?}: {outcome:?}");
+            let errors = stack.state().iter().zip([0.0, 1.0, 2.0, 0.0, 0.0, 0.0]).map(|(got, want)| (got - want).abs());
+            assert!(errors.fold(0.0, f64::max) < 1e-12 * slack, "seed {seed}, {settings:?}: {stack:?}");
+        }
     }
 }

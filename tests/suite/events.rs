@@ -4,7 +4,9 @@ use std::f64::consts::PI;
 
 use carom::{ErrorKind, Outcome};
 
-use crate::support::{assert_close, assert_ends_with, assert_fails_with, on_every_backend, with_dop853};
+use crate::support::{
+    assert_close, assert_ends_with, assert_fails_with, assert_finished, finished_by_dop853, on_every_backend,
+};
 
 const OSCILLATOR: &str = "state = { x = 0, v = 1, n = 0 }\nrates = { x = 'v', v = '-x', n = 0 }\n";
 
@@ -98,7 +100,8 @@ fn a_timer_within_rounding_of_the_end_fires() {
 fn an_imprecise_root_does_not_move_a_precise_one() {
     let text = "state.y = -0.343\nrates.y = '3*(t - 0.7)^2'\nrun.until = 2
         event = [{ name = 'flat', zero = 'y' }, { name = 'e', zero = '(t - 0.699999)*(t - 0.700001)' }]";
-    on_every_backend(text, |integrator, _| {
+    on_every_backend(text, |integrator, outcome| {
+        assert_finished(integrator, outcome);
         integrator.log().assert_fired("e", [0.699999, 0.700001], 1e-9);
         integrator.log().assert_fired("flat", [0.7], 1e-4);
     });
@@ -210,7 +213,7 @@ fn roots_of_a_product_are_as_sharp_as_its_factors() {
         ("(x - 1)*(x - 1.00001)*(x - 1.00002)", &[1.0, 1.00001, 1.00002]),
     ] {
         assert_fires(&text(zero), times, 1e-15);
-        with_dop853(&text(zero)).0.log().assert_fired("e", times.iter().copied(), 1e-14);
+        finished_by_dop853(&text(zero)).log().assert_fired("e", times.iter().copied(), 1e-14);
     }
     assert_fires(&text("sin(t)^3"), &[PI], 1e-11);
     assert_fires(&text("(x - 0.7)^7"), &[0.7], 1e-11);
@@ -224,7 +227,7 @@ fn a_level_that_is_only_approached_never_fires() {
             "state.x = {start}\nrates.x = '{level} - x'\nrun.until = 2000\nevent = [{{ name = 'e', zero = 'x - {level}' }}]"
         );
         assert_fires(&text, &[], 0.0);
-        assert_eq!(with_dop853(&text).0.count("e"), 0);
+        assert_eq!(finished_by_dop853(&text).count("e"), 0);
     }
 }
 
@@ -257,7 +260,7 @@ fn an_event_at_a_switch_fires_once_also_at_the_end() {
                 "state.x = 0\nrates.x = '{rate}'\nrun.until = {until}\nevent = [{{ name = 'e', zero = 't - 4' }}]"
             );
             assert_fires(&text, &[4.0], 0.0);
-            with_dop853(&text).0.log().assert_fired("e", [4.0], 1e-14);
+            finished_by_dop853(&text).log().assert_fired("e", [4.0], 1e-14);
         }
     }
 }
@@ -269,6 +272,6 @@ fn a_function_that_a_slide_or_a_contact_holds_on_zero_never_fires() {
         surface = [{ name = 's', gap = 'x - cos(t)', position = 'x', velocity = 'v' }]";
     for text in [slide, contact].map(|text| format!("{text}\nrun.until = 50")) {
         assert_fires(&text, &[], 0.0);
-        assert_eq!(with_dop853(&text).0.count("e"), 0);
+        assert_eq!(finished_by_dop853(&text).count("e"), 0);
     }
 }

@@ -89,7 +89,7 @@ fn a_bad_edit_fails_the_run_and_is_left_out() {
     assert_eq!((error.subject(), run[ball.v]), (Some("v"), 1.0));
     assert!(run.set(Ball::new().v, 0.0).unwrap_err().to_string().contains("another model"));
     assert!(run.set_param("gravity", 1.0).unwrap_err().to_string().contains("`g`"));
-    assert!(run.run(f64::NAN).is_err());
+    assert_eq!(run.run(f64::NAN).unwrap_err().kind(), ErrorKind::Invalid);
 }
 
 #[test]
@@ -262,7 +262,8 @@ fn faults_in_a_model_are_named() {
     let x = model.state("x", f64::NAN);
     model.rate(x, 0.0);
     assert_invalid(&model, &["`x`", "NaN"]);
-    assert!(Ball::new().model.compile_with(Settings::new().tolerance(-1.0)).is_err());
+    let error = Ball::new().model.compile_with(Settings::new().tolerance(-1.0)).unwrap_err();
+    assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains("tolerance"), "{error}");
 }
 
 #[test]

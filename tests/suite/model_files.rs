@@ -305,7 +305,7 @@ fn what_depends_on_a_param_follows_it() {
     file.set("rate", -1.0).unwrap();
     assert!(file.settings().unwrap_err().to_string().starts_with("line 4: max_step"));
     assert!(file.set("bsae", 1.0).unwrap_err().to_string().contains("did you mean `base`?"));
-    assert!(file.set("base", f64::NAN).is_err());
+    assert!(file.set("base", f64::NAN).unwrap_err().to_string().contains("`base` cannot be set to NaN"));
 }
 
 #[test]

@@ -6,11 +6,11 @@ use std::fs;
 use carom::math::{cos, sin};
 use carom::{ErrorKind, Event, Integrator, Model, Plot, Surface, Trajectory};
 
-/// The run's records, whether or not it failed.
+/// The records of a run that finishes.
 fn recorded(model: &Model, until: f64) -> Integrator {
     let mut integrator = model.compile().unwrap();
     integrator.record();
-    let _ = integrator.run(until);
+    assert_eq!(integrator.run(until).unwrap(), carom::Outcome::Finished);
     integrator
 }
 
@@ -189,9 +189,12 @@ fn empty_failed_constant_and_extreme_runs_say_what_they_are_in_every_format() {
     let mut blow_up = Model::new();
     let x = blow_up.state("x", 1.0);
     blow_up.rate(x, x * x);
+    let mut failed = blow_up.compile().unwrap();
+    failed.record();
+    assert_eq!(failed.run(2.0).unwrap_err().kind(), carom::ErrorKind::Singular);
     for (run, words) in [
         (recorded(&drift(7.0, 1.0), 0.0), &["7.0"][..]),
-        (recorded(&blow_up, 2.0), &["0.8", "1.0"]),
+        (failed, &["0.8", "1.0"]),
         (recorded(&drift(7.0, 0.0), 1.0), &["7.0"]),
         (recorded(&drift(0.0, 2e-15), 1.0), &["×10⁻¹⁵"]),
         (recorded(&drift(1.0 - 1e-15, 2e-15), 1.0), &["×10⁻¹⁵ + 1"]),

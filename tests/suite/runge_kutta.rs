@@ -50,7 +50,7 @@ fn the_error_follows_the_tolerance_forward_and_backward() {
         for tolerance in [1e-7, 1e-10, 1e-13] {
             let mut run = scalar(0.5, Settings::new().method(method).tolerance(tolerance), |t, y| y * y * t.cos());
             run.record();
-            run.run(until).unwrap();
+            assert_eq!(run.run(until).unwrap(), Outcome::Finished);
             for sample in run.trajectory().grid(200) {
                 assert_close(sample.state[0], exact(sample.time), 100.0 * tolerance);
             }
@@ -107,9 +107,10 @@ fn agrees_with_ode_solvers() {
 
 #[test]
 fn the_cases_pass_with_both_methods() {
-    for method in METHODS {
-        let faults = crate::cases::faults(|settings| settings.method(method).tolerance(1e-13), 1e4);
-        assert!(faults.is_empty(), "{method:?}: {}", faults.join("\n"));
+    for method in ["dop853", "dopri5"] {
+        let flags = ["--method", method, "--tolerance", "1e-13"];
+        let faults = crate::cases::faults(".", carom::Backend::default(), &flags, 1e4);
+        assert!(faults.is_empty(), "{method}: {}", faults.join("\n"));
     }
 }
 
@@ -121,7 +122,7 @@ fn recording_changes_no_digit() {
             if records {
                 run.record();
             }
-            run.run(20.0).unwrap();
+            assert_eq!(run.run(20.0).unwrap(), Outcome::Finished);
             (run.state().to_vec(), run.steps())
         });
         assert_eq!(ends[0], ends[1]);
@@ -139,7 +140,7 @@ fn rates_are_never_sampled_past_the_end() {
             -y
         });
         run.record();
-        run.run(until).unwrap();
+        assert_eq!(run.run(until).unwrap(), Outcome::Finished);
         assert!(latest.get() <= until, "sampled at {} in a run until {until}", latest.get());
     }
 }
@@ -242,7 +243,7 @@ fn a_body_slides_on_a_curved_surface_without_drift() {
         [[surface]]\nname = 'bowl'\ngap = 'y - x^2'\nposition = ['x', 'y']\nvelocity = ['u', 'v']";
     for method in METHODS {
         let mut run = ModelFile::parse(text).unwrap().model().compile_with(Settings::new().method(method)).unwrap();
-        run.run(100.0).unwrap();
+        assert_eq!(run.run(100.0).unwrap(), Outcome::Finished);
         assert_close(run["y"], run["x"].powi(2), 1e-12);
         assert_close(run["y"] + 0.5 * run["u"].hypot(run["v"]).powi(2), 0.25, 1e-9);
         assert_eq!(run.count("bowl"), 0);

@@ -2,7 +2,7 @@
 
 use carom::{ErrorKind, Outcome};
 
-use crate::support::{assert_close, assert_ends_with, assert_fails_with, with_dop853};
+use crate::support::{assert_close, assert_ends_with, assert_failed, assert_fails_with, with_dop853};
 
 fn scalar(start: f64, rate: &str, until: f64) -> String {
     format!("state.x = {start}\nrates.x = '{rate}'\nrun.until = {until}")
@@ -59,7 +59,9 @@ fn a_pole_at_a_switch_fails_the_run() {
     for text in rates.map(|rate| scalar(0.0, rate, 2.0)).into_iter().chain([event]) {
         assert_fails_with(&text, ErrorKind::Singular, &["pole"]);
         let (mut integrator, outcome) = with_dop853(&text);
-        assert!(outcome.is_err() && integrator.run(2.0).is_err(), "{text}");
+        assert_failed(&integrator, outcome, ErrorKind::Singular, &[]);
+        let second_try = integrator.run(2.0);
+        assert_failed(&integrator, second_try, ErrorKind::Singular, &[]);
     }
 }
 

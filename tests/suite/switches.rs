@@ -4,7 +4,8 @@ use std::f64::consts::PI;
 
 use carom::{ChangeKind, ErrorKind, Outcome};
 
-use crate::support::{assert_close, assert_ends_with, assert_fails_with, on_every_backend};
+use crate::support::both_methods::{assert_ends_with, assert_fails_with, assert_finishes, for_each_run};
+use crate::support::{DOP853_SLACK, assert_close};
 
 #[test]
 fn a_ramp_starts_late() {
@@ -114,11 +115,11 @@ fn sliding_with_no_unique_answer_names_the_switches() {
 #[test]
 fn sliding_on_a_circle_does_not_drift() {
     let text = "state = { x = 0.5, y = 0 }\ndefine.s = 'sign(x^2 + y^2 - 1)'\nrates = { x = '-y - s*x', y = 'x - s*y' }\nrun.until = 1000";
-    on_every_backend(text, |integrator, outcome| {
-        outcome.unwrap();
-        assert_close(integrator["x"].hypot(integrator["y"]), 1.0, 1e-15);
-        assert_close(integrator["x"], 1000f64.cos(), 1e-11);
-        assert!(integrator.steps() < 2000);
+    assert_finishes(text, |integrator, slack| {
+        assert_close(integrator["x"].hypot(integrator["y"]), 1.0, 1e-15 * slack);
+        assert_close(integrator["x"], 1000f64.cos(), 1e-11 * slack);
+        let most_steps = if slack == DOP853_SLACK { 20_000 } else { 2000 };
+        assert!(integrator.steps() < most_steps, "{} steps", integrator.steps());
     });
 }
 
@@ -134,15 +135,15 @@ fn stacked_blocks_stick_to_each_other_and_to_the_floor() {
 #[test]
 fn accumulating_switches_are_zeno() {
     let text = "state = { x = 1, v = 0 }\nrates = { x = 'v', v = '-2*sign(x) - sign(v)' }\nrun.until = 20";
-    on_every_backend(text, |integrator, outcome| {
+    for_each_run(text, |integrator, outcome, slack| {
         assert!(matches!(outcome, Ok(Outcome::Zeno(_))), "{outcome:?}");
-        assert_close(integrator.time(), 2f64.sqrt() * (4.0 / 3.0) / (1.0 - 3f64.powf(-0.5)), 1e-12);
+        assert_close(integrator.time(), 2f64.sqrt() * (4.0 / 3.0) / (1.0 - 3f64.powf(-0.5)), 1e-12 * slack);
     });
 }
 
 #[test]
 fn changes_are_logged_apart_from_events() {
-    on_every_backend("state.x = 0.75\nrates.x = '0.5*t - sign(x)'\nrun.until = 3", |integrator, _| {
+    assert_finishes("state.x = 0.75\nrates.x = '0.5*t - sign(x)'\nrun.until = 3", |integrator, slack| {
         assert!(integrator.log().is_empty());
         let changes: Vec<_> = integrator.log().changes().collect();
         let kinds: Vec<_> = changes.iter().map(|change| (change.kind(), change.name())).collect();
@@ -150,8 +151,8 @@ fn changes_are_logged_apart_from_events() {
             kinds,
             [(ChangeKind::Switched, "x"), (ChangeKind::SlidingBegan, "x"), (ChangeKind::SlidingEnded, "x")]
         );
-        assert_close(changes[1].time(), 1.0, 1e-15);
-        assert_close(changes[2].time(), 2.0, 1e-13);
+        assert_close(changes[1].time(), 1.0, 1e-15 * slack);
+        assert_close(changes[2].time(), 2.0, 1e-13 * slack);
     });
 }
 
