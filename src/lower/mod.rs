@@ -16,6 +16,8 @@ mod series;
 mod slide;
 mod switches;
 mod system;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use emit::Target;
 pub(crate) use mode::{Mode, ModeKey, Tie, Watched};

@@ -14,6 +14,8 @@ mod native;
 mod pair_loop;
 mod pairs;
 mod recurrence;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use pair_loop::{PairLoop, Port, Ports};
 pub(crate) use pairs::{Input, Need, PairTape, Place};

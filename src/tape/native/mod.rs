@@ -9,6 +9,8 @@
 mod assemble;
 mod encode;
 mod routines;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use memmap2::{Mmap, MmapMut};
