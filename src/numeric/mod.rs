@@ -1,7 +1,5 @@
 //! Numerical building blocks that know nothing of models or methods.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
 mod function;
 mod isolate;
 pub(crate) mod polynomial;

@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::interpret::Checked;
+use super::memory::{self, Cell, Row};
 use super::pairs::{MOST_PACKS, Need, PairTape, Place};
-use super::{Cell, Row, Tape};
 use crate::numeric::{Cpu, Kernel, LANES, Pack, Vector, prefetch};
 
 /// How many packs ahead memory is asked for.
@@ -82,7 +82,7 @@ impl PairLoop {
 
     /// Fills in the constants of each block, in fresh, zeroed memory.
     pub fn initialise(&self, rows: &mut [Pack]) {
-        rows[self.first_block..self.rows_needed()].chunks_mut(self.block_rows).for_each(Tape::initialise);
+        rows[self.first_block..self.rows_needed()].chunks_mut(self.block_rows).for_each(memory::initialise);
     }
 
     /// Runs every pass of the loop and of the system's `own` tape.

@@ -3,9 +3,8 @@
 //! Below, `a_j` is the coefficient of order `j` of a series, and `k` is the order being computed. Sums run from the
 //! middle outward, so that the coefficients computed last are needed last and the rest can start without them.
 
-use super::{
-    DIVISORS, Factor, INTEGERS, Instruction, Operation, RECIPROCALS, Row, STEP_FACTORS, Series, Source, Term, ZEROS,
-};
+use super::instruction::{Factor, Instruction, Operation, Series, Source, Term};
+use super::memory::{DIVISORS, INTEGERS, RECIPROCALS, Row, STEP_FACTORS, ZEROS};
 
 /// Arithmetic on rows, done at once or written down for later.
 pub(super) trait Machine {

@@ -16,6 +16,7 @@ mod contact;
 mod ensemble;
 mod events;
 mod integrator;
+mod layers;
 mod model_files;
 #[cfg(feature = "plot")]
 mod plot;

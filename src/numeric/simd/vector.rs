@@ -1,7 +1,4 @@
-//! Four floats at a time, on whatever the CPU offers.
-//!
-//! A hot loop is written once, as a [`Kernel`] that is generic over a [`Vector`], and [`Cpu::run`] picks the
-//! instantiation. A plain `cargo build` therefore gets AVX2 where it exists and runs everywhere else.
+//! The operations on four floats, and their portable form.
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -40,44 +37,11 @@ pub(crate) trait Vector:
 }
 
 /// A computation over vectors. Mark `run` and all that it calls `#[inline(always)]`: only code inlined into
-/// [`Cpu::run`] is compiled for the wider instructions.
+/// [`Cpu::run`](super::Cpu::run) is compiled for the wider instructions.
 pub(crate) trait Kernel {
     type Output;
 
     fn run<V: Vector>(self) -> Self::Output;
-}
-
-/// An instruction set that this machine has.
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Cpu {
-    #[default]
-    Portable,
-    #[cfg(target_arch = "x86_64")]
-    Avx2(super::avx2::Detected),
-}
-
-impl Cpu {
-    pub(crate) fn best() -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(detected) = super::avx2::Detected::new() {
-            return Self::Avx2(detected);
-        }
-        Self::Portable
-    }
-
-    #[inline]
-    pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        /// Kept out of line, so that callers stay small on the fast path.
-        #[inline(never)]
-        fn portable<K: Kernel>(kernel: K) -> K::Output {
-            kernel.run::<Pack>()
-        }
-        match self {
-            Self::Portable => portable(kernel),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(detected) => detected.run(kernel),
-        }
-    }
 }
 
 impl Pack {

@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::simd::{Kernel, LANES, LOG_FRAME, LOG_OFFSET, LOG_SHIFT, Pack, Vector};
+use super::vector::{Kernel, LANES, LOG_FRAME, LOG_OFFSET, LOG_SHIFT, Pack, Vector};
 
 /// Proof that the CPU has AVX2 and FMA.
 #[derive(Clone, Copy, Debug)]
