@@ -1,4 +1,7 @@
-//! Symbolic derivatives.
+//! Symbolic derivatives, as new nodes of the graph.
+//!
+//! This is the forward mode of automatic differentiation: Griewank and Walther, "Evaluating Derivatives", 2nd edition,
+//! SIAM (2008).
 
 use std::f64::consts::FRAC_2_SQRT_PI;
 

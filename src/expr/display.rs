@@ -3,7 +3,9 @@
 use super::graph::{Graph, Id, Node};
 use super::operation::Operation;
 
-/// Deeper operands are shown as `..`, which bounds the length of a name.
+/// Deeper operands are shown as `..`. Written out, a graph that shares its nodes can be exponentially long, and five
+/// levels show a typical switch, such as `x^2 + y^2 - 1`, in full. Checkpoints store these names and are refused if
+/// they differ, so a change here needs a migration.
 const DEPTH_SHOWN: usize = 5;
 
 impl Graph {

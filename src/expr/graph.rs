@@ -2,6 +2,8 @@
 //!
 //! A node's operands always precede it, so a loop over ids replaces recursion, however deep the expression.
 //! Simplification never reorders a sum or a product: the rounding that the user wrote is the rounding that runs.
+//!
+//! Equal nodes are found by hashing them as they are made, which compilers call value numbering or hash consing.
 
 use std::collections::BinaryHeap;
 
@@ -12,7 +14,9 @@ use super::tree::{Expr, Leaf, Tree};
 use crate::error::Result;
 use crate::numeric::Function;
 
-/// Whole powers up to this are multiplied out, which stays exact where the base is zero.
+/// Whole powers up to this are multiplied out, because the series of a product is still right where the base is zero,
+/// and the recurrence of a general power divides by the base. By repeated squaring they take at most 18 products. A
+/// higher power of any base beyond 2 overflows.
 const LARGEST_EXPANDED_POWER: f64 = 1024.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -106,7 +110,8 @@ impl Graph {
         if let [Some(a), Some(b), Some(c)] = operands.map(|id| self.value(id)) {
             return self.number(operation.apply([a, b, c]));
         }
-        // Otherwise the written order stays, so that two copies of a system round alike.
+        // A number goes first, and `b + a` reuses an existing `a + b`. Otherwise the operands keep the order in which
+        // they were written. Sorting them by id could make two copies of one system round differently.
         if matches!(operation, Operation::Add | Operation::Mul) {
             let [a, b, _] = operands;
             let has_twin = || self.ids.contains_key(&Node::Apply(operation, [b, a, Id::ZERO]));
@@ -221,9 +226,10 @@ impl Graph {
         Ok(results[0])
     }
 
-    /// Every node that the roots depend on, themselves included, operands first.
+    /// The *cone* of some roots: every node that they depend on, themselves included, with operands before their users.
     pub fn cone(&self, roots: &[Id]) -> Vec<Id> {
-        /// With this many roots for each thousand nodes, one pass over the whole graph is quicker than a search.
+        /// With this many roots for each thousand nodes, one pass over the whole graph is quicker than a search with a
+        /// heap. Both give the same result.
         const MANY: usize = 10;
         let mut cone: Vec<Id> = Vec::with_capacity(16);
         if 1000 * roots.len() >= MANY * self.nodes.len() {
@@ -236,7 +242,7 @@ impl Graph {
                 }
             }
         } else {
-            // Taking the newest node first brings all its repeats together.
+            // The heap gives the highest id first, so a node that was pushed several times comes out in one run.
             let mut frontier = BinaryHeap::with_capacity(16);
             frontier.extend(roots);
             while let Some(id) = frontier.pop() {

@@ -1,4 +1,9 @@
 //! Expressions evaluated at a single point: their values, and on request a gradient and a rounding error.
+//!
+//! Both come from the reverse mode of automatic differentiation: Griewank and Walther, "Evaluating Derivatives",
+//! 2nd edition, SIAM (2008). The *adjoint* of a register is the derivative of the output by that register. Weighting
+//! each rounding error by its adjoint is due to Linnainmaa, "Taylor expansion of the accumulated rounding error",
+//! BIT 16 (1976).
 
 use super::graph::{Graph, Id, Node};
 use super::operation::Operation;
@@ -149,7 +154,8 @@ impl Evaluation<'_> {
             let result = program.first_result() + offset;
             let adjoint = self.adjoints[result];
             if adjoint == 0.0 {
-                continue; // Also keeps the NaN of an untaken branch out.
+                // Besides saving work, this skips a branch that is not taken, whose NaN would spread through `0 * NaN`.
+                continue;
             }
             let operands = instruction.operands.map(|register| register as usize);
             let slope = values[instruction.slope as usize];
@@ -169,6 +175,7 @@ impl Evaluation<'_> {
     }
 }
 
+/// The derivative of an operation's result by each of its operands.
 #[inline]
 fn partials(operation: Operation, [a, b, _]: [f64; 3], result: f64, slope: f64) -> [f64; 3] {
     use Operation::*;

@@ -13,7 +13,7 @@ use super::operation::Operation;
 pub(crate) struct Owner(u64);
 
 impl Owner {
-    /// Owns the handles that come from loaded data, whose model is gone.
+    /// Owns the handles that come from loaded data, whose model is gone. No model has it, since theirs count from 1.
     pub const STORED: Self = Self(0);
 
     pub fn unique() -> Self {

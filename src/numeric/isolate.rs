@@ -3,6 +3,8 @@
 //! A monotone piece holds at most one root, and the values at its ends tell how far the polynomial strays from
 //! zero, which is what separates a crossing from a touch. The cuts are the roots of the derivative. Descartes' rule
 //! of signs on its Bernstein coefficients counts them, and bisection goes on until an interval has at most one.
+//!
+//! That is the Bernstein subdivision of Lane and Riesenfeld, "Bounds on a polynomial", BIT 21 (1981).
 
 use super::polynomial::{self, MAX_TERMS, Point};
 use super::simd::{Cpu, Kernel, LANES, Vector};
@@ -10,7 +12,8 @@ use super::simd::{Cpu, Kernel, LANES, Vector};
 /// Bisection this deep has narrowed the interval by a factor of 1e77, beyond any feature that rounding leaves.
 const DEEPEST: u32 = 256;
 
-/// A turning point is flat, so this error in its place makes one of 1e-16 in its value even before Newton's last step.
+/// The relative precision to which a turning point is located. The polynomial is flat there, so the error in its value
+/// is the square of this, 1e-16, which is rounding.
 const TURN_PRECISION: f64 = 1e-8;
 
 /// `BINOMIAL[k][n]` is `n` choose `k`.

@@ -19,5 +19,6 @@ pub(crate) use simd::{Cpu, Kernel, LANES, Pack, Vector};
 pub(crate) use time::{Time, ulp};
 pub(crate) use workspace::Workspace;
 
-/// Sizes below this count as zero: any smaller, and a value's last digits would be subnormal.
+/// Sizes below this count as zero. The rounding error of a smaller value, 1e-16 of it, would come close to the least
+/// normal float, 2e-308, below which arithmetic loses digits and is slow.
 pub(crate) const NEGLIGIBLE: f64 = 1e-290;

@@ -1,9 +1,15 @@
 //! Polynomials as slices of coefficients, lowest power first.
+//!
+//! Long ones are evaluated by Horner's rule of fourth order: Dorn, "Generalizations of Horner's rule for polynomial
+//! evaluation", IBM Journal of Research and Development 6 (1962). Roots are found by Newton's method, with bisection
+//! as its safeguard.
 
-/// The most coefficients that a polynomial of a step can have.
+/// The most coefficients that a polynomial of a step can have: those of [`USUAL_DEGREE`], rounded up to fill whole
+/// vectors of four.
 pub(crate) const MAX_TERMS: usize = 32;
 
-/// The degree of a Taylor step at the default tolerance. Loops of this length are unrolled.
+/// The degree of a Taylor step at the default tolerance. Loops of this length are unrolled. It is above the textbook
+/// 20 because much of a step's cost does not grow as the square of the degree, which favours fewer, longer steps.
 pub(crate) const USUAL_DEGREE: usize = 28;
 
 #[inline]
@@ -75,8 +81,14 @@ pub(crate) struct Point {
 ///
 /// `precision` is the relative step at which to stop. Convergence is quadratic, so the error is far smaller.
 pub(crate) fn root_between(coefficients: &[f64], slopes: &[f64], from: Point, to: Point, precision: f64) -> f64 {
-    /// Enough halvings to narrow any bracket of floats to one.
+    /// Floats span 2,098 powers of two, so this many halvings narrow any bracket to a single float.
     const MOST_ITERATIONS: usize = 2200;
+    /// A step this small beside the last shows that convergence is quadratic, so that `precision` can be trusted. Near
+    /// a multiple root, each step is at least half of the last.
+    const QUADRATIC_SHRINKAGE: f64 = 1e-4;
+    /// Newton's step is taken only if it is at most this share of the last, and otherwise the bracket is halved. That
+    /// admits the shares 1/2 and 2/3 of a double and a triple root, and stops Newton's method from cycling.
+    const SLOWEST_SHRINKAGE: f64 = 0.75;
     let (mut low, mut high) = (from.x, to.x);
     let mut x = first_guess(slopes, from, to);
     let mut last_step = f64::INFINITY;
@@ -89,11 +101,10 @@ pub(crate) fn root_between(coefficients: &[f64], slopes: &[f64], from: Point, to
         let newton = x - residual / slope;
         let step = (newton - x).abs();
         let is_inside = newton >= low && newton <= high;
-        // A step that is tiny beside the last shows quadratic convergence; near a multiple root it never is.
-        if step <= f64::EPSILON * x || (is_inside && step <= precision * x && step <= 1e-4 * last_step) {
+        if step <= f64::EPSILON * x || (is_inside && step <= precision * x && step <= QUADRATIC_SHRINKAGE * last_step) {
             return newton.clamp(low, high);
         }
-        let next = if is_inside && step <= 0.75 * last_step { newton } else { 0.5 * (low + high) };
+        let next = if is_inside && step <= SLOWEST_SHRINKAGE * last_step { newton } else { 0.5 * (low + high) };
         if high - low <= f64::EPSILON * high {
             return next;
         }
@@ -111,7 +122,8 @@ fn first_guess(slopes: &[f64], from: Point, to: Point) -> f64 {
     from.x + width * if fraction > 0.0 && fraction <= 1.0 { fraction } else { 0.5 }
 }
 
-/// Whether a polynomial is sure to keep its sign up to `end`. The scalar twin of [`clearance`](super::clearance).
+/// Whether a polynomial is sure to keep its sign from 0 to `end`: whether it does even without those higher terms
+/// that lead away from zero. [`clearance`](super::clearance) makes a like test on four polynomials at once.
 #[inline]
 pub(crate) fn keeps_sign(coefficients: &[f64], end: f64) -> bool {
     let [start, linear, higher @ ..] = coefficients else { return coefficients.first().is_some_and(|&c| c != 0.0) };
@@ -120,5 +132,6 @@ pub(crate) fn keeps_sign(coefficients: &[f64], end: f64) -> bool {
     *start != 0.0 && start.abs() * MARGIN + end * (side * linear + end * pull) > 0.0
 }
 
-/// The share of a polynomial's starting distance from zero that a bound may use up; the rest covers rounding.
+/// A polynomial counts as keeping its sign only if its terms cover less than this share of its starting distance from
+/// zero. The rest allows for rounding in that bound, with a wide reserve: a doubtful case costs only a root search.
 pub(super) const MARGIN: f64 = 1.0 - 1e-6;

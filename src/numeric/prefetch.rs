@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "the hint is an intrinsic, though it cannot fault and changes nothing")]
 
+/// The bytes that one hint loads, on x86-64 processors.
 const CACHE_LINE: usize = 64;
 
 /// Begins to load a value or a slice, or the place where an empty slice would grow.

@@ -1,4 +1,7 @@
 //! Time as the sum of two floats, so that short steps late in a run lose nothing.
+//!
+//! This is the double-length arithmetic of Dekker, "A floating-point technique for extending the available precision",
+//! Numerische Mathematik 18 (1971).
 
 use serde::{Deserialize, Serialize};
 
@@ -6,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Time {
     /// The nearest `f64`.
     high: f64,
+    /// What the time is beyond `high`.
     low: f64,
 }
 
@@ -43,7 +47,7 @@ impl Time {
     }
 }
 
-/// Knuth's rounded sum with its exact error.
+/// The rounded sum and its exact error (Knuth, The Art of Computer Programming, volume 2, section 4.2.2).
 #[inline]
 fn two_sum(a: f64, b: f64) -> (f64, f64) {
     let sum = a + b;

@@ -1,22 +1,26 @@
-//! Working rows that many runs share, so that the segment of each holds its polynomials and nothing else.
+//! Memory for Taylor steps that many runs share.
+//!
+//! A tape needs rows for every intermediate series, but a run needs to keep only those of its states and watches. With
+//! one run for each of many bodies, each step is therefore computed here, and only those rows are copied out.
 
 use std::sync::Arc;
 
 use super::segment::{Bundle, Layout, Segment};
 
-/// Layouts are forgotten past this many, so that memory stays bounded.
+/// The most layouts that are remembered, which bounds both the memory and the linear search among them. Past it, a new
+/// layout replaces the newest. That changes no result: a forgotten layout is only worked out again.
 const MOST_LAYOUTS: usize = 64;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Workspace {
     /// Where steps are proposed.
     pub segment: Segment,
-    /// Each layout met, with the same bundles moved together.
+    /// Each layout met so far, and its compact form, which has no unused rows between the polynomials.
     layouts: Vec<(Arc<Layout>, Arc<Layout>)>,
 }
 
 impl Workspace {
-    /// Copies the Taylor step just proposed.
+    /// Copies the polynomials of the Taylor step just proposed, in their compact layout.
     #[inline]
     pub fn copy_to(&mut self, copy: &mut Segment) {
         let source = &self.segment;

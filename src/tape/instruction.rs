@@ -18,14 +18,17 @@ pub(crate) struct Term {
     pub degree: usize,
 }
 
+/// Where the four lanes of a term come from.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Source {
-    /// The four lanes of one series, as they lie.
+    /// The four lanes of one series, each in its own place.
     Aligned(Row),
-    /// A lane whose result is unused repeats one that is used.
+    /// Each lane comes from a series of its own, given by its cell of order 0. A lane that is not `used` is still
+    /// read, so it repeats the cell of one that is.
     Gathered { cells: [Cell; LANES], used: [bool; LANES] },
 }
 
+/// The constant that multiplies a term. The first two need no multiplication.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Factor {
     One,
@@ -49,20 +52,21 @@ pub(crate) enum Operation {
     Integral(Vec<Term>),
     Product(Series, Series),
     Square(Series),
-    /// `inverse` is a row of working space.
+    /// `inverse` is a row of working space, for the reciprocal of the denominator's value.
     Quotient {
         numerator: Series,
         denominator: Series,
         inverse: Row,
     },
-    /// `exponent` is a constant row; `inverse` is a row of working space.
+    /// `exponent` is a constant row; `inverse` is a row of working space, for the reciprocal of the base's value.
     Power {
         base: Series,
         exponent: Row,
         kind: Power,
         inverse: Row,
     },
-    /// Functions of `argument` whose derivatives are the series `slope`. `rate` is a series of working space.
+    /// A function of `argument` in each lane, by the chain rule. `slope` is the series of the function's derivative at
+    /// the argument. `rate` is a series of working space, for the argument's derivative in time.
     Chain {
         argument: Series,
         slope: Row,

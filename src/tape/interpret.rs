@@ -9,7 +9,8 @@ use super::{FIRST_FREE_ROW, Factor, Instruction, Operation, Power, Row, Source};
 use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Cpu, Function, Kernel, LANES, Pack, Vector};
 
-/// Instructions, with a bound on the rows that they touch.
+/// Instructions, with a bound on the rows that they touch. Each way to run them first checks the length of the memory
+/// against that bound, which is what makes the unchecked loads below and the generated code safe.
 #[derive(Debug)]
 pub(super) struct Checked {
     instructions: Vec<Instruction>,
@@ -47,7 +48,8 @@ impl Checked {
         self.rows_needed
     }
 
-    /// What [`run_calls`](Self::run_calls) leaves of a pass.
+    /// The instructions of a pass that generated code runs. It cannot call functions such as `sin`, so the start of
+    /// pass 0 is left to [`run_calls`](Self::run_calls).
     pub fn native_part(&self, pass: usize) -> &[Instruction] {
         &self.instructions[if pass == 0 { self.calls_end } else { 0 }..]
     }
@@ -59,7 +61,7 @@ impl Checked {
         cpu.run(Passes { instructions: &self.instructions, rows, first_pass: 0, last_pass: self.last_pass });
     }
 
-    /// Runs pass 0 as far as it calls functions.
+    /// Runs pass 0 up to the last instruction that calls a function.
     #[inline]
     pub fn run_calls(&self, rows: &mut [Pack], cpu: Cpu) {
         assert!(rows.len() >= self.rows_needed);
@@ -77,6 +79,7 @@ impl Checked {
     }
 }
 
+/// The highest row that an instruction names, as its result, an operand or working space.
 fn highest_row(instruction: &Instruction) -> Row {
     instruction.result.max(match instruction.operation {
         Operation::Sum(ref terms) | Operation::Integral(ref terms) => terms.iter().fold(0, |highest, term| {
@@ -142,7 +145,8 @@ impl<V: Vector> Interpreter<'_, V> {
             }
             Operation::Power { base, exponent, kind, inverse } => {
                 let base = self.load(base.row);
-                // A base that stays at zero then gives a series of zeros. The stepper checks that it does stay.
+                // A base of zero gets the "inverse" zero, so the power's series is all zeros and not NaN. That is right
+                // only while the base stays at zero, which the Taylor method checks.
                 self.store(inverse, base.if_zero(base, one / base));
                 match kind {
                     Power::Halves(halves) => {

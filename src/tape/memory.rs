@@ -6,11 +6,15 @@ use crate::numeric::{LANES, Pack, Vector};
 /// The index of a row; for a series, of its row of order 0.
 pub(crate) type Row = usize;
 
+// The memory begins with five tables of `MAX_TERMS` rows each: step factors, reciprocals, the inverses of those two,
+// and zeros. Each row of a table has the same number in all its lanes.
+
 /// Row `k` from here holds `scale / (k + 1)`, which integrates the term of order `k`.
 pub(super) const STEP_FACTORS: Row = 0;
 /// Row `k` from here holds `1 / k`.
 pub(super) const RECIPROCALS: Row = MAX_TERMS;
-/// This many rows after each step factor and each reciprocal is its inverse, which is exact.
+/// The distance from a step factor or a reciprocal to the row with its inverse, `(k + 1) / scale` or `k`. Unlike the
+/// factor itself, the inverse has no rounding error.
 pub(super) const DIVISORS: Row = 2 * MAX_TERMS;
 /// Row `k` from here holds `k`.
 pub(super) const INTEGERS: Row = RECIPROCALS + DIVISORS;

@@ -5,8 +5,9 @@
 //! so a pass over the tape raises every series by one order.
 //!
 //! The recurrences are written once, against an abstract machine. The interpreter is a machine that computes at once;
-//! the native back end is one that writes the computation down as straight-line AVX2 code. Small tapes are bound by
-//! latency and gain from that. Large ones would outgrow the instruction cache, and are interpreted.
+//! the native back end is one that writes the computation down as straight-line AVX2 code. A small tape spends its time
+//! waiting for one result after another, and gains from that. The code for a very large one would outgrow the
+//! instruction cache, so it is interpreted.
 
 mod instruction;
 mod interpret;
@@ -50,7 +51,7 @@ impl Tape {
         }
     }
 
-    /// Adds a loop that runs between the passes.
+    /// Adds the loop that computes the forces between pairs of bodies. It runs between the passes of this tape.
     pub fn add_pairs(&mut self, pairs: PairLoop) {
         self.pairs = Some(Box::new(pairs));
     }

@@ -1,8 +1,9 @@
 //! Runs the tape of one pair over every pair of bodies, between the passes of the system's own tape.
 //!
-//! A *sweep* copies the newest terms of the bodies' states into tables, visits each pack of pairs, and adds the forces
-//! into a table of sums. With hundreds of bodies the series of the pairs outgrow the caches, and each sweep reads them
-//! all. A position is known one order ahead of the forces, so a force that reads no velocity does two orders in a sweep.
+//! One *round* copies the newest terms of the bodies' states into tables, visits each pack of four pairs, and adds the
+//! forces into a table of sums, one for each body. With hundreds of bodies the series of the pairs outgrow the caches,
+//! and each round reads them all, so fewer rounds are faster. A position is the integral of a velocity, and so is known
+//! one order sooner. A force that reads only positions therefore computes two orders in each round.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,10 +13,12 @@ use super::memory::{self, Cell, Row};
 use super::pairs::{MOST_PACKS, Need, PairTape, Place};
 use crate::numeric::{Cpu, Kernel, LANES, Pack, Vector, prefetch};
 
-/// How many packs ahead memory is asked for.
+/// How many packs ahead of the one in hand memory is prefetched. The work on the packs between hides the wait for
+/// memory, and looking further ahead would take more of the cache.
 const PACKS_AHEAD: usize = 2;
 
-/// A series of the pair's tape, and for each body the series outside that it is exchanged with.
+/// An input or output of the pair's tape: its place there, and for each body the series of the system's tape that it
+/// is read from or added to.
 #[derive(Debug)]
 pub(crate) struct Port {
     pub place: Place,
@@ -44,7 +47,8 @@ pub(crate) struct PairLoop {
     body_count: usize,
     /// The rows for each body in a table of inputs.
     terms: usize,
-    /// Here lie the sums of two orders, then two tables for every four inputs, and then the blocks.
+    /// Where the loop's memory starts. It holds each body's sum of forces for two orders, then two tables for every
+    /// four inputs (weighted for the first body of a pair, and for the second), and then the blocks.
     first_row: Row,
     first_block: Row,
     block_rows: usize,
@@ -90,7 +94,8 @@ impl PairLoop {
         let (end, stride) = (self.ports.last_pass.max(own.last_pass()) + 1, 1 + usize::from(self.ports.inputs_lead));
         for orders in (0..end).step_by(stride).map(|first| first..end.min(first + stride)) {
             if orders.len() > 1 {
-                // For the next term of the positions. All else in this pass is done again, with the right sums.
+                // This pass runs early, only to get the next term of the positions. It runs again below, once the
+                // forces are known, which overwrites all else that it computes.
                 own.run_pass(rows, cpu, orders.start);
             }
             let (outside, rest) = rows.split_at_mut(self.first_row);
@@ -98,7 +103,7 @@ impl PairLoop {
             let (sums, inputs) = tables.split_at_mut(2 * self.body_count);
             sums.fill(Pack::default());
             orders.clone().for_each(|order| self.fill_tables(outside, order, inputs));
-            cpu.run(Sweep { pair_loop: self, cpu, orders: orders.clone(), inputs, sums, blocks });
+            cpu.run(Round { pair_loop: self, cpu, orders: orders.clone(), inputs, sums, blocks });
             for (order, sums) in orders.zip([self.first_row, self.first_row + self.body_count]) {
                 for (lane, port) in self.ports.outputs.iter().enumerate() {
                     for (body, cell) in port.cells.iter().enumerate() {
@@ -132,7 +137,8 @@ impl PairLoop {
             };
             let firsts = [series(0, 0), series(1, 0), series(2, 0), series(3, 0)];
             let seconds = [series(0, 1), series(1, 1), series(2, 1), series(3, 1)];
-            // A lane without an input is written first, to a row that one with an input then takes.
+            // With fewer than four inputs, the spare lanes are sent to the row of the last input. They are written
+            // first, so that input overwrites them, and the loop needs no branch.
             let row = |lane: usize| ports[lane.min(ports.len() - 1)].0.place.row(pack);
             let rows = [row(0), row(1), row(2), row(3)];
             for order in 0..count {
@@ -149,7 +155,7 @@ impl PairLoop {
     }
 }
 
-struct Sweep<'a> {
+struct Round<'a> {
     pair_loop: &'a PairLoop,
     cpu: Cpu,
     orders: Range<usize>,
@@ -158,7 +164,7 @@ struct Sweep<'a> {
     blocks: &'a mut [Pack],
 }
 
-impl Kernel for Sweep<'_> {
+impl Kernel for Round<'_> {
     type Output = ();
 
     #[inline(always)]

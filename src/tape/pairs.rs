@@ -3,9 +3,12 @@
 //! Each lane is a pair. The instructions for one pack of four are repeated for a *block* of packs, and that code runs
 //! over block after block of memory, so it does not grow with the number of bodies.
 //!
-//! Only what cannot be had again is kept for each pack. The states of the two bodies and their differences are gathered
-//! anew into rows that a block's packs share. Most other series are read only at the order being computed, and *slide*:
-//! each is given one shared row, and in pass `k` they all lie `k` rows further on, over their earlier terms.
+//! To save memory, a pack has rows of its own only for the series whose earlier terms are read again and cannot be
+//! copied from elsewhere. The rest use rows that all the packs of a block share:
+//!
+//! - The states of the two bodies, and their differences, are gathered again each time that they are needed.
+//! - Series that are read only at the order being computed *overlap*. They start in consecutive rows, so the term of
+//!   order `k` of one overwrites the term of order `k - 1` of the next, which is no longer needed.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +16,8 @@ use super::interpret::Checked;
 use super::{FIRST_FREE_ROW, Factor, Instruction, Operation, Row, Source};
 use crate::numeric::LANES;
 
-/// Enough to make each block's own tables a small share of it.
+/// The most packs in a block. Each block repeats the tables of constants and the shared rows, so more packs waste less
+/// memory. But each pack has its own copy of the instructions, so fewer packs keep the code small.
 pub(super) const MOST_PACKS: usize = 32;
 
 /// How much of a series is read.
@@ -90,9 +94,9 @@ impl PairTape {
         };
         let gathered = inputs.iter().filter(|input| !read.contains(&(input.row, Need::AllTerms)));
         gathered.for_each(|input| share(input.row, order + 1));
-        // A series that ends early cannot slide, because its later terms must read as zero.
-        let slides = |it: &&Instruction| it.last_pass == order && needs.get(&it.result) == Some(&Need::NewestTerm);
-        instructions.iter().filter(slides).for_each(|instruction| share(instruction.result, 1));
+        // A series that ends early cannot overlap, because its later terms must read as zero.
+        let overlaps = |it: &&Instruction| it.last_pass == order && needs.get(&it.result) == Some(&Need::NewestTerm);
+        instructions.iter().filter(overlaps).for_each(|instruction| share(instruction.result, 1));
         block_start += order;
         needs.retain(|row, _| !places.contains_key(row));
 
@@ -132,7 +136,7 @@ impl PairTape {
 }
 
 impl Instruction {
-    /// The same result as an input, if it is one body's state minus the other's.
+    /// If this instruction subtracts one body's state from the same state of the other, an input that can replace it.
     fn as_difference(&self, states: &[Input]) -> Option<Input> {
         let Operation::Sum(terms) = &self.operation else { return None };
         let [a, b] = &terms[..] else { return None };

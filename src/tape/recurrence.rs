@@ -1,7 +1,11 @@
 //! The Taylor recurrences, written once for every machine.
 //!
-//! Below, `a_j` is the coefficient of order `j` of a series, and `k` is the order being computed. Sums run from the
-//! middle outward, so that the coefficients computed last are needed last and the rest can start without them.
+//! Below, `a_j` is the coefficient of order `j` of a series, and `k` is the order being computed. A sum over
+//! `a_j b_(k-j)` starts at `j = k / 2` and works outward. Its outermost terms hold the newest coefficients, so the
+//! processor can add up the others while those are still being computed.
+//!
+//! The recurrences are those of Jorba and Zou, "A software package for the numerical integration of ODEs by means of
+//! high-order Taylor methods", Experimental Mathematics 14 (2005).
 
 use super::instruction::{Factor, Instruction, Operation, Series, Source, Term};
 use super::memory::{DIVISORS, INTEGERS, RECIPROCALS, Row, STEP_FACTORS, ZEROS};
@@ -56,8 +60,8 @@ fn times_row<M: Machine>(m: &mut M, value: M::Value, row: Row) -> M::Value {
     m.mul(value, factor)
 }
 
-/// `value` times a row that holds a reciprocal of `divisor`. A rounded reciprocal errs the same way at every step,
-/// which would make energy drift, so the terms that are large enough to matter are truly divided.
+/// `value` times a row of the tables that holds `1 / divisor` or `scale / divisor`. Where [`divides_truly`] says so,
+/// it divides by the inverse of that row instead, which is slower but has no bias.
 #[inline(always)]
 fn divided<M: Machine>(m: &mut M, value: M::Value, reciprocal: Row, divisor: usize) -> M::Value {
     if !divides_truly(divisor) {
@@ -67,6 +71,9 @@ fn divided<M: Machine>(m: &mut M, value: M::Value, reciprocal: Row, divisor: usi
     m.div(value, divisor)
 }
 
+/// Whether a division by this order is too important to replace by a multiplication. A rounded reciprocal errs the
+/// same way at every step, which makes energy drift. The reciprocals of 1, 2, 4 and 8 are exact, and terms of higher
+/// order are too small for their last digit to matter.
 #[inline(always)]
 pub(super) fn divides_truly(divisor: usize) -> bool {
     matches!(divisor, 3 | 5 | 6 | 7)
@@ -124,6 +131,7 @@ fn sum<M: Machine>(m: &mut M, terms: &[Term], k: usize) -> M::Value {
 /// `Σ a_j b_(k-j)` for `0 < j < k`, without the terms that the degrees make zero.
 #[inline(always)]
 fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> Option<M::Value> {
+    // Below order 4 there are at most two terms, too few to split into two running sums.
     if k < 4 || a.degree.min(b.degree) < k - 1 {
         let mut total = None;
         for j in (k.saturating_sub(b.degree).max(1)..k.min(a.degree + 1)).rev() {
@@ -160,7 +168,7 @@ fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> M::Value {
     or_zero(m, total)
 }
 
-/// A product whose terms pair up, at half the cost.
+/// The product of a series with itself. The terms `a_j a_(k-j)` come in equal pairs, so only half are computed.
 #[inline(always)]
 fn square<M: Machine>(m: &mut M, a: Series, k: usize) -> M::Value {
     let mut half = None;

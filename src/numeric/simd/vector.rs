@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+/// The floats in a 256-bit AVX2 register.
 pub(crate) const LANES: usize = 4;
 
 /// Four floats in memory. It is also the portable [`Vector`].
@@ -132,8 +133,13 @@ impl Vector for Pack {
     }
 }
 
-/// Shifted this far, a float's exponent and mantissa are a fixed-point number in the mantissa of [`LOG_FRAME`].
+// The bits of a positive float `2^e (1 + f)`, read as a fixed-point number, are `e + 1023 + f`. That is its logarithm
+// plus 1023, if `f` may stand for `log2(1 + f)`. AVX2 cannot convert a 64-bit integer to a float, so `rough_log2`
+// shifts those bits into the mantissa of a power of two, and then subtracts that power.
+
+/// Moves the 11 bits of the exponent, and the sign's, to the top of the mantissa.
 pub(super) const LOG_SHIFT: i32 = 12;
+/// `2^LOG_SHIFT`: in the mantissa of this float, the lowest bit of the shifted exponent is worth 1.
 pub(super) const LOG_FRAME: f64 = 4096.0;
 /// Takes off the frame and the bias of the exponent.
 pub(super) const LOG_OFFSET: f64 = LOG_FRAME + 1023.0;

@@ -1,4 +1,4 @@
-//! Gives a trace registers, and encodes it.
+//! Allocates registers to the operations of a trace, in one pass, and encodes them.
 //!
 //! A row that has been stored stays in its register for as long as there is room, so that the next instruction need
 //! not wait for it to come back from memory. Such a copy can be dropped at any time, so nothing is ever spilled.
@@ -8,15 +8,17 @@ use super::trace::{Kind, Step, Value};
 
 use crate::tape::Row;
 
+/// AVX2 has the registers `ymm0` to `ymm15`, and the System V convention lets a function change them all.
 const REGISTERS: usize = 16;
 
+/// Marks a register that is no copy of a row. No memory is long enough to have this row.
 const NO_ROW: Row = Row::MAX;
 
 pub(super) struct Assembler<'a> {
     code: &'a mut Encoder,
-    /// Each register must not change before this step has run.
+    /// For each register, the index of the first step that may overwrite it.
     busy_until: [u32; REGISTERS],
-    /// The row that each is a copy of.
+    /// For each register, the row that it is a copy of.
     copies: [Row; REGISTERS],
     /// One more than the step that stored each copy, and 0 where there is none.
     stored_at: [u32; REGISTERS],
@@ -68,7 +70,7 @@ impl<'a> Assembler<'a> {
         Some(Operand::Register(self.hold(register)))
     }
 
-    /// Keeps a register as it is during the current step.
+    /// Reserves a register, so that the current step does not claim it for something else.
     fn hold(&mut self, register: Register) -> Register {
         let now = self.now();
         let busy_until = &mut self.busy_until[register as usize];
@@ -154,7 +156,8 @@ impl<'a> Assembler<'a> {
         self.copies[register as usize] == NO_ROW && self.busy_until[register as usize] <= self.now() + 1
     }
 
-    /// Picks the cheapest shuffle: a broadcast from memory costs only a load, and one within halves a single cycle.
+    /// Picks the cheapest instruction that rearranges the lanes. A broadcast from memory costs only a load, and a
+    /// shuffle within each 128-bit half of a register is quicker than one that crosses between the halves.
     fn permute(&mut self, result: Register, source: Operand, order: u8, only: Option<u8>) {
         let lane = |index: u8| order >> (2 * index) & 3;
         match (source, only) {

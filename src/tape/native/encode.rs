@@ -2,6 +2,9 @@
 //!
 //! They all share one format, so this is shorter than the glue to an assembler crate would be. `dynasm` 5 also
 //! encodes two of them wrongly: `vfmadd231pd` as its single-precision twin, and `vblendpd` with operands swapped.
+//!
+//! The format is the VEX prefix of the Intel 64 and IA-32 Architectures Software Developer's Manual, volume 2,
+//! chapter 2. The use of the general registers follows the System V AMD64 ABI.
 
 use crate::numeric::Pack;
 use crate::tape::Row;
@@ -19,7 +22,8 @@ pub(super) const PASS_BASE: Base = Base(6);
 /// `rax`, `rcx`, `rdx` and `r8`. A function may change these, as it may `rsi`.
 pub(super) const OPERAND_BASES: [Base; 4] = [Base(0), Base(1), Base(2), Base(8)];
 
-/// The bits of a row from here up say which register it is counted from, and are 0 for [`ROWS`].
+/// A [`Row`] can be relative to a register other than [`ROWS`]. Its bits from this one up then name that register, so
+/// the recurrences can add to it as to any row. A real index never reaches them: offsets are limited to 32 bits.
 const BASE_SHIFT: u32 = 48;
 
 /// The row that lies `row` rows past the one that a register points to.
@@ -67,7 +71,8 @@ pub(super) const PERMUTE_IN_HALVES: Opcode = opcode(3, 0x05, false); // vpermilp
 pub(super) const BLEND: Opcode = opcode(3, 0x0D, false); // vblendpd
 pub(super) const BLEND_BY_SIGN: Opcode = opcode(3, 0x4B, false); // vblendvpd
 
-/// Stands for the middle operand of an instruction that has none.
+/// Stands for the middle operand of an instruction that has none. The manual asks for the bits 1111 there, and the
+/// prefix holds register numbers inverted.
 pub(super) const UNUSED: Register = 0;
 
 #[derive(Default)]
@@ -111,6 +116,7 @@ impl Encoder {
 
     /// Appends a `call` of the routine that starts at an earlier byte.
     pub fn call(&mut self, routine: usize) -> Option<()> {
+        /// The bytes of a `call`, whose distance is counted from its end.
         const LENGTH: usize = 5;
         let distance = i32::try_from(self.bytes.len() + LENGTH - routine).ok()?;
         self.bytes.push(0xE8);

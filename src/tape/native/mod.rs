@@ -1,8 +1,8 @@
 //! Native AVX2 code for all of a tape but its function calls.
 //!
-//! [`trace`] runs the recurrences on a machine that only takes notes, [`assemble`] gives the notes registers,
-//! and [`encode`] turns them into bytes. A short tape becomes one straight line of code, and a longer one
-//! [`routines`].
+//! [`trace`] runs the recurrences on a machine that only lists the vector operations, [`assemble`] allocates registers
+//! to those, and [`encode`] turns them into bytes. A short tape becomes one straight line of code. A longer one
+//! becomes calls to shared [`routines`].
 
 #![allow(unsafe_code, reason = "calls generated code")]
 
@@ -21,7 +21,8 @@ use self::trace::Tracer;
 use super::interpret::Checked;
 use crate::numeric::{Cpu, Pack};
 
-/// Past about this many operations, straight-line code is bound by decoding, and shared routines are faster.
+/// The most vector operations in straight-line code. Each runs only once in an expansion, so in longer code the time
+/// goes into fetching and decoding instructions, and shared routines are faster.
 const LONGEST_STRAIGHT_LINE: usize = 30_000;
 
 #[derive(Debug)]

@@ -1,8 +1,11 @@
 //! Code for tapes too long to write out: shared routines, and a list of calls to them.
 //!
-//! A run of sums is the same code in most passes, once it addresses its series from a register that moves down one
-//! row each pass. Products and the like differ from pass to pass but not from each other, once they address their
-//! operands from registers. The routines then stay in the instruction cache.
+//! There are two kinds of routine, and both are reused often enough to stay in the instruction cache.
+//!
+//! - Consecutive *linear* instructions (sums, integrals and selections) do the same work in most passes, one row
+//!   further on. Their routine addresses rows from a register that advances with the pass, and so serves many passes.
+//! - A product, quotient, power or chain has more terms in each pass, but within a pass all of one kind do the same
+//!   work. Their routine takes its operands' addresses in registers, and so serves many instructions.
 
 use std::mem::{Discriminant, discriminant};
 
@@ -15,14 +18,17 @@ use crate::tape::interpret::Checked;
 use crate::tape::recurrence::divides_truly;
 use crate::tape::{Instruction, Operation, Row};
 
-/// Past this many instructions, or operations in the routines, even this code outgrows the caches.
+/// The longest tape that gets routines. The list of calls grows with the tape, by up to 33 bytes for each instruction
+/// in each pass, and a longer one outgrows the caches.
 const MOST_INSTRUCTIONS: usize = 4000;
+/// The most vector operations in all the routines together. At 4 to 10 bytes each, more would outgrow the caches too.
 const MOST_STEPS: usize = 200_000;
 
-/// Equal for the work that one routine can do.
+/// The key of a routine: two pieces of work with equal shapes can share one.
 #[derive(PartialEq, Eq, Hash)]
 enum Shape {
-    /// Instructions and terms only drop out as the passes go on, so a count tells which are left.
+    /// A run of linear instructions, known by its first. From pass to pass, instructions and terms drop out and none
+    /// come back, so the number that are left tells which they are.
     Linear {
         first: *const Instruction,
         parts_left: usize,

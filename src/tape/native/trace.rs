@@ -46,7 +46,8 @@ pub(super) struct Tracer {
 }
 
 impl Tracer {
-    /// For linear instructions only, whose every row either is a constant or moves with the pass.
+    /// A tracer whose code serves other passes too, by addressing rows from [`PASS_BASE`]. That suits only linear
+    /// instructions, in which every row is either a constant or one further on in each pass.
     pub fn relative_to(pass: usize) -> Self {
         Self { steps: Vec::new(), relative_to: Some(pass) }
     }
@@ -59,7 +60,7 @@ impl Tracer {
         })
     }
 
-    /// A row that moves with the pass.
+    /// The address of a row that is one further on in each pass.
     fn moving(&self, row: Row) -> Row {
         self.relative_to.map_or(row, |pass| based(PASS_BASE, row - pass))
     }
@@ -87,7 +88,7 @@ impl Machine for Tracer {
     type Value = Value;
 
     fn load(&mut self, row: Row) -> Value {
-        // The tables are read by pass.
+        // The rows below `ZEROS` are tables with one row for each pass. Any other row loaded here is a constant.
         Value::Row(if row < ZEROS { self.moving(row) } else { row })
     }
 
