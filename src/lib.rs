@@ -31,6 +31,7 @@
 
 mod bodies;
 mod closure;
+mod constraint;
 mod error;
 mod events;
 mod expr;

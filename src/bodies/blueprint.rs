@@ -50,9 +50,12 @@ impl<const D: usize> Bodies<D> {
         let states = self.initial_states(&ids)?;
         let (width, has_pair_force) = (self.defaults.len(), pair_force.is_some());
         let islands = match pair_force {
-            Some(force) => {
-                Islands::new(force.compile(&self.coupled_model(&ids), ids.len())?, &states, width, ids.len())
-            }
+            Some(force) => Islands::new(
+                Compiled::with_pairs(&self.coupled_model(&ids), force, ids.len(), settings)?,
+                &states,
+                width,
+                ids.len(),
+            ),
             None => Islands::new(Compiled::new(&self.lone_model(), settings)?, &states, width, 1),
         };
         let corner = |corner: &ExprVector<D>| {
@@ -151,7 +154,7 @@ impl<const D: usize> Bodies<D> {
         model
     }
 
-    /// Every body, and then the sums of the pair force, as [`PairForce::compile`] takes them.
+    /// Every body, and then the sums of the pair force, as [`Compiled::with_pairs`] takes them.
     fn coupled_model(&self, ids: &[String]) -> Model {
         let mut model = self.states_model(ids.iter().map(|id| format!("{id}: ")));
         for (index, id) in ids.iter().enumerate() {

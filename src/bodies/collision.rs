@@ -6,7 +6,7 @@
 //! at least the speed for a small hop against the forces, which bounds their rate where walls drain the energy.
 
 use super::Point;
-use crate::numeric::Time;
+use crate::numeric::{SPEED_RESOLUTION, Time};
 
 /// A collision is quick if, at its speed of approach, the time since the body's last covers less than this share of
 /// the distance between the centres.
@@ -23,9 +23,6 @@ const STALLED: f64 = 1e-9;
 
 /// A body that has this many of those in a row is jammed.
 const JAMMED_STREAK: u32 = 20_000;
-
-/// A speed is rounding error unless it is this large beside the speeds that it came from.
-const SPEED_RESOLUTION: f64 = 64.0 * f64::EPSILON;
 
 /// What is remembered of a body's collisions.
 #[derive(Clone, Copy, Debug, Default)]

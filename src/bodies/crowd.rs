@@ -10,7 +10,7 @@ use super::grid::{Grid, bulk_extents, spacing};
 use super::path::Path;
 use super::rules::PairRule;
 use super::separation::{Separation, rounding};
-use crate::events::{Approach, ROUNDING_MARGIN};
+use crate::events::{Approach, Finding, ROUNDING_MARGIN};
 use crate::numeric::{Time, prefetch};
 
 /// So few bodies do better to look at all the others once than to renew leases.
@@ -86,7 +86,7 @@ impl<const D: usize> Crowd<D> {
             work: Work::default(),
             meetings: vec![None; radii.len()],
             within: vec![Vec::new(); radii.len()],
-            separation: Separation::default(),
+            separation: Separation::new(),
             terms: Vec::new(),
             nearby: Vec::new(),
         };
@@ -168,11 +168,12 @@ impl<const D: usize> Crowd<D> {
             for (index, rule) in rules.iter().enumerate() {
                 let distance = rule.distance(own.body_radius + lease.body_radius);
                 let is_within = matches!(rule, PairRule::Distance { .. }) && within[body].contains(&(other, index));
-                if let Some((share, approach)) = separation.crossing(distance, if is_within { -1 } else { 1 })
+                if let Some(Finding { offset: share, approach }) =
+                    separation.crossing(distance, if is_within { -1 } else { 1 })
                     && now.plus(share * window) <= until
                 {
                     until = now.plus(share * window);
-                    meeting = Some(Meeting { other, version: lease.version, rule: index, approach });
+                    meeting = approach.map(|approach| Meeting { other, version: lease.version, rule: index, approach });
                 }
             }
         }

@@ -14,13 +14,14 @@ use super::islands::Islands;
 use super::path::Path;
 use super::queue::Queue;
 use super::rules::Rules;
-use super::run::Allowance;
 use super::{Body, BodyLog, Point, Tracks};
 use crate::error::{Error, Result};
+use crate::events::Timers;
 use crate::expr::Var;
 use crate::model::{EventId, EventKey, Names, ParamKey, StateKey, known};
 use crate::numeric::Time;
-use crate::record::ChangeKind;
+use crate::record::{ChangeKind, Firings};
+use crate::run::Meter;
 
 /// Runs [`Bodies`](super::Bodies) forward in time, in as many stages as you like. After an error it still holds the last
 /// good time and state, and everything recorded up to them.
@@ -41,6 +42,8 @@ pub struct BodyIntegrator<const D: usize> {
     pub(super) crowd: Option<Crowd<D>>,
     pub(super) histories: Vec<History>,
     pub(super) queue: Queue,
+    /// Those of the whole group.
+    pub(super) timers: Timers,
     /// The islands that are at the present time and have yet to say when they next stop.
     pub(super) awake: VecDeque<usize>,
     pub(super) is_awake: Vec<bool>,
@@ -53,7 +56,7 @@ pub struct BodyIntegrator<const D: usize> {
     pub(super) steps: u64,
     pub(super) tracks: Tracks<D>,
     pub(super) log: BodyLog,
-    pub(super) allowance: Allowance,
+    pub(super) meter: Meter,
 }
 
 impl<const D: usize> BodyIntegrator<D> {
@@ -67,7 +70,8 @@ impl<const D: usize> BodyIntegrator<D> {
             paths: Vec::new(),
             crowd: None,
             histories: vec![History::default(); count],
-            queue: Queue::new(islands.count() + count + rules.timers.len()),
+            queue: Queue::new(islands.count() + count),
+            timers: Timers::new(rules.timers.clone(), now, 1.0),
             awake: (0..islands.count()).collect(),
             is_awake: vec![true; islands.count()],
             unsurveyed: Vec::new(),
@@ -75,15 +79,15 @@ impl<const D: usize> BodyIntegrator<D> {
             counts: vec![0; blueprint.names.events.len()],
             changes: FxHashMap::default(),
             steps: 0,
-            log: BodyLog::new(Arc::clone(&blueprint.names)),
-            allowance: Allowance::default(),
+            log: BodyLog(Firings::new(Arc::clone(&blueprint.names))),
+            meter: Meter::default(),
             tracks: Tracks::new(Arc::clone(&blueprint)),
             blueprint,
             rules,
             islands,
         };
         group.paths = (0..count).map(|body| group.present_path(body)).collect();
-        (0..group.rules.timers.len()).for_each(|timer| group.wind_timer(timer, now));
+        group.timers.aim(now, 1.0);
         group.place_all();
         Ok(group)
     }
@@ -177,11 +181,7 @@ impl<const D: usize> BodyIntegrator<D> {
         }
         self.params = params;
         let old = std::mem::replace(&mut self.rules, rules);
-        for (timer, old) in old.timers.iter().enumerate() {
-            if *old != self.rules.timers[timer] {
-                self.wind_timer(timer, self.now);
-            }
-        }
+        self.timers.reschedule(self.rules.timers.clone(), self.now);
         if old.pairs != self.rules.pairs {
             self.place_all();
         }

@@ -5,16 +5,17 @@ use std::ops::Range;
 use super::Point;
 use super::path::Path;
 use crate::error::Result;
-use crate::events::{Dynamics, Engine, Motion, NEVER};
+use crate::events::{Engine, NEVER, Run};
 use crate::hybrid::Compiled;
 use crate::numeric::Time;
+use crate::run::Description;
 
 #[derive(Clone, Debug)]
 pub(super) struct Islands {
     engine: Engine<Compiled>,
-    /// The island whose motion is in the engine. Its place among the `motions` holds a blank.
+    /// The island whose run is in the engine. Its place among the `runs` holds a blank.
     resident: usize,
-    motions: Vec<Motion>,
+    runs: Vec<Run>,
     /// The number of bodies on each island: one, or all.
     population: usize,
     /// The number of states of each body.
@@ -23,23 +24,24 @@ pub(super) struct Islands {
 
 impl Islands {
     /// `states` are those of every body in turn.
-    pub fn new(dynamics: Compiled, states: &[f64], width: usize, population: usize) -> Result<Self> {
-        let mut engine = Engine::new(dynamics)?;
-        let (blank, count) = (std::mem::take(&mut engine.motion), states.len() / (width * population));
-        let mut motions = Vec::with_capacity(count);
+    pub fn new(system: Compiled, states: &[f64], width: usize, population: usize) -> Result<Self> {
+        let (values, start_time) = (system.blank_values(), system.settings().start_time);
+        let mut engine = Engine::new(system, values, start_time)?;
+        let (blank, count) = (std::mem::take(&mut engine.run), states.len() / (width * population));
+        let mut runs = Vec::with_capacity(count);
         for states in states.chunks(width * population) {
-            engine.motion = blank.clone();
-            engine.motion.progress.values[..states.len()].copy_from_slice(states);
+            engine.run = blank.clone();
+            states.iter().enumerate().for_each(|(index, &value)| engine.run.set_state(index, value));
             engine.aim(NEVER)?;
-            motions.push(std::mem::take(&mut engine.motion));
+            runs.push(std::mem::take(&mut engine.run));
         }
         engine.workspace = (count > 1).then(Box::default);
-        engine.exchange(&mut motions[0]);
-        Ok(Self { engine, resident: 0, motions, population, width })
+        engine.exchange(&mut runs[0]);
+        Ok(Self { engine, resident: 0, runs, population, width })
     }
 
     pub fn count(&self) -> usize {
-        self.motions.len()
+        self.runs.len()
     }
 
     #[inline]
@@ -60,58 +62,60 @@ impl Islands {
 
     /// The body that has a state of this name, on an island of many.
     pub fn body_with_state(&self, name: &str) -> Option<usize> {
-        let states = &self.engine.dynamics.names().states[..self.population * self.width];
+        let states = &self.engine.system.names().states[..self.population * self.width];
         Some(states.iter().position(|state| state == name)? / self.width)
     }
 
     #[inline]
     pub fn engine(&mut self, island: usize) -> &mut Engine<Compiled> {
         if island != self.resident {
-            self.engine.exchange(&mut self.motions[island]);
-            self.motions.swap(island, self.resident);
+            self.engine.exchange(&mut self.runs[island]);
+            self.runs.swap(island, self.resident);
             self.resident = island;
         }
         &mut self.engine
     }
 
-    /// Where the motion of an island that is not in the engine is kept.
+    /// Where the run of an island that is not in the engine is kept.
     #[inline]
-    pub fn stored(&self, island: usize) -> &Motion {
-        &self.motions[island]
+    pub fn stored(&self, island: usize) -> &Run {
+        &self.runs[island]
     }
 
     /// A body's states, as of the time that its island has reached.
     #[inline]
     pub fn states(&self, body: usize) -> &[f64] {
-        let island = self.island_of(body);
-        let motion = if island == self.resident { &self.engine.motion } else { &self.motions[island] };
-        &motion.progress.values[self.first_state(body)..][..self.width]
+        &self.run(self.island_of(body)).values.state()[self.first_state(body)..][..self.width]
+    }
+
+    #[inline]
+    pub fn run(&self, island: usize) -> &Run {
+        if island == self.resident { &self.engine.run } else { &self.runs[island] }
     }
 
     /// Sets some of a body's states, from the one at `slot`.
     #[inline]
     pub fn assign(&mut self, body: usize, slot: usize, values: &[f64]) {
         let first = self.first_state(body) + slot;
-        let motion = &mut self.engine(self.island_of(body)).motion;
-        values.iter().zip(first..).for_each(|(&value, state)| motion.assign(state, value));
+        let run = &mut self.engine(self.island_of(body)).run;
+        values.iter().zip(first..).for_each(|(&value, state)| run.set_state(state, value));
     }
 
     /// Every island must be at the present time.
     pub fn assign_param(&mut self, param: usize, value: f64) -> Result<()> {
-        let timers = self.engine.shared_timers();
         (0..self.count()).try_for_each(|island| {
             let engine = self.engine(island);
-            engine.motion.assign(engine.motion.param_slot(param), value);
-            engine.retime(&timers)
+            engine.run.set_param(param, value);
+            engine.refresh_timers()
         })
     }
 
     /// Reads the paths of the bodies on the island that took the last turn, and now waits until `end`.
     #[inline]
     pub fn read_paths<const D: usize>(&self, end: Time, paths: &mut [Path<D>]) {
-        let Motion { progress, segment, .. } = &self.engine.motion;
-        for (path, states) in paths.iter_mut().zip(progress.anchor.chunks(self.width)) {
-            path.origin = progress.course.map_or(progress.time, |course| course.origin);
+        let (run, segment) = (&self.engine.run, self.engine.run.segment());
+        for (path, states) in paths.iter_mut().zip(run.anchor.state().chunks(self.width)) {
+            path.origin = run.open.map_or(run.time, |open| open.origin);
             (path.scale, path.end) = (segment.scale, end);
             path.terms.clear();
             path.terms.push(Point::from_column_slice(&states[..D]));

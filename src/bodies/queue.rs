@@ -3,7 +3,7 @@
 use crate::events::NEVER;
 use crate::numeric::{Time, prefetch};
 
-/// What comes soon has lost a match this near the top of the tree, all but always.
+/// The next few events are nearly always in this many top levels of the tree, so only those are prefetched.
 const TOP_LEVELS: u32 = 7;
 
 #[derive(Clone, Debug)]

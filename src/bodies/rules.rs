@@ -1,7 +1,7 @@
 //! What happens above the islands, and its numbers for one set of params.
 
 use crate::error::{Error, Result};
-use crate::events::Schedule;
+use crate::events::{Schedule, Timer};
 use crate::expr::{Expr, Graph, Imported, Leaf, Program, Registers};
 use crate::model::{Direction, Names, ParamKey};
 
@@ -37,8 +37,7 @@ impl PairRule {
 #[derive(Clone, Debug)]
 pub(super) struct Rules {
     pub pairs: Vec<PairRule>,
-    /// Each with its event.
-    pub timers: Vec<(usize, Schedule)>,
+    pub timers: Vec<Timer>,
     /// The event of each speed cap.
     pub caps: Vec<usize>,
     pub top_speed: f64,
@@ -76,9 +75,11 @@ impl Rules {
                 }
                 Trigger::At(times) => {
                     let times = times.iter().map(|time| number(time, "times")).collect::<Result<_>>()?;
-                    rules.timers.push((event, Schedule::at(times, name)?));
+                    rules.timers.push(Timer { event, schedule: Schedule::at(times, name)? });
                 }
-                Trigger::Every(period) => rules.timers.push((event, Schedule::every(number(period, "period")?, name)?)),
+                Trigger::Every(period) => {
+                    rules.timers.push(Timer { event, schedule: Schedule::every(number(period, "period")?, name)? })
+                }
                 Trigger::Cap(speed) => {
                     rules.top_speed = rules.top_speed.min(positive(speed, "speed")?);
                     rules.caps.push(event);

@@ -1,13 +1,10 @@
 //! Runs a group of bodies, and hands its events to callbacks.
 
-use std::time::Instant;
-
-use super::schedule::Tick;
 use super::{Bodies, BodyHit, BodyIntegrator, BodyLog, Tracks};
-use crate::error::{Error, ErrorKind, Result};
-use crate::events::NEVER;
+use crate::error::{Error, Result};
+use crate::events::{NEVER, Run};
 use crate::model::{Budget, Settings};
-use crate::run::{CallbackResult, Outcome};
+use crate::run::{CallbackResult, Driven, Meter, Outcome, Pause, Work, drive};
 
 impl<const D: usize> Bodies<D> {
     /// Checks the bodies and makes an integrator for them, with the default settings.
@@ -39,14 +36,13 @@ impl<const D: usize> BodyIntegrator<D> {
     ) -> Result<Outcome> {
         // Checked each time, because a callback can itself run on.
         while (self.time..NEVER).contains(&until) {
-            self.allowance.check(self.steps).map_err(|error| error.at(self.time))?;
-            match self.advance(until)? {
-                Tick::Busy => {}
-                Tick::Ended(outcome) => return Ok(outcome),
-                Tick::Fired(mut hit) => {
+            match drive(self, until, |group| group.tick(until))? {
+                Pause::Ended(outcome) => return Ok(outcome),
+                Pause::Fired(mut hit) => {
                     let (event, time) = (hit.event(), hit.time());
-                    self.allowance.events += 1;
-                    self.log.note(&hit);
+                    if self.log.0.is_kept {
+                        self.log.0.entries.push(hit.clone());
+                    }
                     callback(&mut hit, self).into_result().map_err(|error| error.at(time))?;
                     if hit.stops {
                         return Ok(Outcome::Stopped(event));
@@ -59,7 +55,7 @@ impl<const D: usize> BodyIntegrator<D> {
 
     /// Limits the work from now on.
     pub fn set_budget(&mut self, budget: Budget) {
-        self.allowance = Allowance { budget, steps_before: self.steps, ..Allowance::default() };
+        self.meter = Meter::new(budget, self.steps);
     }
 
     /// Keeps the [`tracks`](Self::tracks) and the [`log`](Self::log) from now on. It changes no result.
@@ -70,7 +66,7 @@ impl<const D: usize> BodyIntegrator<D> {
 
     /// Keeps the [`log`](Self::log) from now on, which takes far less memory than tracks.
     pub fn record_events(&mut self) {
-        self.log.is_kept = true;
+        self.log.0.is_kept = true;
     }
 
     /// The motion since [`record`](Self::record) was called.
@@ -84,20 +80,18 @@ impl<const D: usize> BodyIntegrator<D> {
     }
 }
 
-/// A budget, and how much of it is spent.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Allowance {
-    budget: Budget,
-    steps_before: u64,
-    events: u64,
-    started: Option<Instant>,
-}
+impl<const D: usize> Driven for BodyIntegrator<D> {
+    fn meter(&mut self) -> &mut Meter {
+        &mut self.meter
+    }
 
-impl Allowance {
-    #[inline]
-    fn check(&mut self, steps: u64) -> Result<()> {
-        let elapsed = || Some(self.started.get_or_insert_with(Instant::now).elapsed());
-        let shortfall = self.budget.shortfall(|most| steps - self.steps_before > most, self.events, elapsed);
-        shortfall.map_or(Ok(()), |message| Err(Error::new(ErrorKind::Budget, message)))
+    fn work(&self) -> Work {
+        let next = self.awake.front().map(|&island| self.islands.run(island));
+        Work {
+            time: self.time,
+            steps: self.steps,
+            needs_step: next.is_some_and(Run::is_at_end_of_step),
+            is_busy: next.is_some(),
+        }
     }
 }

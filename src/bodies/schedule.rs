@@ -1,7 +1,7 @@
 //! The loop that takes a group from one thing that happens to the next.
 //!
-//! The queue holds the next stop of each island, the next meeting or end of lease of each body, and the timers, and
-//! ties go in that order. Only the islands that something happens to are moved. All others stay at the start of their
+//! The queue holds the next stop of each island, and the next meeting or end of lease of each body. Ties go in that
+//! order, and before the group's timers. Only the islands that something happens to are moved. All others stay at the start of their
 //! steps and are read from their paths, so stopping a run or looking at it changes no later digit.
 
 use super::blueprint::of_body;
@@ -10,27 +10,23 @@ use super::crowd::Meeting;
 use super::rules::PairRule;
 use super::{BodyHit, BodyIntegrator};
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Advance, Approach, Dynamics, NEVER, Turn};
+use crate::events::{Advance, Approach, Labels, NEVER, Turn, coincide};
 use crate::model::Direction;
-use crate::numeric::{Time, prefetch, ulp};
-use crate::record::{ChangeEntry, ChangeKind, Subject};
-use crate::run::{Outcome, Zeno};
+use crate::numeric::{Time, prefetch};
+use crate::record::{ChangeEntry, ChangeKind, FiringEntry, Subject};
+use crate::run::{Outcome, Pause, Zeno};
+use crate::step::Quantity;
 
 /// Fewer islands than this stay in the caches by themselves.
 const CACHED_ISLANDS: usize = 256;
 
-#[derive(Debug)]
-pub(super) enum Tick {
-    /// Work was done that callers do not see.
-    Busy,
-    Fired(BodyHit),
-    Ended(Outcome),
-}
+/// None where work was done that callers do not see.
+type Tick = Option<Pause<BodyHit>>;
 
 impl<const D: usize> BodyIntegrator<D> {
     /// Does the next thing on the way to `until`.
     #[inline]
-    pub(super) fn advance(&mut self, until: f64) -> Result<Tick> {
+    pub(super) fn tick(&mut self, until: f64) -> Result<Tick> {
         if !self.placed.is_empty() {
             self.check_placed().map_err(|error| error.at(self.time))?;
         }
@@ -39,32 +35,33 @@ impl<const D: usize> BodyIntegrator<D> {
         }
         self.survey();
         let (due, slot) = self.queue.first();
-        // As with any timer, rounding does not keep one from firing at the end.
-        if due.rounded() > until + 2.0 * ulp(until) {
-            self.move_clock(Time::new(until), until);
-            return Ok(Tick::Ended(Outcome::Finished));
+        let (target, is_timer) = self.timers.target(Time::new(until));
+        // As with a timer, rounding does not keep a meeting from happening at the end.
+        let is_end = target == Time::new(until);
+        if due > target && !(is_end && coincide(due, target)) {
+            self.move_clock(target, until);
+            let Some((timer, event)) = self.timers.due_at(target).next().filter(|_| is_timer) else {
+                return Ok(Some(Pause::Ended(Outcome::Finished)));
+            };
+            self.timers.pass(timer, target);
+            return Ok(self.fire(event, &[], None, false));
         }
         self.move_clock(due, until);
-        self.foresee();
+        self.prefetch_upcoming();
         match slot.checked_sub(self.islands.count()) {
             None => {
                 self.islands.engine(slot).advance(NEVER).map_err(|error| self.blame(slot, error))?;
                 self.mark_awake(slot);
-                Ok(Tick::Busy)
+                Ok(None)
             }
-            Some(body) if body < self.paths.len() => self.meet(body),
-            Some(beyond) => {
-                let timer = beyond - self.paths.len();
-                self.wind_timer(timer, due);
-                Ok(self.fire(self.rules.timers[timer].0, &[], None, false))
-            }
+            Some(body) => self.meet(body),
         }
     }
 
     /// Asks for the memory of the bodies whose turns are near: two turns ahead for their records, and one ahead for
     /// what those point to. Thousands of bodies outgrow the caches, and would otherwise wait for each piece in turn.
     #[inline]
-    fn foresee(&self) {
+    fn prefetch_upcoming(&self) {
         let island_count = self.islands.count();
         if island_count < CACHED_ISLANDS {
             return;
@@ -104,11 +101,6 @@ impl<const D: usize> BodyIntegrator<D> {
         self.tracks.extend_to(self.time);
     }
 
-    pub(super) fn wind_timer(&mut self, timer: usize, after: Time) {
-        let due = self.rules.timers[timer].1.next_after(after, Time::new(self.blueprint.start_time), 1.0);
-        self.queue.set(self.islands.count() + self.paths.len() + timer, due.unwrap_or(Time::new(NEVER)));
-    }
-
     /// Brings an island to the present time, so that it can be changed.
     #[inline]
     pub(super) fn wake(&mut self, island: usize) -> Result<()> {
@@ -128,13 +120,13 @@ impl<const D: usize> BodyIntegrator<D> {
     #[inline]
     fn give_turn(&mut self, island: usize) -> Result<Tick> {
         let engine = self.islands.engine(island);
-        let steps_before = engine.motion.progress.steps;
+        let steps_before = engine.run.steps;
         let turn = engine.take_turn()?;
-        self.steps += engine.motion.progress.steps - steps_before;
+        self.steps += engine.run.steps - steps_before;
         Ok(match turn {
             Turn::Waits(stop) => {
                 self.put_to_sleep(island, stop);
-                Tick::Busy
+                None
             }
             Turn::Did(Advance::Fired(fired)) => {
                 let (event, body) = self.own_event(island, fired.event);
@@ -142,15 +134,15 @@ impl<const D: usize> BodyIntegrator<D> {
             }
             Turn::Did(Advance::Changed(change)) => self.note_change(island, change),
             Turn::Did(Advance::Zeno) => {
-                let zeno = &engine.motion.progress.zeno;
+                let zeno = &engine.run.zeno;
                 let mut names: Vec<String> =
-                    zeno.iter().map(|&watch| engine.dynamics.watch_name(watch).into()).collect();
+                    zeno.iter().map(|&watch| engine.system.name(Quantity::Watch(watch)).into()).collect();
                 if !self.blueprint.has_pair_force {
                     names.iter_mut().for_each(|name| *name = format!("{}: {name}", self.id(island)));
                 }
-                Tick::Ended(Outcome::Zeno(Zeno { names }))
+                Some(Pause::Ended(Outcome::Zeno(Zeno { names })))
             }
-            Turn::Did(Advance::Moved { .. } | Advance::Reached) => Tick::Busy,
+            Turn::Did(Advance::Moved { .. } | Advance::Reached) => None,
         })
     }
 
@@ -181,22 +173,21 @@ impl<const D: usize> BodyIntegrator<D> {
     fn note_change(&mut self, island: usize, change: ChangeEntry) -> Tick {
         *self.changes.entry(change.kind).or_default() += 1;
         let (ChangeKind::ContactBegan, Subject::Surface(surface)) = (change.kind, change.subject) else {
-            return Tick::Busy;
+            return None;
         };
         match self.own_event(island, surface) {
             (event, body) if self.rules.caps.contains(&event) => {
                 self.fire(event, &[body], Some(Direction::Falling), false)
             }
-            _ => Tick::Busy,
+            _ => None,
         }
     }
 
     #[inline]
     fn fire(&mut self, event: usize, bodies: &[usize], direction: Option<Direction>, stops: bool) -> Tick {
         self.counts[event] += 1;
-        let mut hit = BodyHit::new(&self.blueprint.names, event, self.time, direction, bodies);
-        hit.stops = stops;
-        Tick::Fired(hit)
+        let entry = FiringEntry { event, time: self.time, direction };
+        Some(Pause::Fired(BodyHit::new(&self.blueprint.names, entry, bodies, stops)))
     }
 
     /// Has each body with a new lease look for its next meeting.
@@ -215,7 +206,7 @@ impl<const D: usize> BodyIntegrator<D> {
     /// A body's meeting is due, or its lease is over.
     #[inline]
     fn meet(&mut self, body: usize) -> Result<Tick> {
-        let Some(crowd) = &mut self.crowd else { return Ok(Tick::Busy) };
+        let Some(crowd) = &mut self.crowd else { return Ok(None) };
         let expected = crowd.meeting(body);
         if let Some((meeting, PairRule::Collision { event, restitution })) = expected {
             return self.collide(body, meeting, event, restitution);
@@ -223,12 +214,12 @@ impl<const D: usize> BodyIntegrator<D> {
         crowd.renew(body, &self.paths[body], self.now);
         self.unsurveyed.push(body);
         let Some((meeting, PairRule::Distance { event, direction: wanted, .. })) = expected else {
-            return Ok(Tick::Busy);
+            return Ok(None);
         };
         let direction = if crowd.cross(body, meeting) { Direction::Falling } else { Direction::Rising };
         Ok(match wanted.is_none_or(|wanted| wanted == direction) {
             true => self.fire(event, &in_order(body, meeting.other), Some(direction), false),
-            false => Tick::Busy,
+            false => None,
         })
     }
 
@@ -236,7 +227,7 @@ impl<const D: usize> BodyIntegrator<D> {
         let pair @ [a, b] = in_order(body, meeting.other);
         if pair.iter().any(|&body| self.histories[body].is_jammed()) {
             let names = pair.map(|body| format!("{}: {}", self.id(body), self.blueprint.names.events[event]));
-            return Ok(Tick::Ended(Outcome::Zeno(Zeno { names: names.into() })));
+            return Ok(Some(Pause::Ended(Outcome::Zeno(Zeno { names: names.into() }))));
         }
         pair.into_iter().try_for_each(|body| self.wake(self.islands.island_of(body)))?;
         let [first, second] = pair.map(|body| {

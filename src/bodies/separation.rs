@@ -2,24 +2,30 @@
 
 use super::Point;
 use super::path::Path;
-use crate::events::{Approach, Probe};
+use crate::events::{Finding, LocalError, LoneSearch};
 use crate::numeric::Time;
 use crate::numeric::polynomial::{self, MAX_TERMS};
 
 /// Polynomials in the share of a window of time that has passed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Separation<const D: usize> {
     difference: Vec<Point<D>>,
     other: Vec<Point<D>>,
     square: Vec<f64>,
     squared_distance: f64,
-    rounding: f64,
+    /// The sizes of the two positions, added up.
+    sizes: Point<D>,
     /// The share of the window over which `square` is accurate.
     end: f64,
-    probe: Probe,
+    search: LoneSearch,
 }
 
 impl<const D: usize> Separation<D> {
+    pub fn new() -> Self {
+        let (difference, other, square, search) = Default::default();
+        Self { difference, other, square, squared_distance: 0.0, sizes: Point::zeros(), end: 0.0, search }
+    }
+
     /// Takes up two paths, and returns the share of the window that can be searched.
     #[inline]
     pub fn form(&mut self, a: &Path<D>, b: &Path<D>, now: Time, window: f64) -> f64 {
@@ -27,9 +33,8 @@ impl<const D: usize> Separation<D> {
         long.around(now, window, &mut self.difference);
         short.around(now, window, &mut self.other);
         // A position is as uncertain as the start of its step was, even if it has since come near the origin.
-        let sizes = a.terms[0].abs() + b.terms[0].abs() + self.other[0].abs();
+        self.sizes = a.terms[0].abs() + b.terms[0].abs() + self.other[0].abs();
         self.difference.iter_mut().zip(&self.other).for_each(|(term, other)| *term -= other);
-        self.rounding = rounding(self.difference[0], sizes);
 
         self.square.clear();
         self.square.resize(2 * self.difference.len() - 1, 0.0);
@@ -53,9 +58,17 @@ impl<const D: usize> Separation<D> {
 
     /// Where the two first pass a distance that they are beyond (`side` 1) or within (-1).
     #[inline]
-    pub fn crossing(&mut self, distance: f64, side: i8) -> Option<(f64, Approach)> {
+    pub fn crossing(&mut self, distance: f64, side: i8) -> Option<Finding> {
         self.square[0] = self.squared_distance - distance * distance;
-        self.probe.first_crossing(&self.square, self.end, side, self.rounding)
+        let error_at = |share: f64| {
+            let at = |terms: &[Point<D>], part: fn(&Point<D>) -> Point<D>| {
+                terms.iter().rev().fold(Point::zeros(), |sum, term| sum * share + part(term))
+            };
+            let travel = at(&self.difference, Point::abs) + at(&self.other, Point::abs);
+            let bound = rounding(at(&self.difference, |&term| term), self.sizes + travel);
+            LocalError { bound, growth: 1.0, resolution: f64::EPSILON }
+        };
+        self.search.first_crossing(&self.square, self.end, side, rounding(self.difference[0], self.sizes), error_at)
     }
 }
 

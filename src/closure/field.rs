@@ -3,7 +3,7 @@
 use ode_solvers::System;
 
 use super::event::Reading;
-use super::rounding::Probe;
+use super::rounding::RoundingProbe;
 use super::vector::StateVector;
 use crate::step::{Field, Quantity};
 
@@ -15,7 +15,7 @@ pub(super) struct ClosureField<'a, V, S> {
     pub state: V,
     pub rates: V,
     /// Taken out while it is in use, since it evaluates this field.
-    pub probe: Probe,
+    pub probe: RoundingProbe,
 }
 
 impl<V: StateVector, S: System<f64, V>> Field for ClosureField<'_, V, S> {

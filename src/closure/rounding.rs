@@ -16,7 +16,7 @@ const LARGEST_NUDGE: f64 = 1.0 / 65536.0;
 const NUDGE_GROWTH: f64 = 8.0;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Probe {
+pub(super) struct RoundingProbe {
     /// The latest first. A stepper asks about two points in turn.
     points: [Point; 2],
     /// The times that the step may reach. A closure need not be defined beyond the end of the run.
@@ -39,7 +39,7 @@ struct Point {
     results: [Vec<f64>; 3],
 }
 
-impl Probe {
+impl RoundingProbe {
     /// Forgets what is known, since the functions may have changed.
     #[inline]
     pub fn begin_step(&mut self, start: &Start<'_>) {

@@ -1,187 +1,209 @@
 //! What happens at one instant.
 //!
-//! Switches go first, and alone: whatever else was about to cross is found again under the new equations, if it still
-//! crosses. Otherwise it is first decided which events fire, and then the surfaces and the events run in their order.
+//! Changes of mode go first, and alone: whatever else was about to cross is found again under the new equations, if it
+//! still crosses. Otherwise it is first decided which events fire, and then the impacts and the events run in order.
+//!
+//! Which contacts rest and which switches slide is never solved for in one go. A wrong choice shows at once as a watch
+//! that leaves its side: a contact force that pulls, a gap that sinks, a weight outside 0 to 1. Changing all of those
+//! is block principal pivoting. If that repeats itself, only the first is changed, which is Murty's least-index rule
+//! (Opsearch 11, 1974), and ends wherever the answer is unique.
 
-use super::dynamics::{Crossing, Dynamics, Guards, Role};
+use std::ops::Range;
+
 use super::engine::{Advance, Engine, Fired};
-use super::motion::Jump;
-use super::scan::{Approach, Mark};
-use super::side::SETTLED_STREAK;
-use super::stop::Stop;
-use super::timers::coincide;
+use super::repeats::Repetition;
+use super::side::SignState;
+use super::state::Jump;
+use super::system::{GapVerdict, System};
+use super::transition::Cause;
+use super::watch::{Approach, Crossing, Role};
+use super::{fault, impacts};
 use crate::error::Result;
 use crate::model::Direction;
 use crate::numeric::Time;
 
-impl<D: Dynamics> Engine<D> {
-    /// Decides what fires at a stop, where timers are due if it has a `timer_time`.
-    pub(super) fn begin_instant(&mut self, stop: Option<Stop>, timer_time: Option<Time>) -> Result<()> {
-        let first = self.motion.progress.course.map_or(0, |course| course.marks_passed);
-        let range = first..stop.map_or(first, |stop| stop.marks_end);
-        let time = self.motion.time();
-        self.decide(range, timer_time).map_err(|error| {
-            self.motion.progress.agenda.clear();
-            error.at(time)
-        })
-    }
+/// Decides what is to happen for the marks up to `marks_end`, and for the timers that are due at a time.
+pub(super) fn begin<S: System>(engine: &mut Engine<S>, marks_end: usize, timers_at: Option<Time>) -> Result<()> {
+    let marks = engine.run.open.map_or(0..0, |open| open.marks_passed..marks_end);
+    let mut crossings = std::mem::take(&mut engine.crossings);
+    let result = decide(engine, marks, timers_at, &mut crossings);
+    engine.crossings = crossings;
+    result.map_err(|error| {
+        engine.run.state.pending_events.clear();
+        error.at(engine.run.time.rounded())
+    })
+}
 
-    fn decide(&mut self, range: std::ops::Range<usize>, timer_time: Option<Time>) -> Result<()> {
-        let has_guards = self.dynamics.has_guards();
-        let has_switches = has_guards && self.collect(range.clone(), Role::Switch);
-        let has_gaps = has_guards && !has_switches && self.collect(range.clone(), Role::Gap);
-        let is_settling = |crossing: &Crossing| crossing.approach != Approach::Clear;
-        if has_switches || has_gaps && self.crossings.iter().all(is_settling) {
-            self.motion.scanner.defer(range.clone(), &self.motion.progress.sides);
-            self.pass_marks(range.end);
-            return self.cross_guards(has_switches);
+fn decide<S: System>(
+    engine: &mut Engine<S>,
+    marks: Range<usize>,
+    timers_at: Option<Time>,
+    guards: &mut Vec<Crossing>,
+) -> Result<()> {
+    let watches = engine.system.watches();
+    let crossings = engine.run.scanner.marks[marks.clone()].iter().filter_map(|mark| mark.crossing());
+    let changes_mode = crossings.clone().any(|crossing| watches[crossing.watch].role.changes_mode());
+    let is_due = |role: Role| if changes_mode { role.changes_mode() } else { role == Role::Gap };
+    guards.clear();
+    guards.extend(crossings.filter(|crossing| is_due(watches[crossing.watch].role)));
+    guards.sort_unstable_by_key(|crossing| crossing.watch);
+    let only_settles = !guards.is_empty() && guards.iter().all(|gap| gap.approach != Approach::Clear);
+    if changes_mode || only_settles {
+        engine.run.scanner.defer(marks.clone(), &engine.run.state.sides);
+    } else if !queue_events(engine, marks.clone(), timers_at)? {
+        return Ok(());
+    }
+    engine.run.pass_marks(marks.end);
+    if guards.is_empty() {
+        return Ok(());
+    }
+    engine.run.note_jump(Jump::Mode);
+    let state = &mut engine.run.state;
+    for crossing in &*guards {
+        let was_clear = matches!(crossing.approach, Approach::Clear | Approach::Jumped);
+        state.sides[crossing.watch].repeats.note_firing(state.time, state.start, was_clear);
+    }
+    if changes_mode { cross_switches(engine, guards) } else { cross_gaps(engine, guards) }
+}
+
+/// The crossings to act on now. The rest are found again by the next segment.
+fn pivots<'a, S: System>(engine: &Engine<S>, crossings: &'a [Crossing]) -> Result<&'a [Crossing]> {
+    let any_is = |stage| crossings.iter().any(|crossing| engine.run.sides[crossing.watch].repeats.has_reached(stage));
+    if any_is(Repetition::Hopeless) {
+        return Err(fault::no_mode_holds(&engine.system, engine.run.repeating_watches()));
+    }
+    let may_cycle = any_is(Repetition::Stuck) && crossings.iter().any(|crossing| crossing.approach != Approach::Clear);
+    Ok(if may_cycle { &crossings[..1] } else { crossings })
+}
+
+fn cross_switches<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Result<()> {
+    let has_accumulated = |crossing: &Crossing| {
+        engine.system.watches()[crossing.watch].role == Role::Switch
+            && engine.run.sides[crossing.watch].repeats.has_reached(Repetition::Accumulated)
+    };
+    if crossings.iter().any(has_accumulated) {
+        let watches = engine.run.repeating_watches();
+        if !engine.transit(Cause::Guard, |system, draft| system.slide_together(&watches, draft))? {
+            engine.run.state.zeno = watches;
         }
-        for index in range.clone() {
-            let mark = self.motion.scanner.marks[index];
-            if let (Some(approach), Role::Event(event, _)) = (mark.approach, self.dynamics.watches()[mark.watch].role) {
-                self.consider_crossing(event, &mark, approach)?;
+        return Ok(());
+    }
+    for &crossing in pivots(engine, crossings)? {
+        engine.transit(Cause::Guard, |system, draft| system.cross_switch(crossing, draft))?;
+    }
+    Ok(())
+}
+
+fn cross_gaps<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Result<()> {
+    // A body stays in front of a surface unless that lets it pass, also if the run fails here.
+    crossings.iter().for_each(|gap| engine.run.state.sides[gap.watch].state = SignState::leaving(1));
+    let mut has_impact = false;
+    for &gap in pivots(engine, crossings)? {
+        let verdict = engine.transit(Cause::Guard, |system, draft| system.cross_gap(gap, draft));
+        match verdict.inspect_err(|_| engine.run.note_jump(Jump::Set))? {
+            GapVerdict::Passes => {
+                let side = &mut engine.run.state.sides[gap.watch];
+                (side.state, side.repeats.count) = (SignState::leaving(-1), 0);
             }
+            GapVerdict::Rests => {}
+            GapVerdict::Strikes => has_impact = true,
         }
-        if !self.motion.progress.zeno.is_empty() {
-            self.motion.progress.agenda.clear();
-            return Ok(());
-        }
-        if let Some(time) = timer_time {
-            self.consider_timers(time)?;
-        }
-        self.motion.progress.agenda.make_contiguous().sort_unstable_by_key(|&(event, _)| event);
-        self.pass_marks(range.end);
-        if has_gaps { self.cross_guards(false) } else { Ok(()) }
     }
+    if has_impact { impacts::begin_chain(engine) } else { Ok(()) }
+}
 
-    /// Gathers the crossings of one kind of guard among some marks. Returns whether there are any.
-    fn collect(&mut self, range: std::ops::Range<usize>, role: Role) -> bool {
-        let watches = self.dynamics.watches();
-        let marks = self.motion.scanner.marks[range].iter().filter(|mark| watches[mark.watch].role == role);
-        self.crossings.clear();
-        self.crossings.extend(
-            marks.filter_map(|mark| {
-                Some(Crossing { watch: mark.watch, sign: mark.stance.sign, approach: mark.approach? })
-            }),
-        );
-        self.crossings.sort_unstable_by_key(|crossing| crossing.watch);
-        !self.crossings.is_empty()
-    }
-
-    fn cross_guards(&mut self, are_switches: bool) -> Result<()> {
-        self.motion.note_jump(Jump::Mode);
-        let progress = &mut self.motion.progress;
-        for crossing in &self.crossings {
-            let was_clear = matches!(crossing.approach, Approach::Clear | Approach::Jumped);
-            progress.sides[crossing.watch].note_firing(progress.time, progress.start, was_clear);
+/// Lines up the events that fire. Returns false if they accumulate instead.
+fn queue_events<S: System>(engine: &mut Engine<S>, marks: Range<usize>, timers_at: Option<Time>) -> Result<bool> {
+    let Engine { system, run, .. } = engine;
+    let (state, marks) = (&mut run.state, &run.scanner.marks[marks]);
+    let is_cooling =
+        |event: usize| state.cooling_until[event].is_some_and(|end| state.way * end.since(state.time) > 0.0);
+    for crossing in marks.iter().filter_map(|mark| mark.crossing()) {
+        let Role::Event(event, _) = system.watches()[crossing.watch].role else { continue };
+        if is_cooling(event) || !system.is_enabled(event, &state.values)? {
+            continue;
         }
-        let guards = match are_switches {
-            true => self.dynamics.cross_switches(&self.crossings, &mut self.motion)?,
-            false => self.dynamics.cross_gaps(&self.crossings, &mut self.motion)?,
-        };
-        if let Guards::Zeno(watches) = guards {
-            self.motion.progress.zeno = watches;
-        }
-        Ok(())
-    }
-
-    fn consider_crossing(&mut self, event: usize, mark: &Mark, approach: Approach) -> Result<()> {
-        let is_rising = f64::from(mark.stance.sign) * self.motion.progress.way > 0.0;
-        if !self.consider(event, Some(if is_rising { Direction::Rising } else { Direction::Falling }))? {
-            return Ok(());
-        }
-        let progress = &mut self.motion.progress;
-        let previous = progress.sides[mark.watch].last_fired;
-        progress.sides[mark.watch].note_firing(progress.time, progress.start, true);
-        if matches!(approach, Approach::Immediate | Approach::Sinking)
-            || progress.sides[mark.watch].streak >= SETTLED_STREAK
+        let direction = if f64::from(crossing.sign) * state.way > 0.0 { Direction::Rising } else { Direction::Falling };
+        state.pending_events.push_back((event, Some(direction)));
+        let repeats = &mut state.sides[crossing.watch].repeats;
+        let previous = repeats.last_fired;
+        repeats.note_firing(state.time, state.start, true);
+        if repeats.has_reached(Repetition::Stuck)
+            || matches!(crossing.approach, Approach::Immediate | Approach::Sinking)
         {
             // Whatever has fired since this event last did is part of the same cycle.
-            let is_involved = |&watch: &usize| match (progress.sides[watch].last_fired, previous) {
-                (Some(fired), Some(previous)) => progress.way * fired.since(previous) >= 0.0,
-                _ => watch == mark.watch,
+            let is_involved = |watch: usize| match (state.sides[watch].repeats.last_fired, previous) {
+                (Some(fired), Some(previous)) => state.way * fired.since(previous) >= 0.0,
+                _ => watch == crossing.watch,
             };
-            let is_event = |&watch: &usize| matches!(self.dynamics.watches()[watch].role, Role::Event(..));
-            progress.zeno = (0..progress.sides.len()).filter(is_event).filter(is_involved).collect();
+            let events = (0..state.sides.len()).filter(|&watch| system.watches()[watch].role.is_event());
+            state.zeno = events.filter(|&watch| is_involved(watch)).collect();
         }
-        Ok(())
     }
+    if !state.zeno.is_empty() {
+        state.pending_events.clear();
+        return Ok(false);
+    }
+    if let Some(time) = timers_at {
+        for (_, event) in state.timers.due_at(time) {
+            if !is_cooling(event) && system.is_enabled(event, &state.values)? {
+                state.pending_events.push_back((event, None));
+            }
+        }
+        (0..state.timers.due.len()).for_each(|timer| state.timers.pass(timer, time));
+    }
+    state.pending_events.make_contiguous().sort_unstable_by_key(|&(event, _)| event);
+    Ok(true)
+}
 
-    fn consider_timers(&mut self, time: Time) -> Result<()> {
-        for index in 0..self.timers.len() {
-            let Some(due) = self.motion.progress.due[index].filter(|&due| coincide(due, time)) else { continue };
-            self.consider(self.timers[index].event, None)?;
-            let progress = &mut self.motion.progress;
-            progress.due[index] = self.timers[index].schedule.next_after(due, progress.start, progress.way);
-        }
-        Ok(())
+/// Does the next thing that is left at this instant, if anything is.
+#[inline]
+pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
+    let run = &engine.run;
+    // This runs at every step, where one branch is cheaper than four.
+    match run.pending_changes.is_empty()
+        & run.impacts.closed.is_empty()
+        & run.pending_events.is_empty()
+        & run.zeno.is_empty()
+    {
+        true => Ok(None),
+        false => next_pending(engine).map_err(|error| error.at(engine.run.time.rounded())),
     }
+}
 
-    /// Puts an event on the agenda, unless it is cooling down or its condition fails. Returns whether it did.
-    fn consider(&mut self, event: usize, direction: Option<Direction>) -> Result<bool> {
-        let progress = &mut self.motion.progress;
-        let is_cooling = progress.cooling_until[event].is_some_and(|end| progress.way * end.since(progress.time) > 0.0);
-        let fires = !is_cooling && self.dynamics.is_enabled(event, &progress.values)?;
-        progress.agenda.extend(fires.then_some((event, direction)));
-        Ok(fires)
+fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
+    let has_impacts = engine.run.pending_changes.is_empty() && !engine.run.impacts.closed.is_empty();
+    let fired = if has_impacts && let Some(impact) = impacts::next_impact(engine)? {
+        impact
+    } else if let Some(change) = engine.run.state.pending_changes.pop_front() {
+        return Ok(Some(Advance::Changed(change)));
+    } else if let Some(&(event, direction)) = engine.run.pending_events.front() {
+        Fired { event, direction, stops: fire(engine, event)? }
+    } else {
+        return Ok((!engine.run.zeno.is_empty()).then_some(Advance::Zeno));
+    };
+    engine.run.state.counts[fired.event] += 1;
+    if fired.stops {
+        engine.run.state.pending_events.clear();
     }
+    Ok(Some(Advance::Fired(fired)))
+}
 
-    /// Does the next thing that is left at this instant, if anything is.
-    #[inline]
-    pub(super) fn continue_instant(&mut self) -> Result<Option<Advance>> {
-        let progress = &self.motion.progress;
-        if progress.changes.is_empty()
-            & progress.sweep.closed.is_empty()
-            & progress.agenda.is_empty()
-            & progress.zeno.is_empty()
-        {
-            return Ok(None);
-        }
-        let time = self.motion.time();
-        self.next_on_agenda().map_err(|error| error.at(time))
+/// Fires the first of the pending events. Returns whether it stops the run.
+fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bool> {
+    let stops = engine.system.stops(event, &engine.run.values)?;
+    let cooldown = engine.system.cooldown(event, &engine.run.values)?;
+    engine.remember_state();
+    if S::IS_OPAQUE {
+        engine.run.note_jump(Jump::Mode);
     }
-
-    fn next_on_agenda(&mut self) -> Result<Option<Advance>> {
-        if self.motion.progress.changes.is_empty()
-            && !self.motion.progress.sweep.closed.is_empty()
-            && let Some(impact) = self.dynamics.next_impact(&mut self.motion)?
-        {
-            let direction = if self.motion.progress.way > 0.0 { Direction::Falling } else { Direction::Rising };
-            return Ok(Some(self.count(Fired {
-                event: impact.event,
-                direction: Some(direction),
-                stops: impact.stops,
-            })));
-        }
-        if let Some(change) = self.motion.progress.changes.pop_front() {
-            return Ok(Some(Advance::Changed(change)));
-        }
-        let Some(&(event, direction)) = self.motion.progress.agenda.front() else {
-            return Ok((!self.motion.progress.zeno.is_empty()).then_some(Advance::Zeno));
-        };
-        let stops = self.dynamics.stops(event, &self.motion.progress.values)?;
-        let cooldown = self.dynamics.cooldown(event, &self.motion.progress.values)?;
-        self.motion.remember_state();
-        if self.dynamics.is_opaque() {
-            self.motion.note_jump(Jump::Mode);
-        }
-        if !stops {
-            self.dynamics.react(event, &mut self.motion)?;
-        }
-        let progress = &mut self.motion.progress;
-        progress.agenda.pop_front();
-        if cooldown > 0.0 {
-            progress.cooling_until[event] = Some(progress.time.plus(progress.way * cooldown));
-        }
-        Ok(Some(self.count(Fired { event, direction, stops })))
+    if !stops {
+        engine.transit(Cause::Event, |system, draft| system.fire(event, draft))?;
     }
-
-    fn count(&mut self, fired: Fired) -> Advance {
-        let progress = &mut self.motion.progress;
-        progress.counts[fired.event] += 1;
-        if fired.stops {
-            progress.agenda.clear();
-        }
-        Advance::Fired(fired)
+    let state = &mut engine.run.state;
+    state.pending_events.pop_front();
+    if cooldown > 0.0 {
+        state.cooling_until[event] = Some(state.time.plus(state.way * cooldown));
     }
+    Ok(stops)
 }

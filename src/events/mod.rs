@@ -1,25 +1,39 @@
 //! The one event engine, which serves every method and every kind of system.
 //!
-//! A *watch* is a function whose zeros matter: an event function, a gap, a switch, a contact force. The engine
-//! remembers which side of zero each is on ([`side`]), finds where a segment takes it to the other ([`scan`]), gathers
-//! the crossings and [`timers`] that share an instant ([`stop`]), and runs them in order ([`engine`], [`instant`]). What
-//! a system does at an instant is behind the [`Dynamics`] trait.
+//! A [`watch`] is a function whose zeros matter. The engine remembers which [`side`] of zero each is on, has a method
+//! propose [`segments`], [`scan`]s them for crossings, and moves to the next [`waypoint`]. There it works through the
+//! [`instant`]: it asks the [`system`] for each [`transition`], and applies it to the [`run`]. [`advance`] is the loop
+//! that ties these together.
 
-mod dynamics;
+mod advance;
 mod engine;
+mod fault;
+mod impacts;
 mod instant;
-mod motion;
-mod restore;
+mod repeats;
+mod resume;
+mod run;
 mod scan;
+mod segments;
 mod side;
-mod stop;
+mod state;
+mod system;
+#[cfg(test)]
+mod tests;
 mod timers;
-mod turns;
+mod transition;
+mod watch;
+mod waypoint;
 
-pub(crate) use dynamics::{Crossing, Dynamics, Guards, Impact, Role, Watch};
+pub(crate) use advance::{NEVER, Turn};
 pub(crate) use engine::{Advance, Engine, Fired};
-pub(crate) use motion::{Jump, Motion, Progress, Sweep};
-pub(crate) use scan::{Approach, Probe, ROUNDING_MARGIN};
-pub(crate) use side::{SETTLED_STREAK, Side};
-pub(crate) use timers::{Schedule, Timer};
-pub(crate) use turns::{NEVER, Turn};
+pub(crate) use fault::{Labels, describe};
+pub(crate) use repeats::{Repeats, Repetition};
+pub(crate) use run::Run;
+pub(crate) use scan::{Finding, LocalError, LoneSearch, ROUNDING_MARGIN};
+pub(crate) use side::{Side, SignState};
+pub(crate) use state::{ImpactChain, Jump, OpenSegment, RunState};
+pub(crate) use system::{Events, Flow, GapVerdict, Guards, Impact, System, Watches};
+pub(crate) use timers::{Schedule, Timer, Timers, coincide};
+pub(crate) use transition::{Cause, Draft, SideChange, Transition};
+pub(crate) use watch::{Approach, Crossing, Role, Watch};

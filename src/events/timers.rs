@@ -1,12 +1,14 @@
-//! Events at given times.
+//! Events at given times, for models and for groups of bodies.
+
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::numeric::{Time, ulp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Timer {
-    pub(crate) event: usize,
-    pub(crate) schedule: Schedule,
+    pub event: usize,
+    pub schedule: Schedule,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +56,68 @@ impl Schedule {
     }
 }
 
+/// Some timers, and when each is next due in one run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Timers {
+    timers: Arc<[Timer]>,
+    pub due: Box<[Option<Time>]>,
+    start: Time,
+    way: f64,
+}
+
+impl Timers {
+    /// None is due until they are [aimed](Self::aim).
+    pub fn new(timers: Vec<Timer>, start: Time, way: f64) -> Self {
+        Self { due: vec![None; timers.len()].into(), timers: timers.into(), start, way }
+    }
+
+    pub fn aim(&mut self, now: Time, way: f64) {
+        self.way = way;
+        (0..self.due.len()).for_each(|timer| self.wind(timer, now));
+    }
+
+    /// Takes new schedules for the same timers. Those that have changed count from now.
+    pub fn reschedule(&mut self, timers: Vec<Timer>, now: Time) {
+        if *self.timers != *timers {
+            let old = std::mem::replace(&mut self.timers, timers.into());
+            for timer in 0..old.len() {
+                if old[timer] != self.timers[timer] {
+                    self.wind(timer, now);
+                }
+            }
+        }
+    }
+
+    /// The next timer's time or `until`, whichever comes first, and whether a timer is due there.
+    #[inline]
+    pub fn target(&self, until: Time) -> (Time, bool) {
+        let earlier = |a: Time, b: Time| if self.way * b.since(a) < 0.0 { b } else { a };
+        match self.due.iter().flatten().copied().reduce(earlier) {
+            Some(due) if coincide(due, until) => (until, true),
+            Some(due) if earlier(until, due) == due => (due, true),
+            _ => (until, false),
+        }
+    }
+
+    /// The index and the event of each timer that is due at a time.
+    pub fn due_at(&self, time: Time) -> impl Iterator<Item = (usize, usize)> {
+        let is_due = move |&timer: &usize| self.due[timer].is_some_and(|due| coincide(due, time));
+        (0..self.due.len()).filter(is_due).map(|timer| (timer, self.timers[timer].event))
+    }
+
+    /// Moves a timer that has fired on to its next time, if it is due at this one.
+    pub fn pass(&mut self, timer: usize, time: Time) {
+        if let Some(due) = self.due[timer].filter(|&due| coincide(due, time)) {
+            self.wind(timer, due);
+        }
+    }
+
+    fn wind(&mut self, timer: usize, after: Time) {
+        self.due[timer] = self.timers[timer].schedule.next_after(after, self.start, self.way);
+    }
+}
+
 /// Whether only rounding separates two times, as it does `3 * 0.1` and `0.3`.
-pub(super) fn coincide(a: Time, b: Time) -> bool {
+pub(crate) fn coincide(a: Time, b: Time) -> bool {
     a.since(b).abs() <= 2.0 * ulp(b.rounded())
 }

@@ -1,365 +1,290 @@
-//! The [`Dynamics`] of a model.
+//! A model, compiled, as a [`System`](crate::events::System) for the engine.
 
 use std::sync::Arc;
 
-use super::constraint::Constraint;
-use super::field::{FrozenFunctions, ModeField, watch_program};
+use super::context::{Buffers, Context};
+use super::field::{LoadedConstants, ModeField};
 use super::modes::{Modes, WatchedMode};
-use super::pairs::PairModel;
-use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Crossing, Dynamics, Guards, Impact, Jump, Motion, Schedule, Timer, Watch};
-use crate::expr::{Program, Registers};
-use crate::lower::{ModeKey, PairSpace, Rule, System, Target, Watched};
-use crate::model::{Backend, Method, Model, Names, Settings};
+use super::pairs::{PairForce, StandIn};
+use super::rules::Rules;
+use super::{contact, drift, impact, latches, singular, sliding, surface, switching};
+use crate::error::Result;
+use crate::events::{
+    Crossing, Draft, Events, Flow, GapVerdict, Guards, Impact, Labels, RunState, SideChange, Timer, Watch, Watches,
+};
+use crate::lower::{Equations, ModeKey, Target};
+use crate::model::{Backend, Method, Model, Names, Settings, Values};
 use crate::numeric::{Cpu, Segment};
-use crate::record::EventFunctions;
-use crate::step::{ModelStepper, Stall, Start, StepHistory, Stepper};
+use crate::step::{ModelStepper, Quantity, Stall, Start, StepHistory, Stepper};
 
 /// The kind of system that [`Model::compile`] makes: the default of [`Integrator`](crate::Integrator).
 #[derive(Clone, Debug)]
 pub struct Compiled {
-    pub(super) system: Arc<System>,
-    pub(super) modes: Arc<Modes>,
-    pub(super) current: Arc<WatchedMode>,
-    pub(super) watched: Arc<[Watched]>,
     /// Kept for its fingerprint, which few runs need.
-    model: Arc<Model>,
-    pub(super) pair_model: Option<Box<PairModel>>,
-    settings: Settings,
+    pub(crate) model: Arc<Model>,
+    pub(crate) settings: Settings,
+    pub(crate) equations: Arc<Equations>,
+    modes: Arc<Modes>,
+    current: Arc<WatchedMode>,
+    stand_in: Option<Box<StandIn>>,
     stepper: ModelStepper,
-    /// Whether the segment's rows hold the constants for the current values.
-    has_constants: bool,
-    /// The values that they were computed from.
-    constant_inputs: Vec<f64>,
-    // Working space, kept so that a running model allocates nothing.
-    pub(super) registers: Registers,
-    pub(super) constraint: Constraint,
-    pub(super) key: ModeKey,
-    pub(super) inputs: Vec<f64>,
-    pub(super) trial: Vec<f64>,
-    pub(super) pair_space: PairSpace,
+    constants: LoadedConstants,
+    buffers: Buffers,
 }
 
 impl Compiled {
     pub(crate) fn new(model: &Model, settings: Settings) -> Result<Self> {
         settings.check()?;
-        Ok(Self::of(model, Arc::new(System::new(model)?), settings))
+        Ok(Self::of(model, Equations::new(model)?, settings))
     }
 
-    pub(super) fn of(model: &Model, system: Arc<System>, settings: Settings) -> Self {
+    /// `model` has the states of each body, and then the sums of the force on each. The rate of a sum is never used,
+    /// but must depend on itself and on the time, so that both have whole series.
+    pub(crate) fn with_pairs(model: &Model, force: PairForce, body_count: usize, settings: Settings) -> Result<Self> {
+        let mut equations = Equations::new(model)?;
+        equations.couple(force.pair, body_count);
+        // Generated code could not be interleaved with the loop over the pairs.
+        let backend = if settings.backend == Backend::Native { Backend::Simd } else { settings.backend };
+        Ok(Self { stand_in: Some(Box::new(force.stand_in)), ..Self::of(model, equations, settings.backend(backend)) })
+    }
+
+    fn of(model: &Model, equations: Equations, settings: Settings) -> Self {
         let method = settings.method.unwrap_or(Method::Taylor);
-        let stepper = ModelStepper::new(method, &settings, system.state_count(), system.watched().count());
+        let stepper = ModelStepper::new(method, &settings, equations.state_count(), equations.watched.len());
         let target = stepper.series_order().map(|order| Target {
-            order: system.pairs.as_ref().map_or(order, |pairs| pairs.pair.code.order),
+            order: equations.pairs.as_ref().map_or(order, |pairs| pairs.pair.code.order),
             cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
             may_generate_code: settings.backend == Backend::Native,
         });
-        let modes = Arc::new(Modes::new(target));
+        let (equations, modes) = (Arc::new(equations), Arc::new(Modes::new(target)));
         Self {
-            current: modes.get(&system, &ModeKey::default()),
-            watched: system.watched().collect(),
-            system,
-            modes,
             model: Arc::new(model.clone()),
-            settings,
+            settings: settings.method(method),
+            current: modes.get(&equations, &ModeKey::default()),
+            equations,
+            modes,
+            stand_in: None,
             stepper,
-            has_constants: false,
-            constant_inputs: Vec::new(),
-            registers: Registers::default(),
-            constraint: Constraint::default(),
-            key: ModeKey::default(),
-            inputs: Vec::new(),
-            trial: Vec::new(),
-            pair_model: None,
-            pair_space: PairSpace::default(),
+            constants: LoadedConstants::default(),
+            buffers: Buffers::default(),
         }
     }
 
-    /// Reads the mode that the flags among the values stand for into `self.key`.
-    pub(super) fn read_key(&mut self, values: &[f64]) {
-        let switches = &self.system.switches;
-        self.key.resting.clear();
-        self.key.resting.extend(self.system.resting(values));
-        self.key.sliding.clear();
-        self.key.sliding.extend((0..switches.len()).filter(|&index| values[switches[index].sliding] != 0.0));
+    #[inline]
+    fn context(&mut self) -> Context<'_> {
+        Context {
+            equations: &self.equations,
+            current: &self.current,
+            modes: Some(&self.modes),
+            buffers: &mut self.buffers,
+        }
+    }
+
+    #[inline]
+    fn rules(&mut self) -> Rules<'_> {
+        Rules { equations: &self.equations, registers: &mut self.buffers.registers }
     }
 
     /// The stepper, and the equations that it steps from some values.
     #[inline]
-    fn parts<'a>(&'a mut self, start: &'a [f64]) -> (&'a mut ModelStepper, ModeField<'a>) {
-        let Self { system, current, watched, inputs, registers, pair_space, has_constants, constant_inputs, .. } = self;
-        let mode = &current.mode;
-        let field =
-            ModeField { system, mode, watched, start, inputs, registers, pair_space, has_constants, constant_inputs };
-        (&mut self.stepper, field)
+    fn flow<'a>(&'a mut self, start: &'a [f64]) -> (&'a mut ModelStepper, ModeField<'a>) {
+        let Self { equations, current, buffers, constants, stepper, .. } = self;
+        (stepper, ModeField { equations, mode: &current.mode, start, buffers, constants })
     }
 
-    /// Returns whether the mode has changed.
-    fn select_mode(&mut self, values: &[f64]) -> bool {
-        self.read_key(values);
-        self.read_ties(values, |latch| latch == 0.0);
-        // Element by element, because a call to `memcmp` costs more than these short lists.
-        let ModeKey { resting, sliding, ties } = &self.current.mode.key;
-        let is_same = self.key.resting.iter().eq(resting) && self.key.sliding.iter().eq(sliding);
-        let has_changed = !(is_same && self.key.ties.iter().eq(ties));
-        if has_changed {
-            self.current = self.modes.get(&self.system, &self.key);
-        }
-        has_changed
-    }
-
-    /// Brings the branches, contacts and slides in line with the state.
-    fn follow_jump(&mut self, motion: &mut Motion) -> Result<()> {
-        self.relatch(motion, true);
-        self.release_disturbed_contacts(motion);
-        if !self.system.switches.is_empty() {
-            self.excuse_kinks(motion)?;
-            self.tie_to_slides(&mut motion.progress);
-        }
-        if self.select_mode(&motion.progress.values) {
-            motion.forget_rebounds();
-        }
-        while self.end_powerless_slide(motion) {
-            self.select_mode(&motion.progress.values);
-        }
-        if self.pair_model.is_some() {
-            self.relatch_pairs(motion);
-        }
-        Ok(())
-    }
-
-    /// Whether a jump has left alone all that the constants were computed from.
+    /// Makes the mode of some values the current one. Returns whether it was another.
     #[inline]
-    fn keeps_constants(&self, values: &[f64]) -> bool {
-        let is_unchanged = |(input, &old): (usize, &f64)| values[input] == old;
-        let code = self.current.mode.series.as_ref().filter(|_| self.system.pairs.is_none());
-        code.is_some_and(|code| code.constants.inputs().zip(&self.constant_inputs).all(is_unchanged))
+    fn select_mode(&mut self, values: &Values) -> bool {
+        let other = self.context().with_key(|cx, key| {
+            latches::read_key(cx, values, &[], |latch| latch == 0.0, key);
+            cx.modes.filter(|_| !key.is(&cx.current.mode.key)).map(|modes| modes.get(cx.equations, key))
+        });
+        other.map(|mode| self.current = mode).is_some()
     }
 
-    /// The value of one of an event's expressions, if it has that one.
-    #[inline]
-    fn evaluate(
-        &mut self,
-        event: usize,
-        what: &str,
-        part: fn(&Rule) -> &Option<Box<Program>>,
-        values: &[f64],
-    ) -> Result<Option<f64>> {
-        let Some(program) = part(&self.system.rules[event]) else { return Ok(None) };
-        let value = program.run(values, &mut self.registers).output(0);
-        if value >= 0.0 {
-            return Ok(Some(value));
+    /// Has `write` work on the latches of each pair of bodies.
+    fn for_each_pair(&mut self, draft: &mut Draft<'_>, write: fn(&mut Context<'_>, &mut Draft<'_>)) {
+        let (Some(pairs), Some(stand_in)) = (&self.equations.pairs, &mut self.stand_in) else { return };
+        for pair in (0..pairs.members.len()).take_while(|_| pairs.pair.guard_count() > 0) {
+            stand_in.write(pairs, pair, &mut self.buffers, draft, write);
         }
-        let name = &self.system.names.events[event];
-        let (kind, fault) =
-            if value.is_nan() { (ErrorKind::Singular, "undefined") } else { (ErrorKind::Invalid, "negative") };
-        Err(Error::new(kind, format!("the {what} of `{name}` is {fault}")).about(name))
     }
 }
 
-impl Dynamics for Compiled {
-    fn names(&self) -> &Arc<Names> {
-        &self.system.names
+impl Flow for Compiled {
+    fn initialise(&mut self, values: &mut Values) -> Result<()> {
+        let (equations, registers) = (&*self.equations, &mut self.buffers.registers);
+        Names::check_finite("the param", &equations.names.params, values.params())?;
+        values.mode_mut().fill(0.0);
+        let initial = equations.initial_state.run(values, registers);
+        values.state_mut().iter_mut().zip(initial.outputs()).for_each(|(state, value)| *state = value);
+        Names::check_finite("the initial value of", &equations.names.states, values.state())?;
+        (0..equations.rules.len())
+            .try_for_each(|event| Rules { equations, registers }.cooldown(event, values).map(drop))?;
+        (0..equations.surfaces.len())
+            .try_for_each(|index| surface::material(equations, index, values, registers).map(drop))
     }
 
-    fn settings(&self) -> &Settings {
-        &self.settings
+    #[inline]
+    fn take_up(&mut self, values: &Values) {
+        self.constants.are_valid = false;
+        self.select_mode(values);
     }
 
-    fn fingerprint(&self) -> u64 {
-        self.model.fingerprint().0
+    #[inline]
+    fn propose(&mut self, start: &Start<'_>, history: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall> {
+        let (stepper, mut field) = self.flow(start.values);
+        stepper.propose(&mut field, start, history, segment)
     }
 
-    fn surface_count(&self) -> usize {
-        self.system.surfaces.len()
+    fn is_stiff(&mut self, values: &Values, history: &StepHistory, segment: &Segment) -> bool {
+        let (stepper, field) = self.flow(values);
+        stepper.is_stiff(&field, history, segment)
     }
 
-    fn blank_values(&self) -> Vec<f64> {
-        let mut values = vec![0.0; self.system.value_count];
-        let params = &self.system.param_values;
-        values[self.system.time_index() + 1..][..params.len()].copy_from_slice(params);
-        values
+    fn refine_root(&mut self, start: &Start<'_>, segment: &Segment, watch: usize, bracket: [f64; 2]) -> Option<f64> {
+        let is_on_root = !self.current.watches[watch].is_late;
+        let (stepper, mut field) = self.flow(start.values);
+        is_on_root.then(|| stepper.refine_root(&mut field, start, segment, watch, bracket))?
     }
+}
 
-    fn initialise(&mut self, values: &mut [f64]) -> Result<()> {
-        let system = Arc::clone(&self.system);
-        let (params, flags) = values[system.time_index() + 1..].split_at_mut(system.param_values.len());
-        Names::check_finite("the param", &system.names.params, params)?;
-        flags.fill(0.0);
-        let initial = system.initial_state.run(values, &mut self.registers);
-        values.iter_mut().zip(initial.outputs()).for_each(|(state, value)| *state = value);
-        Names::check_finite("the initial value of", &system.names.states, values)?;
-        (0..system.rules.len()).try_for_each(|event| self.cooldown(event, values).map(drop))?;
-        self.check_materials(values)
-    }
-
-    fn timers(&mut self, values: &[f64]) -> Result<Vec<Timer>> {
-        let timers = self.system.timers.iter().map(|timer| {
-            let (numbers, name) =
-                (timer.program.run(values, &mut self.registers), &self.system.names.events[timer.event]);
-            let schedule = match timer.is_periodic {
-                true => Schedule::every(numbers.output(0), name)?,
-                false => Schedule::at(numbers.outputs().collect(), name)?,
-            };
-            Ok(Timer { event: timer.event, schedule })
-        });
-        timers.collect()
-    }
-
+impl Watches for Compiled {
     #[inline]
     fn watches(&self) -> &[Watch] {
         &self.current.watches
     }
 
-    fn describe_watch(&self, watch: usize) -> String {
-        if let Some((name, [a, b])) = self.pair_watch(watch) {
-            return format!("the switch `{name}` of the bodies at the indices {a} and {b}");
-        }
-        let what = match self.watched[watch] {
-            Watched::Surface(index) if self.current.mode.key.resting.contains(&index) => "the contact force of",
-            Watched::Surface(_) => "the gap of",
-            Watched::Crossing(_) => "the function of the event",
-            Watched::Switch(_) | Watched::Range(_) => "the switch",
-        };
-        format!("{what} `{}`", self.watch_name(watch))
-    }
-
-    fn watch_name(&self, watch: usize) -> &str {
-        if let Some((name, _)) = self.pair_watch(watch) {
-            return name;
-        }
-        let names = &self.system.names;
-        match self.watched[watch] {
-            Watched::Surface(index) => &names.events[self.system.surfaces[index].event],
-            Watched::Crossing(index) => &names.events[self.system.crossings[index].event],
-            Watched::Switch(index) | Watched::Range(index) => &names.switches[index],
-        }
-    }
-
-    fn event_functions(&self, values: &[f64]) -> Option<Arc<dyn EventFunctions>> {
-        let programs = self.system.rules.iter().map(|_| Default::default()).collect();
-        Some(Arc::new(FrozenFunctions { system: Arc::clone(&self.system), values: values.to_vec(), programs }))
-    }
-
-    fn begin(&mut self, motion: &mut Motion) {
-        self.begin_switches(motion);
-        self.for_each_pair(motion, Self::begin_switches);
-        motion.progress.sides[..self.system.surfaces.len()].iter_mut().for_each(|side| side.leave_to(1));
-        self.select_mode(&motion.progress.values);
-    }
-
     #[inline]
-    fn prepare(&mut self, motion: &mut Motion) -> Result<()> {
-        if motion.progress.jump != Jump::None {
-            if self.has_guards() {
-                self.follow_jump(motion)?;
-            }
-            self.has_constants = self.has_constants && self.keeps_constants(&motion.progress.values);
-        }
-        let key = &self.current.mode.key;
-        if !key.resting.is_empty() || !key.sliding.is_empty() {
-            self.inputs.clone_from(&motion.progress.values);
-            self.return_to_contacts(&mut motion.progress.values)?;
-            self.return_to_slides(&mut motion.progress.values)?;
-            if motion.progress.jump != Jump::None {
-                self.excuse_correction(motion);
-            }
-        }
-        Ok(())
+    fn rounding(&mut self, watch: usize, values: &Values) -> f64 {
+        let Buffers { registers, pair, .. } = &mut self.buffers;
+        self.current.mode.watch_rounding(&self.equations, watch, values, registers, pair)
     }
 
-    fn leave_undefined_branch(&mut self, motion: &mut Motion) -> bool {
-        self.latch_by_exact_signs(motion) | self.end_powerless_slide(motion)
-    }
-
-    fn restore(&mut self, values: &[f64]) {
-        self.has_constants = false;
-        self.select_mode(values);
-    }
-
-    #[inline]
-    fn propose(&mut self, start: &Start<'_>, pace: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall> {
-        let (stepper, mut field) = self.parts(start.values);
-        stepper.propose(&mut field, start, pace, segment)
-    }
-
-    fn looks_stiff(&mut self, pace: &StepHistory, segment: &Segment) -> bool {
-        let (stepper, field) = self.parts(&[]);
-        stepper.is_stiff(&field, pace, segment)
-    }
-
-    fn refine_root(&mut self, start: &Start<'_>, segment: &Segment, watch: usize, bracket: [f64; 2]) -> Option<f64> {
-        if self.current.watches[watch].is_late {
-            return None;
-        }
-        let (stepper, mut field) = self.parts(start.values);
-        stepper.refine_root(&mut field, start, segment, watch, bracket)
-    }
-
-    #[inline]
-    fn rounding(&mut self, watch: usize, values: &[f64]) -> f64 {
-        if let Some(rounding) =
-            self.system.pairs.as_ref().and_then(|pairs| pairs.rounding(watch, values, &mut self.pair_space))
-        {
-            return rounding;
-        }
-        let program = watch_program(&self.system, &self.current.mode, watch, self.watched[watch]);
-        program.run(values, &mut self.registers).differentiate(0)
-    }
-
-    fn propagate_errors(&mut self, watch: usize, values: &[f64], state_errors: &[f64]) -> Option<f64> {
-        let program = watch_program(&self.system, &self.current.mode, watch, *self.watched.get(watch)?);
-        let mut evaluation = program.run(values, &mut self.registers);
+    fn error(&mut self, watch: usize, values: &Values, state_errors: &[f64]) -> Option<f64> {
+        let program = self.current.mode.watch_program(&self.equations, watch)?;
+        let mut evaluation = program.run(values, &mut self.buffers.registers);
         let rounding = evaluation.differentiate(0);
         let effects = evaluation.gradient().filter_map(|(input, slope)| Some((slope * state_errors.get(input)?).abs()));
         Some(rounding + effects.sum::<f64>()).filter(|error| error.is_finite())
     }
+}
 
-    fn is_enabled(&mut self, event: usize, values: &[f64]) -> Result<bool> {
-        Ok(self.evaluate(event, "condition", |rule| &rule.condition, values)?.is_none_or(|holds| holds != 0.0))
+impl Events for Compiled {
+    fn event_count(&self) -> usize {
+        self.equations.rules.len()
     }
 
-    fn stops(&mut self, event: usize, values: &[f64]) -> Result<bool> {
-        Ok(self.evaluate(event, "stop condition", |rule| &rule.stop, values)?.is_some_and(|holds| holds != 0.0))
+    fn timers(&mut self, values: &Values) -> Result<Vec<Timer>> {
+        self.rules().timers(values)
     }
 
-    fn cooldown(&mut self, event: usize, values: &[f64]) -> Result<f64> {
-        Ok(self.evaluate(event, "cooldown", |rule| &rule.cooldown, values)?.unwrap_or(0.0))
+    fn is_enabled(&mut self, event: usize, values: &Values) -> Result<bool> {
+        self.rules().is_enabled(event, values)
     }
 
-    fn react(&mut self, event: usize, motion: &mut Motion) -> Result<()> {
-        let (rule, names) = (&self.system.rules[event], &self.system.names);
-        let assigned = rule.assignments.run(&motion.progress.values, &mut self.registers);
-        if let Some((&state, value)) =
-            rule.assigned.iter().zip(assigned.outputs()).find(|(_, value)| !value.is_finite())
-        {
-            let (event, state) = (&names.events[event], &names.states[state]);
-            return Err(
-                Error::new(ErrorKind::Singular, format!("the event `{event}` sets `{state}` to {value}")).about(event)
-            );
+    fn stops(&mut self, event: usize, values: &Values) -> Result<bool> {
+        self.rules().stops(event, values)
+    }
+
+    fn cooldown(&mut self, event: usize, values: &Values) -> Result<f64> {
+        self.rules().cooldown(event, values)
+    }
+
+    fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {
+        self.rules().assign(event, draft)
+    }
+}
+
+impl Guards for Compiled {
+    #[inline]
+    fn has_guards(&self) -> bool {
+        self.current.watches.len() > self.equations.crossings.len()
+    }
+
+    fn begin(&mut self, draft: &mut Draft<'_>) {
+        latches::begin(&mut self.context(), draft);
+        self.for_each_pair(draft, latches::begin);
+        (0..self.equations.surfaces.len()).for_each(|gap| draft.change_side(gap, SideChange::LeaveTo(1)));
+        self.select_mode(draft.values());
+    }
+
+    fn follow_jump(&mut self, draft: &mut Draft<'_>) -> Result<()> {
+        let cx = &mut self.context();
+        latches::update(cx, true, draft);
+        contact::release_disturbed(cx, draft);
+        if !cx.equations.switches.is_empty() {
+            contact::widen_at_kinks(cx, draft)?;
+            latches::tie_to_slides(cx, draft);
         }
-        rule.assigned.iter().zip(assigned.outputs()).for_each(|(&state, value)| motion.assign(state, value));
+        if self.select_mode(draft.values()) {
+            draft.note_new_constraints();
+        }
+        while sliding::end_if_repelling(&mut self.context(), draft) {
+            self.select_mode(draft.values());
+        }
+        self.for_each_pair(draft, |cx, draft| latches::update(cx, true, draft));
+        // Only switches and contact forces read the sums of a pair force outside a step.
+        let reads_sums = !self.equations.switches.is_empty() || self.is_constrained();
+        if let Some(pairs) = self.equations.pairs.as_ref().filter(|_| reads_sums) {
+            pairs.add_up(draft.values_mut().all_mut(), &mut self.buffers.pair);
+        }
         Ok(())
     }
 
     #[inline]
-    fn has_guards(&self) -> bool {
-        self.current.watches.len() > self.system.crossings.len()
+    fn is_constrained(&self) -> bool {
+        !self.current.mode.key.resting.is_empty() || !self.current.mode.key.sliding.is_empty()
     }
 
-    fn cross_switches(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {
-        let (own, of_pairs) = crossings.split_at(crossings.partition_point(|it| it.watch < self.watched.len()));
-        match self.cross_pair_switches(of_pairs, motion) {
-            Guards::Handled => self.change_branches(own, motion),
-            zeno => Ok(zeno),
+    fn remove_drift(&mut self, draft: &mut Draft<'_>) -> Result<()> {
+        drift::remove(&mut self.context(), draft)
+    }
+
+    fn leave_undefined_mode(&mut self, draft: &mut Draft<'_>) {
+        singular::latch_by_exact_signs(&mut self.context(), draft);
+        sliding::end_if_repelling(&mut self.context(), draft);
+    }
+
+    fn cross_switch(&mut self, crossing: Crossing, draft: &mut Draft<'_>) -> Result<()> {
+        if let (Some(pairs), Some(stand_in)) = (&self.equations.pairs, &mut self.stand_in)
+            && let Some((pair, watch)) = pairs.locate(crossing.watch)
+        {
+            let cross = |cx: &mut Context<'_>, draft: &mut Draft<'_>| {
+                switching::cross(cx, Crossing { watch, ..crossing }, draft)
+            };
+            return stand_in.write(pairs, pair, &mut self.buffers, draft, cross);
         }
+        switching::cross(&mut self.context(), crossing, draft)
     }
 
-    fn cross_gaps(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Result<Guards> {
-        self.meet_surfaces(crossings, motion).map(|()| Guards::Handled)
+    fn slide_together(&mut self, watches: &[usize], draft: &mut Draft<'_>) -> Result<bool> {
+        sliding::begin_together(&mut self.context(), watches, draft)
     }
 
-    fn next_impact(&mut self, motion: &mut Motion) -> Result<Option<Impact>> {
-        self.continue_sweep(motion)
+    fn cross_gap(&mut self, crossing: Crossing, draft: &mut Draft<'_>) -> Result<GapVerdict> {
+        impact::cross_gap(&mut self.context(), crossing, draft)
+    }
+
+    fn closed_gaps(&mut self, run: &RunState, gaps: &mut Vec<(usize, bool)>) -> Result<()> {
+        impact::closed_gaps(self.rules(), run, gaps)
+    }
+
+    fn strike(&mut self, gap: usize, draft: &mut Draft<'_>) -> Option<(usize, Result<Impact>)> {
+        Some((self.equations.surfaces[gap].event, impact::strike(&mut self.context(), gap, draft)?))
+    }
+
+    fn end_impacts(&mut self, has_collapsed: bool, draft: &mut Draft<'_>) -> Result<()> {
+        impact::end_chain(&mut self.context(), has_collapsed, draft)
+    }
+}
+
+impl Labels for Compiled {
+    fn name(&self, quantity: Quantity) -> &str {
+        self.current.name(quantity)
+    }
+
+    fn describe_watch(&self, watch: usize) -> String {
+        self.current.describe_watch(watch)
     }
 }

@@ -1,20 +1,33 @@
-//! A compiled model as the event engine sees it: its steps, assignments, impacts, contacts and switches.
+//! A compiled model as the event engine sees it: its steps, and the transitions of its events, surfaces and switches.
 //!
-//! Which contacts rest and which switches slide is never solved for in one go. Each wrong choice shows at once as a
-//! watch that leaves its side: a contact force that pulls, a gap that sinks, a weight outside 0 to 1. Correcting one
-//! at a time is principal pivoting, which ends at the unique answer where there is one, and needs no second mechanism.
+//! [`compiled`] implements the engine's traits, and passes each transition on to a function of a [`context`] and a
+//! draft. From the bottom up:
+//!
+//! | surfaces | switches |
+//! | --- | --- |
+//! | [`surface`]: the gap, the normal and the inverse mass at a point | [`latches`]: the side that each is on |
+//! | [`contact`]: rest begins and ends | [`sliding`]: Filippov's motion begins and ends |
+//! | [`impact`]: the law of a bounce | [`singular`], [`switching`]: crossing to another branch |
+//!
+//! [`drift`] puts the state back on both kinds of constraint, and [`pairs`] applies the rules for switches to a force
+//! between many bodies.
 
 mod compiled;
-mod constraint;
 mod contact;
+mod context;
+mod drift;
 mod field;
 mod impact;
+mod latches;
 mod modes;
 mod pairs;
+mod rules;
 mod singular;
 mod sliding;
+mod surface;
 mod switching;
-mod ties;
+#[cfg(test)]
+mod tests;
 
 pub use compiled::Compiled;
 pub(crate) use pairs::PairForce;

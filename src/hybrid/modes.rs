@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::events::{Role, Watch};
-use crate::lower::{Mode, ModeKey, System, Target, Watched};
+use crate::events::{Labels, Role, Watch};
+use crate::lower::{Equations, Mode, ModeKey, Target, Watched};
+use crate::step::Quantity;
 
 /// A run that visits more modes than this compiles some of them again, so that memory stays bounded.
 const MOST_MODES_KEPT: usize = 256;
@@ -19,6 +20,7 @@ pub(super) struct Modes {
 /// A mode, with what the engine needs to know of its watches.
 #[derive(Debug)]
 pub(super) struct WatchedMode {
+    pub equations: Arc<Equations>,
     pub mode: Mode,
     pub watches: Vec<Watch>,
 }
@@ -28,7 +30,7 @@ impl Modes {
         Self { target, compiled: Mutex::default() }
     }
 
-    pub fn get(&self, system: &System, key: &ModeKey) -> Arc<WatchedMode> {
+    pub fn get(&self, equations: &Arc<Equations>, key: &ModeKey) -> Arc<WatchedMode> {
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(mode) = compiled.get(key) {
             return Arc::clone(mode);
@@ -36,13 +38,16 @@ impl Modes {
         if compiled.len() >= MOST_MODES_KEPT {
             compiled.clear();
         }
-        let mut watches: Vec<Watch> = system.watched().map(|watched| describe(system, key, watched)).collect();
-        if let Some(pairs) = &system.pairs {
-            let pair = &pairs.pair.system;
-            let guards = pair.watched().skip(pairs.pair.axes()).map(|guard| describe(pair, &ModeKey::default(), guard));
+        let mut watches: Vec<Watch> = equations.watched.iter().map(|&it| watch(equations, key, it)).collect();
+        if let Some(pairs) = &equations.pairs {
+            let guards = pairs.pair.guards.iter().map(|guard| {
+                let role = if guard.is_switch { Role::Switch } else { Role::Invariant };
+                Watch { role, is_late: guard.is_late, ends_step: true }
+            });
             watches.extend(Vec::from_iter(guards).repeat(pairs.members.len()));
         }
-        let mode = Arc::new(WatchedMode { mode: Mode::new(system, key.clone(), self.target), watches });
+        let mode = Mode::new(equations, key.clone(), self.target);
+        let mode = Arc::new(WatchedMode { equations: Arc::clone(equations), mode, watches });
         compiled.insert(key.clone(), Arc::clone(&mode));
         mode
     }
@@ -50,17 +55,44 @@ impl Modes {
 
 /// Contact and sliding end late, when the force or the weight is beyond doubt, so that the body does leave. The
 /// motion is continuous there, and the delay changes nothing to first order.
-fn describe(system: &System, key: &ModeKey, watched: Watched) -> Watch {
-    let switch = |is_late: bool| Watch { role: Role::Switch, is_late, ends_step: true };
+fn watch(equations: &Equations, key: &ModeKey, watched: Watched) -> Watch {
+    let guard = |role: Role, is_late: bool| Watch { role, is_late, ends_step: true };
     match watched {
-        Watched::Surface(index) if key.resting.contains(&index) => switch(true),
-        Watched::Surface(_) => Watch { role: Role::Gap, is_late: false, ends_step: true },
+        Watched::Surface(index) if key.resting.contains(&index) => guard(Role::Invariant, true),
+        Watched::Surface(_) => guard(Role::Gap, false),
         Watched::Crossing(index) => {
-            let crossing = &system.crossings[index];
-            let ends_step = !system.rules[crossing.event].assigned.is_empty();
+            let crossing = &equations.crossings[index];
+            let ends_step = !equations.rules[crossing.event].assigned.is_empty();
             Watch { role: Role::Event(crossing.event, crossing.direction), is_late: false, ends_step }
         }
-        Watched::Switch(index) => switch(key.sliding.contains(&index) || system.switches[index].guards_singularity),
-        Watched::Range(_) => switch(false),
+        Watched::Switch(index) => {
+            guard(Role::Switch, key.sliding.contains(&index) || equations.switches[index].guards_singularity)
+        }
+        Watched::Range(_) => guard(Role::Invariant, false),
+    }
+}
+
+impl Labels for WatchedMode {
+    fn name(&self, quantity: Quantity) -> &str {
+        match quantity {
+            Quantity::State(index) => &self.equations.names.states[index],
+            Quantity::Watch(watch) => self.equations.watch_name(watch),
+        }
+    }
+
+    fn describe_watch(&self, watch: usize) -> String {
+        let name = self.equations.watch_name(watch);
+        if let Some([a, b]) =
+            self.equations.pairs.as_ref().and_then(|pairs| Some(pairs.members[pairs.locate(watch)?.0]))
+        {
+            return format!("the switch `{name}` of the bodies at the indices {a} and {b}");
+        }
+        let what = match self.equations.watched[watch] {
+            Watched::Surface(index) if self.mode.key.resting.contains(&index) => "the contact force of",
+            Watched::Surface(_) => "the gap of",
+            Watched::Crossing(_) => "the function of the event",
+            Watched::Switch(_) | Watched::Range(_) => "the switch",
+        };
+        format!("{what} `{name}`")
     }
 }

@@ -1,129 +1,88 @@
 //! A force within every pair of bodies, and its switches, which each pair has for itself.
 //!
-//! The force is compiled once, as a model of two bodies. To set a pair's latches, its values and sides are copied into
-//! a run of that model and back, so they follow the rules of any other switch, except that they never slide.
+//! The force is compiled once, as a model of two bodies. A transition of one pair is written for that model, by the
+//! rules of any other switch, and is then renumbered for the whole system.
 
 use std::sync::Arc;
 
-use super::compiled::Compiled;
-use super::switching::ACCUMULATED_STREAK;
+use super::context::{Buffers, Context};
+use super::modes::{Modes, WatchedMode};
 use crate::error::Result;
-use crate::events::{Crossing, Dynamics, Engine, Guards, Motion, Watch};
-use crate::lower::{Pair, System, Watched};
-use crate::model::{Backend, Model, Settings};
-use crate::record::{ChangeKind, Subject};
+use crate::events::{Cause, Draft, RunState, Side, Transition, Watch};
+use crate::lower::{Equations, ModeKey, Pair, Pairs};
+use crate::model::{Model, Settings};
+use crate::record::Subject;
 use crate::step::Taylor;
 
-/// From this many bodies on, products are nearly all the cost of a step and events cut many steps short. A lower order
-/// is then faster.
+/// From this many bodies on, products are nearly all the cost of a step and events cut many steps short. An order that
+/// is lower by a seventh is then faster.
 const LARGE_GROUP: usize = 64;
 
 #[derive(Debug)]
 pub(crate) struct PairForce {
-    pair: Pair,
-    model: PairModel,
-    settings: Settings,
+    pub(super) pair: Pair,
+    pub(super) stand_in: StandIn,
 }
 
-/// The model of two bodies, and a run of it that stands for each pair in turn.
+/// A run of the model of two bodies, which stands for each pair in turn.
 #[derive(Clone, Debug)]
-pub(super) struct PairModel {
-    dynamics: Compiled,
-    motion: Motion,
+pub(super) struct StandIn {
+    mode: Arc<WatchedMode>,
+    run: RunState,
+    transition: Transition,
 }
 
 impl PairForce {
     /// `model` has the states of two bodies, with any rates that keep the positions and velocities moving. Its events
     /// are the components of the force on the first.
     pub fn new(model: &Model, settings: Settings, body_count: usize) -> Result<Self> {
-        let Engine { dynamics, motion, .. } = Engine::new(Compiled::new(model, settings.backend(Backend::Portable))?)?;
+        settings.check()?;
+        let equations = Arc::new(Equations::new(model)?);
         let usual = Taylor::new(settings.tolerance, None).order();
         let order = if body_count < LARGE_GROUP { usual } else { usual - usual / 7 };
-        let pair = Pair::new(Arc::clone(&dynamics.system), order);
-        Ok(Self { pair, model: PairModel { dynamics, motion }, settings })
+        let sides = vec![Side::default(); equations.watched.len()];
+        let run = RunState { values: equations.blank_values(), sides, ..RunState::default() };
+        let mode = Modes::new(None).get(&equations, &ModeKey::default());
+        Ok(Self { pair: equations.as_pair(order), stand_in: StandIn { mode, run, transition: Transition::default() } })
     }
 
     pub fn bytes_per_pair(&self) -> usize {
         /// A side, a description, and a share of a bundle.
         const PER_WATCH: usize = 96 + size_of::<Watch>();
-        /// The values, the anchor, and a copy to evaluate at.
-        const PER_FLAG: usize = 3 * size_of::<f64>();
-        let pair = &self.pair;
-        pair.code.bytes_per_pair()
-            + size_of::<[u32; 2]>()
-            + PER_WATCH * pair.guard_count()
-            + PER_FLAG * pair.flag_count()
-    }
-
-    /// `model` has the states of each body, and then the sums of the force on each. The rate of a sum is never used,
-    /// but must depend on itself and on the time, so that both have whole series.
-    pub fn compile(self, model: &Model, body_count: usize) -> Result<Compiled> {
-        let mut system = System::new(model)?;
-        system.couple(self.pair, body_count);
-        // Generated code could not be interleaved with the loop.
-        let backend = if self.settings.backend == Backend::Native { Backend::Simd } else { self.settings.backend };
-        let mut compiled = Compiled::of(model, Arc::new(system), self.settings.backend(backend));
-        compiled.pair_model = Some(Box::new(self.model));
-        Ok(compiled)
+        /// The values, the anchor, a transition, and a copy to evaluate at.
+        const PER_FLAG: usize = 4 * size_of::<f64>();
+        let of_switches = PER_WATCH * self.pair.guard_count() + PER_FLAG * self.pair.flag_count;
+        self.pair.code.bytes_per_pair() + size_of::<[u32; 2]>() + of_switches
     }
 }
 
-impl Compiled {
-    /// Has `act` work on each pair's latches, as if the pair were a model of its own.
-    pub(super) fn for_each_pair(&mut self, motion: &mut Motion, act: impl Fn(&mut Compiled, &mut Motion)) {
-        let (Some(pairs), Some(model)) = (&self.system.pairs, &mut self.pair_model) else { return };
-        let PairModel { dynamics, motion: own } = &mut **model;
-        own.progress.jump = motion.progress.jump;
-        for pair in (0..pairs.members.len()).take_while(|_| pairs.pair.guard_count() > 0) {
-            let (progress, axes) = (&mut motion.progress, pairs.pair.axes());
-            pairs.load(pair, &progress.values, &mut own.progress.values);
-            own.progress.sides[axes..].copy_from_slice(&progress.sides[pairs.guards(pair)]);
-            act(dynamics, own);
-            progress.sides[pairs.guards(pair)].copy_from_slice(&own.progress.sides[axes..]);
-            progress.values[pairs.flags(pair)].copy_from_slice(&own.progress.values[pairs.pair.first_flag()..]);
-            for change in own.progress.changes.drain(..) {
-                if let Subject::Switch(switch) = change.subject {
-                    motion.report(change.kind, Subject::Switch(pairs.first_switch + switch));
-                }
+impl StandIn {
+    /// Has `write` draft a transition of one pair, and adds that to the draft of the whole.
+    pub fn write<T>(
+        &mut self,
+        pairs: &Pairs,
+        pair: usize,
+        buffers: &mut Buffers,
+        whole: &mut Draft<'_>,
+        write: impl FnOnce(&mut Context<'_>, &mut Draft<'_>) -> T,
+    ) -> T {
+        let (guards, axes) = (pairs.guards(pair), pairs.pair.axes());
+        pairs.load(pair, whole.values(), self.run.values.all_mut());
+        self.run.sides[axes..].copy_from_slice(&whole.run.sides[guards.clone()]);
+        self.run.jump = whole.run.jump;
+        let mut cx = Context { equations: &self.mode.equations, current: &self.mode, modes: None, buffers };
+        let result = write(&mut cx, &mut Draft::new(Cause::Guard, &self.run, &mut self.transition));
+        if let Some(after) = self.transition.after() {
+            whole.values_mut().all_mut()[pairs.flags(pair)].copy_from_slice(after.mode());
+        }
+        for &(watch, change) in &self.transition.side_changes {
+            whole.change_side(guards.start + watch - axes, change);
+        }
+        for &(kind, subject) in &self.transition.reports {
+            if let Subject::Switch(switch) = subject {
+                whole.report(kind, Subject::Switch(pairs.first_switch + switch));
             }
         }
-    }
-
-    /// After a jump, brings the pairs' latches in line with the state, and the sums if anything reads their values.
-    pub(super) fn relatch_pairs(&mut self, motion: &mut Motion) {
-        self.for_each_pair(motion, |pair, motion| pair.relatch(motion, true));
-        let key = &self.current.mode.key;
-        if let Some(pairs) = self.system.pairs.as_ref().filter(|_| self.system.switches.len() + key.resting.len() > 0) {
-            pairs.add_up(&mut motion.progress.values, &mut self.pair_space);
-        }
-    }
-
-    pub(super) fn cross_pair_switches(&mut self, crossings: &[Crossing], motion: &mut Motion) -> Guards {
-        let Some(pairs) = &self.system.pairs else { return Guards::Handled };
-        let watches = crossings.iter().map(|crossing| crossing.watch);
-        let stalled: Vec<usize> =
-            watches.filter(|&watch| motion.progress.sides[watch].streak >= ACCUMULATED_STREAK).collect();
-        if !stalled.is_empty() {
-            return Guards::Zeno(stalled);
-        }
-        for crossing in crossings {
-            let Some((pair, watch)) = pairs.locate(crossing.watch) else { continue };
-            let mut sign = 1; // The next step's relatching moves a `floor` on.
-            if let Some(Watched::Switch(switch)) = pairs.pair.system.watched().nth(watch) {
-                let latch = pairs.pair.system.switches[switch].latch - pairs.pair.first_flag();
-                sign = crossing.sign;
-                motion.progress.values[pairs.flags(pair).start + latch] = f64::from(sign);
-                motion.report(ChangeKind::Switched, Subject::Switch(pairs.first_switch + switch));
-            }
-            motion.progress.sides[crossing.watch].leave_to(sign);
-        }
-        Guards::Handled
-    }
-
-    /// If a watch belongs to a pair, the name of its switch and the two bodies.
-    pub(super) fn pair_watch(&self, watch: usize) -> Option<(&str, [u32; 2])> {
-        let pairs = self.system.pairs.as_ref()?;
-        let (pair, watch) = pairs.locate(watch)?;
-        Some((self.pair_model.as_ref()?.dynamics.watch_name(watch), pairs.members[pair]))
+        result
     }
 }

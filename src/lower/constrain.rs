@@ -4,11 +4,12 @@
 //! and the strengths of the pushes solve a linear system that makes every constraint's derivative zero. The system is
 //! solved symbolically, so that the strengths are expressions with Taylor series like any other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use crate::constraint::{ConstraintSet, Row, Solution};
 use crate::expr::{Graph, Id, Operation};
 
-/// A sum this small beside its terms is rounding error.
+/// A sum of forces is rounding error if it is this small beside its terms, each of which has come through a solve.
 const CANCELLED: f64 = 32.0 * f64::EPSILON;
 
 pub(super) struct Constraint {
@@ -20,12 +21,6 @@ pub(super) struct Constraint {
 /// For each contact and slide so far, the states that it restricts, or none if it depends on time.
 pub(super) type Held = Vec<Vec<usize>>;
 
-pub(super) struct Solution {
-    pub strengths: Vec<Id>,
-    /// The pivots of the elimination. With one constraint, how fast a unit push changes its function.
-    pub pivots: Vec<Id>,
-}
-
 /// The derivative in time of a function of the states and the time, whose input follows theirs.
 pub(super) fn along_motion(graph: &mut Graph, function: Id, rates: &[Id]) -> Id {
     let rate = |input: usize| *rates.get(input).unwrap_or(if input == rates.len() { &Id::ONE } else { &Id::ZERO });
@@ -33,34 +28,22 @@ pub(super) fn along_motion(graph: &mut Graph, function: Id, rates: &[Id]) -> Id 
 }
 
 /// Adds the pushes to the rates.
-pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Constraint]) -> Solution {
-    let mut pushers: Vec<Vec<(usize, Id)>> = vec![Vec::new(); rates.len()];
-    for (index, constraint) in constraints.iter().enumerate() {
-        constraint.direction.iter().for_each(|&(state, amount)| pushers[state].push((index, amount)));
-    }
-    let mut equations = Vec::new();
-
-    for constraint in constraints {
-        let mut coefficients: BTreeMap<usize, Id> = BTreeMap::new();
-        let is_pushed = |&input: &usize| pushers.get(input).is_some_and(|pushers| !pushers.is_empty());
-        for state in Vec::from_iter(graph.inputs_of(constraint.function).filter(is_pushed)) {
-            let slope = graph.partial(constraint.function, state);
-            for &(pusher, amount) in &pushers[state] {
-                let coefficient = coefficients.entry(pusher).or_insert(Id::ZERO);
-                *coefficient = graph.add_product(*coefficient, slope, amount);
-            }
-        }
-
-        let drift = along_motion(graph, constraint.function, rates);
-        equations.push(Equation { coefficients, right_side: graph.neg(drift) });
-    }
-    let solution = eliminate(graph, equations);
+pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Constraint]) -> Solution<Id> {
+    let mut is_pushed = vec![false; rates.len()];
+    constraints.iter().flat_map(|constraint| &constraint.direction).for_each(|&(state, _)| is_pushed[state] = true);
+    let row = |&Constraint { function, ref direction }: &Constraint| {
+        let pushed = Vec::from_iter(graph.inputs_of(function).filter(|&input| is_pushed.get(input) == Some(&true)));
+        let gradient = pushed.into_iter().map(|state| (state, graph.partial(function, state))).collect();
+        Row { residual: along_motion(graph, function, rates), gradient, direction: direction.clone() }
+    };
+    let set = ConstraintSet { rows: constraints.iter().map(row).collect() };
+    let (solution, pushes) = (set.solve(graph), set.pushes());
 
     let moving_inputs: Vec<bool> =
-        rates.iter().zip(&pushers).map(|(&r, p)| r != Id::ZERO || !p.is_empty()).chain([true]).collect();
-    for (rate, pushers) in rates.iter_mut().zip(&pushers).filter(|(_, pushers)| !pushers.is_empty()) {
+        rates.iter().zip(&is_pushed).map(|(&rate, &is_pushed)| rate != Id::ZERO || is_pushed).chain([true]).collect();
+    for (state, rate) in rates.iter_mut().enumerate().filter(|&(state, _)| is_pushed[state]) {
         let mut terms = vec![*rate];
-        terms.extend(pushers.iter().map(|&(pusher, amount)| graph.mul(solution.strengths[pusher], amount)));
+        terms.extend(pushes[&state].iter().map(|&(row, component)| graph.mul(solution.multipliers[row], component)));
         *rate = terms.iter().fold(Id::ZERO, |sum, &term| graph.add(sum, term));
         if !graph.inputs_of(*rate).any(|input| moving_inputs.get(input) == Some(&true)) {
             *rate = flush_to_zero(graph, *rate, &terms);
@@ -102,38 +85,4 @@ fn flush_to_zero(graph: &mut Graph, sum: Id, terms: &[Id]) -> Id {
     let size = graph.apply(Operation::Abs, &[sum]);
     let is_rounding = graph.apply(Operation::AtMost, &[size, rounding]);
     graph.select(is_rounding, Id::ZERO, sum)
-}
-
-struct Equation {
-    coefficients: BTreeMap<usize, Id>,
-    right_side: Id,
-}
-
-/// Sparse Gaussian elimination. It needs no pivoting: a mode is only entered where no principal minor vanishes.
-fn eliminate(graph: &mut Graph, mut equations: Vec<Equation>) -> Solution {
-    let mut pivots = Vec::new();
-    for index in 0..equations.len() {
-        let (done, rest) = equations.split_at_mut(index + 1);
-        let leader = &mut done[index];
-        let pivot = leader.coefficients.remove(&index).unwrap_or(Id::ZERO);
-        pivots.push(pivot);
-        for equation in rest {
-            let Some(coefficient) = equation.coefficients.remove(&index) else { continue };
-            let ratio = graph.div(coefficient, pivot);
-            let factor = graph.neg(ratio);
-            for (&column, &entry) in &leader.coefficients {
-                let target = equation.coefficients.entry(column).or_insert(Id::ZERO);
-                *target = graph.add_product(*target, factor, entry);
-            }
-            equation.right_side = graph.add_product(equation.right_side, factor, leader.right_side);
-        }
-    }
-    let mut strengths = vec![Id::ZERO; equations.len()];
-    for (index, equation) in equations.iter().enumerate().rev() {
-        let entries = equation.coefficients.iter();
-        let known = entries.fold(Id::ZERO, |sum, (&column, &entry)| graph.add_product(sum, entry, strengths[column]));
-        let remainder = graph.sub(equation.right_side, known);
-        strengths[index] = graph.div(remainder, pivots[index]);
-    }
-    Solution { strengths, pivots }
 }

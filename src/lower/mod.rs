@@ -1,25 +1,28 @@
 //! From a model to the programs and tapes that run it.
 //!
-//! 1. [`system`] checks the model and puts it in one graph. [`switches`] gives each switching function a *latch*, an
+//! 1. [`equations`] checks the model and puts it in one graph. [`switches`] gives each switching function a *latch*, an
 //!    input that holds its branch, so that between events everything is smooth.
 //! 2. [`mode`] writes the equations for one set of resting contacts and sliding switches, with [`constrain`].
 //! 3. [`series`] turns those into operations on Taylor series and finds each one's degree in time, [`packing`] puts
 //!    like operations side by side, and [`emit`] lays them out as a tape.
 
 mod constrain;
+mod coupling;
 mod dependencies;
 mod emit;
+mod equations;
 mod mode;
+mod mode_key;
 mod packing;
 mod pairs;
 mod series;
 mod slide;
 mod switches;
-mod system;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use emit::Target;
-pub(crate) use mode::{Mode, ModeKey, Tie, Watched};
-pub(crate) use pairs::{Pair, PairSpace};
-pub(crate) use system::{Rule, System};
+pub(crate) use equations::{Equations, Rule, Watched};
+pub(crate) use mode::{FLOOR_RANGE, Mode};
+pub(crate) use mode_key::{ModeKey, Tie};
+pub(crate) use pairs::{Pair, PairSpace, Pairs};

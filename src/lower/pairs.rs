@@ -8,50 +8,42 @@
 use std::sync::Arc;
 
 use super::emit::PairCode;
-use super::mode::{ModeKey, watch};
-use super::system::System;
-use crate::expr::{Evaluation, Id, Program, Registers};
+use crate::expr::{Evaluation, Program, Registers};
+use crate::model::Slots;
 
-/// The force within one pair.
+/// The force within one pair. Its programs read the values of a model of two bodies.
 #[derive(Debug)]
 pub(crate) struct Pair {
-    /// Two bodies, whose event functions are the components of the force. Its other watches are the force's switches.
-    pub system: Arc<System>,
-    /// Every watch.
+    pub(super) slots: Slots,
+    /// The number of values in its mode.
+    pub flag_count: usize,
+    /// The components of the force, and then the guards.
     pub watches: Program,
+    pub guards: Vec<PairGuard>,
     pub code: PairCode,
 }
 
-impl Pair {
-    pub fn new(system: Arc<System>, order: usize) -> Self {
-        let graph = &mut system.graph.clone();
-        let watches: Vec<Id> =
-            system.watched().map(|watched| watch(&system, graph, watched, &ModeKey::default())).collect();
-        let code = PairCode::new(graph, &system.rates, &watches, system.crossings.len(), order);
-        Self { watches: Program::new(graph, &watches), code, system }
-    }
+/// A switch in the force, or the range of a `floor` there.
+#[derive(Debug)]
+pub(crate) struct PairGuard {
+    pub name: String,
+    pub(super) program: Program,
+    pub is_switch: bool,
+    pub is_late: bool,
+}
 
+impl Pair {
     pub fn axes(&self) -> usize {
-        self.system.crossings.len()
+        self.code.watch_count() - self.guard_count()
     }
 
     /// The number of states of one body.
     pub fn width(&self) -> usize {
-        self.system.state_count() / 2
+        self.slots.states().len() / 2
     }
 
-    /// The number of watches, not counting the components of the force.
     pub fn guard_count(&self) -> usize {
-        self.code.watch_count() - self.axes()
-    }
-
-    /// The index among the pair's values of the first latch.
-    pub fn first_flag(&self) -> usize {
-        self.system.time_index() + 1 + self.system.param_values.len()
-    }
-
-    pub fn flag_count(&self) -> usize {
-        self.system.value_count - self.first_flag()
+        self.guards.len()
     }
 }
 
@@ -61,38 +53,24 @@ pub(crate) struct Pairs {
     pub pair: Pair,
     pub body_count: usize,
     pub members: Arc<[[u32; 2]]>,
-    first_flag: usize,
+    /// Those of the whole system.
+    pub(super) slots: Slots,
+    pub(super) first_flag: usize,
     pub first_watch: usize,
     /// The index among the names of switches of the pair's first.
     pub first_switch: usize,
 }
 
-impl System {
-    pub fn couple(&mut self, pair: Pair, body_count: usize) {
-        let bodies = body_count as u32;
-        let members: Arc<[_]> = (0..bodies).flat_map(|a| (a + 1..bodies).map(move |b| [a, b])).collect();
-        let (first_flag, first_watch, first_switch) = (self.value_count, self.watched().count(), self.switches.len());
-        self.value_count += members.len() * pair.flag_count();
-        Arc::make_mut(&mut self.names).switches.extend_from_slice(&pair.system.names.switches);
-        self.pairs = Some(Box::new(Pairs { pair, body_count, members, first_flag, first_watch, first_switch }));
-    }
-
-    /// The number of watches that belong to pairs.
-    pub fn pair_watch_count(&self) -> usize {
-        self.pairs.as_ref().map_or(0, |pairs| pairs.members.len() * pairs.pair.guard_count())
-    }
-}
-
 impl Pairs {
-    /// The states that are sums. The time follows them.
+    /// The states that are sums.
     pub fn sums(&self) -> std::ops::Range<usize> {
-        self.body_count * self.pair.width()..self.body_count * (self.pair.width() + self.pair.axes())
+        self.body_count * self.pair.width()..self.slots.states().end
     }
 
-    /// Where a pair's latches are among the system's values.
+    /// The slots of a pair's latches among the system's values.
     pub fn flags(&self, pair: usize) -> std::ops::Range<usize> {
-        let first = self.first_flag + pair * self.pair.flag_count();
-        first..first + self.pair.flag_count()
+        let first = self.first_flag + pair * self.pair.flag_count;
+        first..first + self.pair.flag_count
     }
 
     /// A pair's watches among the system's.
@@ -109,12 +87,14 @@ impl Pairs {
 
     /// Copies the values of one pair out of the system's.
     #[inline]
-    pub fn load(&self, pair: usize, values: &[f64], into: &mut Vec<f64>) {
-        let width = self.pair.width();
-        into.clear();
-        self.members[pair].iter().for_each(|&body| into.extend_from_slice(&values[body as usize * width..][..width]));
-        into.extend_from_slice(&values[self.sums().end..][..self.pair.first_flag() - 2 * width]);
-        into.extend_from_slice(&values[self.flags(pair)]);
+    pub fn load(&self, pair: usize, values: &[f64], into: &mut [f64]) {
+        let (width, own) = (self.pair.width(), self.pair.slots);
+        for (states, body) in into[own.states()].chunks_mut(width).zip(self.members[pair]) {
+            states.copy_from_slice(&values[body as usize * width..][..width]);
+        }
+        into[own.time()] = values[self.slots.time()];
+        into[own.params()].copy_from_slice(&values[self.slots.params()]);
+        into[own.first_of_mode()..].copy_from_slice(&values[self.flags(pair)]);
     }
 
     /// Runs a program of the pair's system for one pair.
@@ -126,6 +106,7 @@ impl Pairs {
         values: &[f64],
         space: &'a mut PairSpace,
     ) -> Evaluation<'a> {
+        space.values.resize(self.pair.slots.first_of_mode() + self.pair.flag_count, 0.0);
         self.load(pair, values, &mut space.values);
         program.run(&space.values, &mut space.registers)
     }
@@ -154,7 +135,7 @@ impl Pairs {
     /// The rounding error of one of the system's watches, if it belongs to a pair.
     pub fn rounding(&self, watch: usize, values: &[f64], space: &mut PairSpace) -> Option<f64> {
         let (pair, watch) = self.locate(watch)?;
-        let program = self.pair.system.usual_program(self.pair.system.watched().nth(watch)?);
+        let program = &self.pair.guards[watch - self.pair.axes()].program;
         Some(self.run(program, pair, values, space).differentiate(0))
     }
 }

@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::constrain::{Constraint, Held, constrain, pinned};
-use super::mode::{ModeKey, Tie};
+use super::equations::Equations;
+use super::mode_key::{ModeKey, Tie};
 use super::switches::Switch;
-use super::system::System;
 use crate::expr::{Graph, Id, Operation, Program};
 
 #[derive(Debug)]
@@ -26,40 +26,41 @@ pub(crate) struct Interaction {
 }
 
 /// A slide takes the branches on both its sides.
-pub(super) fn on_either_side(system: &System, graph: &mut Graph, condition: Id, key: &ModeKey) -> Id {
+pub(super) fn on_either_side(equations: &Equations, graph: &mut Graph, condition: Id, key: &ModeKey) -> Id {
     let sliding = &key.sliding[..];
     if sliding.is_empty() || condition == Id::ONE {
         return condition;
     }
-    let condition = with_ties(system, graph, &[condition], key);
+    let condition = with_ties(equations, graph, &[condition], key);
     sliding.chunks(1).chain([&[], sliding]).fold(Id::ZERO, |either, positive| {
-        let holds = on_sides(system, graph, &condition, sliding, positive)[0];
+        let holds = on_sides(equations, graph, &condition, sliding, positive)[0];
         graph.select(holds, Id::ONE, either)
     })
 }
 
 /// The roots with the latch of each tied switch replaced by that of its leader.
-pub(super) fn with_ties(system: &System, graph: &mut Graph, roots: &[Id], key: &ModeKey) -> Vec<Id> {
+pub(super) fn with_ties(equations: &Equations, graph: &mut Graph, roots: &[Id], key: &ModeKey) -> Vec<Id> {
     let replacement = |tie: &Tie| {
-        let side = graph.input(system.switches[tie.leader].latch);
-        (system.switches[tie.switch].latch, if tie.is_opposite { graph.neg(side) } else { side })
+        let side = graph.input(equations.switches[tie.leader].latch.0);
+        (equations.switches[tie.switch].latch.0, if tie.is_opposite { graph.neg(side) } else { side })
     };
     let sides: FxHashMap<usize, Id> = key.ties.iter().map(replacement).collect();
     graph.substitute(roots, |input| sides.get(&input).copied())
 }
 
 /// The roots with the `positive` ones among the sliding switches on that side, and the rest on the other.
-fn on_sides(system: &System, graph: &mut Graph, roots: &[Id], sliding: &[usize], positive: &[usize]) -> Vec<Id> {
+fn on_sides(equations: &Equations, graph: &mut Graph, roots: &[Id], sliding: &[usize], positive: &[usize]) -> Vec<Id> {
     let minus_one = graph.number(-1.0);
-    let side =
-        |index: &usize| (system.switches[*index].latch, if positive.contains(index) { Id::ONE } else { minus_one });
+    let side = |index: &usize| {
+        (equations.switches[*index].latch.0, if positive.contains(index) { Id::ONE } else { minus_one })
+    };
     let sides: FxHashMap<usize, Id> = sliding.iter().map(side).collect();
     graph.substitute(roots, |input| sides.get(&input).copied())
 }
 
 /// Filippov's motion: everything is a mixture of its values on the two sides, with one weight for each switch.
 pub(super) fn slide(
-    system: &System,
+    equations: &Equations,
     graph: &mut Graph,
     sliding: &[usize],
     rates: &mut [Id],
@@ -67,19 +68,21 @@ pub(super) fn slide(
     held: &mut Held,
 ) -> Vec<Slide> {
     let roots = [&*rates, &*watches].concat();
-    let base = on_sides(system, graph, &roots, sliding, &[]);
+    let base = on_sides(equations, graph, &roots, sliding, &[]);
     let mut constraints = Vec::new();
     let mut watch_jumps: Vec<Vec<(usize, Id)>> = Vec::new();
     for &index in sliding {
-        let other = on_sides(system, graph, &roots, sliding, &[index]);
+        let other = on_sides(equations, graph, &roots, sliding, &[index]);
         let changed = (0..roots.len()).filter(|&root| other[root] != base[root]);
         let (direction, jumps) =
             changed.map(|root| (root, graph.sub(other[root], base[root]))).partition(|jump| jump.0 < rates.len());
-        let function = on_sides(system, graph, &[system.switches[index].function], sliding, &[])[0];
+        let function = on_sides(equations, graph, &[equations.switches[index].function], sliding, &[])[0];
         let moving = graph
             .inputs_of(function)
-            .filter(|&input| input == system.time_index() || rates.get(input).is_some_and(|&rate| rate != Id::ZERO));
-        held.push(Some(Vec::from_iter(moving)).filter(|held| !held.contains(&system.time_index())).unwrap_or_default());
+            .filter(|&input| input == equations.slots.time() || rates.get(input).is_some_and(|&rate| rate != Id::ZERO));
+        held.push(
+            Some(Vec::from_iter(moving)).filter(|held| !held.contains(&equations.slots.time())).unwrap_or_default(),
+        );
         constraints.push(Constraint { function, direction });
         watch_jumps.push(jumps);
     }
@@ -88,15 +91,15 @@ pub(super) fn slide(
     watches.copy_from_slice(base_watches);
     let solution = constrain(graph, rates, &constraints);
     pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
-    for (jumps, &weight) in watch_jumps.into_iter().zip(&solution.strengths) {
+    for (jumps, &weight) in watch_jumps.into_iter().zip(&solution.multipliers) {
         for (root, jump) in jumps {
             watches[root - rates.len()] = graph.add_product(watches[root - rates.len()], weight, jump);
         }
     }
     let describe = |(place, constraint): (usize, Constraint)| {
-        let weight = solution.strengths[place];
+        let weight = solution.multipliers[place];
         let complement = graph.sub(Id::ONE, weight);
-        watches[system.switch_watch(sliding[place])] = graph.mul(weight, complement);
+        watches[equations.switch_watch(sliding[place])] = graph.mul(weight, complement);
         let (pushed, push): (Vec<usize>, Vec<Id>) = constraint.direction.into_iter().unzip();
         Slide {
             balance: Program::differentiable(graph, &[weight, solution.pivots[place]]),
@@ -107,32 +110,37 @@ pub(super) fn slide(
     constraints.into_iter().enumerate().map(describe).collect()
 }
 
-pub(super) fn straddlers(system: &System, graph: &mut Graph, key: &ModeKey) -> Vec<(usize, Program)> {
-    let jumping = system.switches.iter().enumerate().filter(|(_, switch)| switch.jumps && !key.sliding.is_empty());
+pub(super) fn jumping_switches(equations: &Equations, graph: &mut Graph, key: &ModeKey) -> Vec<(usize, Program)> {
+    let jumping = equations.switches.iter().enumerate().filter(|(_, switch)| switch.jumps && !key.sliding.is_empty());
     let sides = |(index, switch): (usize, &Switch)| {
         let mut side =
             graph.apply(if switch.centre.is_some() { Operation::Floor } else { Operation::Sign }, &[switch.function]);
-        let active = on_either_side(system, graph, switch.active, key);
+        let active = on_either_side(equations, graph, switch.active, key);
         side = graph.select(active, side, Id::ZERO);
-        let side = with_ties(system, graph, &[side], key);
+        let side = with_ties(equations, graph, &[side], key);
         let positives = key.sliding.chunks(1).chain([&[][..]]);
         let sides: Vec<Id> =
-            positives.map(|positive| on_sides(system, graph, &side, &key.sliding, positive)[0]).collect();
+            positives.map(|positive| on_sides(equations, graph, &side, &key.sliding, positive)[0]).collect();
         (index, Program::new(graph, &sides))
     };
     jumping.map(sides).collect()
 }
 
-pub(super) fn interactions(system: &System, graph: &mut Graph, sliding: &[usize], rates: &[Id]) -> Vec<Interaction> {
+pub(super) fn interactions(
+    equations: &Equations,
+    graph: &mut Graph,
+    sliding: &[usize],
+    rates: &[Id],
+) -> Vec<Interaction> {
     let mut interactions = Vec::new();
     for &rate in rates.iter().filter(|_| sliding.len() > 1) {
         let inputs: Vec<usize> = graph.inputs_of(rate).collect();
         let used: Vec<usize> =
-            sliding.iter().copied().filter(|&index| inputs.contains(&system.switches[index].latch)).collect();
+            sliding.iter().copied().filter(|&index| inputs.contains(&equations.switches[index].latch.0)).collect();
         for (place, &a) in used.iter().enumerate() {
             for &b in &used[place + 1..] {
-                let [both, first, second, neither] =
-                    [&[a, b][..], &[a], &[b], &[]].map(|positive| on_sides(system, graph, &[rate], &used, positive)[0]);
+                let [both, first, second, neither] = [&[a, b][..], &[a], &[b], &[]]
+                    .map(|positive| on_sides(equations, graph, &[rate], &used, positive)[0]);
                 let (with_b, without_b) = (graph.sub(both, second), graph.sub(first, neither));
                 let excess = graph.sub(with_b, without_b);
                 // The four values are outputs too, to scale the rounding error of constants that were folded.

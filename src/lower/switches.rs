@@ -15,6 +15,7 @@ pub(super) use self::activity::activities;
 use self::normal_form::normal_form;
 pub(super) use self::normal_form::{on_zero_of, zero_multiples};
 use crate::expr::{Graph, Id, Node, Operation, Program};
+use crate::model::ModeSlot;
 use crate::numeric::Function;
 
 /// A switch whose function jumps at more switches than this is not split, since each triples the cases.
@@ -23,11 +24,11 @@ const MOST_JUMPS: usize = 3;
 #[derive(Debug)]
 pub(crate) struct Switch {
     /// The input that holds the side of `function`.
-    pub latch: usize,
+    pub latch: ModeSlot,
     /// The input that is 1 while the motion slides along the switch.
-    pub sliding: usize,
+    pub sliding: ModeSlot,
     /// For `floor(x)`, the input that holds the whole number near `x`. The function is `x` minus that number.
-    pub centre: Option<usize>,
+    pub centre: Option<ModeSlot>,
     pub function: Id,
     /// True unless the switch lies in a branch that is not taken.
     pub active: Id,
@@ -76,9 +77,9 @@ impl Latcher {
         }
     }
 
-    pub fn new_input(&mut self) -> usize {
+    pub fn new_input(&mut self) -> ModeSlot {
         self.inputs.push(Variation::Latched);
-        self.inputs.len() - 1
+        ModeSlot(self.inputs.len() - 1)
     }
 
     fn variation(&mut self, graph: &Graph, id: Id) -> Variation {
@@ -95,7 +96,7 @@ impl Latcher {
 
     /// Whether an input is the latch of a switch that depends on a state that moves, and not just on the time.
     fn can_slide(&self, graph: &Graph, input: usize) -> bool {
-        let Ok(index) = self.switches.binary_search_by_key(&input, |switch| switch.latch) else { return false };
+        let Ok(index) = self.switches.binary_search_by_key(&input, |switch| switch.latch.0) else { return false };
         let is_state = |input: usize| input != self.time && self.inputs[input] == Variation::Moving;
         graph.inputs_of(self.switches[index].function).any(is_state)
     }
@@ -184,7 +185,7 @@ impl Latcher {
         if index == self.switches.len() {
             self.add_switch(graph, function, None);
         }
-        let (latch, flip) = (graph.input(self.switches[index].latch), graph.number(leading_sign * first_sign));
+        let (latch, flip) = (graph.input(self.switches[index].latch.0), graph.number(leading_sign * first_sign));
         let orientation = graph.mul(orientation, flip);
         graph.mul(orientation, latch)
     }
@@ -216,7 +217,7 @@ impl Latcher {
     }
 
     /// Returns the latch's node. It is made after the function's, which [`activities`] relies on.
-    fn add_switch(&mut self, graph: &mut Graph, function: Id, centre: Option<usize>) -> Id {
+    fn add_switch(&mut self, graph: &mut Graph, function: Id, centre: Option<ModeSlot>) -> Id {
         let (latch, sliding) = (self.new_input(), self.new_input());
         self.variation(graph, function);
         let program = Program::default();
@@ -230,7 +231,7 @@ impl Latcher {
             jumps: self.jumps.contains_key(&function),
             program,
         });
-        graph.input(latch)
+        graph.input(latch.0)
     }
 
     /// Near a whole number `n`, `floor(x)` is `n` or `n - 1` by one ordinary switch, which can also slide.
@@ -239,7 +240,7 @@ impl Latcher {
             return floor;
         }
         let centre = self.new_input();
-        let whole = graph.input(centre);
+        let whole = graph.input(centre.0);
         let function = graph.sub(x, whole);
         let side = self.add_switch(graph, function, Some(centre));
         let is_below = graph.apply(Operation::Less, &[side, Id::ZERO]);
@@ -268,7 +269,7 @@ impl Latcher {
         if self.switches.is_empty() {
             return;
         }
-        let functions: FxHashMap<Id, Id> = self.switches.iter().map(|s| (graph.input(s.latch), s.function)).collect();
+        let functions: FxHashMap<Id, Id> = self.switches.iter().map(|s| (graph.input(s.latch.0), s.function)).collect();
         let active = activities(graph, roots, &functions);
         let (mut singular, mut denominators): (Vec<Id>, Vec<Id>) = Default::default();
         for (&id, &condition) in &active {
@@ -288,7 +289,7 @@ impl Latcher {
             }
         }
         for switch in &mut self.switches {
-            let latch = graph.input(switch.latch);
+            let latch = graph.input(switch.latch.0);
             switch.active = *active.get(&latch).unwrap_or(&Id::ZERO);
             switch.guards_singularity |= near_singularity.binary_search(&latch).is_ok();
             switch.program = Program::differentiable(graph, &[switch.function, switch.active]);

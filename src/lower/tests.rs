@@ -6,7 +6,7 @@ use super::constrain::{Constraint, constrain, pinned};
 use super::packing::Packing;
 use super::series::{Network, Series, UNBOUNDED};
 use super::switches::{on_zero_of, zero_multiples};
-use super::{Mode, ModeKey, System};
+use super::{Equations, Mode, ModeKey};
 use crate::expr::math::{abs, cos, exp, floor, if_else, max, sign, sin, sqrt, time};
 use crate::expr::{Expr, Graph, Id, Imported, Leaf, Program, Registers, Var};
 use crate::model::{Model, Surface};
@@ -182,7 +182,7 @@ fn symbolic_elimination_agrees_with_nalgebra() {
 
         let matrix = &slopes * pushes.transpose();
         let strengths = matrix.clone().lu().solve(&-(&slopes * &free)).unwrap();
-        assert_close(&evaluate(&solution.strengths), strengths.as_slice(), 1e-15);
+        assert_close(&evaluate(&solution.multipliers), strengths.as_slice(), 1e-15);
         assert_close(&evaluate(&rates), (free + pushes.transpose() * strengths).as_slice(), 1e-14);
         assert_close(&[evaluate(&solution.pivots).iter().product::<f64>() / matrix.determinant()], &[1.0], 1e-14);
     }
@@ -196,15 +196,15 @@ fn states_are_pinned_by_as_many_constraints() {
     assert!(pinned(&[&[0, 1], &[1, 2]]).is_empty(), "a stack in free fall");
 }
 
-/// A lowered model. All that the tests know of the fields of [`System`] and [`Mode`] is here.
-struct Lowered(System);
+/// A lowered model. All that the tests know of the fields of [`Equations`] and [`Mode`] is here.
+struct Lowered(Equations);
 
 impl Lowered {
     fn new<const N: usize>(rates: impl FnOnce(&mut Model, [Var; N]) -> [Expr; N]) -> Self {
         let (mut model, states) = model();
         let rates = rates(&mut model, states);
         states.into_iter().zip(rates).for_each(|(state, rate)| model.rate(state, rate));
-        Self(System::new(&model).unwrap())
+        Self(Equations::new(&model).unwrap())
     }
 
     /// For each switch, whether it guards a singularity.
@@ -219,13 +219,13 @@ impl Lowered {
     /// The values at a point, which is the states and then the time, with every latch on its function's side.
     fn values(&self, point: &[f64]) -> Vec<f64> {
         let mut values = [point, &self.0.param_values].concat();
-        values.resize(self.0.value_count, 0.0);
+        values.resize(self.0.blank_values().len(), 0.0);
         for switch in &self.0.switches {
             if let Some(centre) = switch.centre {
-                values[centre] = run(&switch.program, &values)[0].round();
+                values[centre.0] = run(&switch.program, &values)[0].round();
             }
             let function = run(&switch.program, &values)[0];
-            values[switch.latch] = if function == 0.0 { 0.0 } else { function.signum() };
+            values[switch.latch.0] = if function == 0.0 { 0.0 } else { function.signum() };
         }
         values
     }

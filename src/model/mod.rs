@@ -5,6 +5,7 @@ mod fingerprint;
 mod names;
 mod settings;
 mod surface;
+mod values;
 
 pub(crate) use event::Trigger;
 pub use event::{Direction, Event};
@@ -13,6 +14,7 @@ pub use names::{EventId, EventKey, ParamKey, StateKey};
 pub(crate) use names::{Names, known};
 pub use settings::{Backend, Budget, Method, Settings};
 pub use surface::Surface;
+pub(crate) use values::{ModeSlot, Slots, Values};
 
 use std::sync::Arc;
 

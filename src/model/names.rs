@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, name_list};
+use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::expr::{Owner, Param, Var};
 
 /// An event or a surface of one system.
@@ -78,6 +78,16 @@ impl Names {
             }
             None => Ok(()),
         }
+    }
+
+    /// Refuses a value that an event assigns to a state, unless it is finite.
+    #[inline]
+    pub(crate) fn check_assigned(&self, event: usize, state: usize, value: f64) -> Result<()> {
+        if value.is_finite() {
+            return Ok(());
+        }
+        let (event, state) = (&self.events[event], &self.states[state]);
+        Err(Error::new(ErrorKind::Singular, format!("the event `{event}` sets `{state}` to {value}")).about(event))
     }
 
     fn by_handle(&self, what: &str, list: &[String], owner: Owner, index: usize) -> Result<usize> {

@@ -110,24 +110,6 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Says which limit has run out, if one has. `elapsed` is asked only where real time is limited, and may decline.
-    #[inline]
-    pub(crate) fn shortfall(
-        self,
-        is_out_of_steps: impl FnOnce(u64) -> bool,
-        events: u64,
-        elapsed: impl FnOnce() -> Option<Duration>,
-    ) -> Option<String> {
-        let spent = if let Some(most) = self.steps.filter(|&most| is_out_of_steps(most)) {
-            format!("{most} steps")
-        } else if let Some(most) = self.events.filter(|&most| events > most) {
-            format!("{most} events")
-        } else {
-            format!("{:?}", self.wall_clock.filter(|&most| elapsed().is_some_and(|elapsed| elapsed >= most))?)
-        };
-        Some(format!("the budget of {spent} ran out"))
-    }
-
     /// No limit.
     pub fn new() -> Self {
         Self::default()

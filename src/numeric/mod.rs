@@ -22,3 +22,7 @@ pub(crate) use workspace::Workspace;
 /// Sizes below this count as zero. The rounding error of a smaller value, 1e-16 of it, would come close to the least
 /// normal float, 2e-308, below which arithmetic loses digits and is slow.
 pub(crate) const NEGLIGIBLE: f64 = 1e-290;
+
+/// A speed is rounding error unless it is this large beside the speeds that it came from. Those have the errors of a
+/// step and of a few impulses, each of several ulps.
+pub(crate) const SPEED_RESOLUTION: f64 = 64.0 * f64::EPSILON;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::polynomial::{MARGIN, MAX_TERMS, USUAL_DEGREE};
+use super::polynomial::{MARGIN, MAX_TERMS, USUAL_DEGREE, magnitude};
 use super::simd::{Cpu, Kernel, LANES, Pack, Vector};
 
 /// Polynomials in the *offset* `(t - start) / scale`, which runs from 0 to `length` in either direction of time.
@@ -119,6 +119,17 @@ impl Segment {
             return true;
         }
         self.cpu.run(WriteState { segment: self, offset, state })
+    }
+
+    /// Writes the rounding error that summing its polynomial up to an offset gives each state.
+    pub(crate) fn write_rounding_errors(&self, offset: f64, errors: &mut [f64]) {
+        let mut buffer = [0.0; MAX_TERMS];
+        errors.fill(0.0);
+        for bundle in &self.layout.states {
+            for (lane, state) in bundle.lanes() {
+                errors[state] = f64::EPSILON * magnitude(self.polynomial(bundle, lane, &mut buffer), offset);
+            }
+        }
     }
 
     /// Sets the coefficients of each state. Those beyond the layout's degree are left out.

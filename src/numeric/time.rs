@@ -18,6 +18,15 @@ impl Time {
         Self { high: time, low: 0.0 }
     }
 
+    /// The nearest `f64`, and what remains.
+    pub fn parts(self) -> [f64; 2] {
+        [self.high, self.low]
+    }
+
+    pub fn from_parts([high, low]: [f64; 2]) -> Self {
+        Self { high, low }
+    }
+
     pub fn rounded(self) -> f64 {
         self.high
     }

@@ -1,34 +1,26 @@
 //! The log of events, and apart from them of switches and changes of contact.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::{NOT_RECORDED, assert_times};
+use super::assertion::NOT_RECORDED;
+use super::firings::{FiringEntry, Firings};
 use crate::error::{Error, Result};
 use crate::model::{Direction, EventId, EventKey, Names, StateKey, known};
 use crate::store::{self, Stored, csv_text};
 
 /// Every event and impact of a run, in order, with the state before and after it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "StoredLog<'_>")]
 pub struct EventLog {
-    pub(crate) names: Arc<Names>,
-    firings: Vec<FiringEntry>,
+    pub(crate) firings: Firings<FiringEntry>,
     /// For each firing, the state before and then the state after.
     states: Vec<f64>,
     changes: Vec<ChangeEntry>,
-    #[serde(skip)]
-    pub(crate) is_kept: bool,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct FiringEntry {
-    pub event: usize,
-    pub time: f64,
-    pub direction: Option<Direction>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -167,17 +159,17 @@ impl<'a> Change<'a> {
 
 impl EventLog {
     pub(crate) fn new(names: Arc<Names>) -> Self {
-        Self { names, firings: Vec::new(), states: Vec::new(), changes: Vec::new(), is_kept: false }
+        Self { firings: Firings::new(names), states: Vec::new(), changes: Vec::new() }
     }
 
     pub(crate) fn clear(&mut self) {
-        self.firings.clear();
+        self.firings.entries.clear();
         self.states.clear();
         self.changes.clear();
     }
 
     pub(crate) fn push(&mut self, entry: FiringEntry, before: &[f64], after: &[f64]) {
-        self.firings.push(entry);
+        self.firings.entries.push(entry);
         self.states.extend_from_slice(before);
         self.states.extend_from_slice(after);
     }
@@ -194,37 +186,37 @@ impl EventLog {
     }
 
     pub(crate) fn check_kept(&self) -> Result<()> {
-        self.is_kept.then_some(()).ok_or_else(|| Error::invalid(NOT_RECORDED))
+        self.firings.is_kept.then_some(()).ok_or_else(|| Error::invalid(NOT_RECORDED))
     }
 
     /// The number of firings.
     pub fn len(&self) -> usize {
-        self.firings.len()
+        self.firings.entries.len()
     }
 
     /// Whether nothing has fired.
     pub fn is_empty(&self) -> bool {
-        self.firings.is_empty()
+        self.firings.entries.is_empty()
     }
 
     /// The names of the states, in the order of [`Firing::state_before`] and [`Firing::state_after`].
     pub fn state_names(&self) -> &[String] {
-        &self.names.states
+        &self.firings.names.states
     }
 
     /// Every firing, in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Firing<'_>> + ExactSizeIterator {
-        let width = 2 * self.names.states.len();
-        self.firings.iter().enumerate().map(move |(index, &entry)| Firing {
+        let width = 2 * self.firings.names.states.len();
+        self.firings.entries.iter().enumerate().map(move |(index, &entry)| Firing {
             entry,
-            names: &self.names,
+            names: &self.firings.names,
             states: &self.states[index * width..][..width],
         })
     }
 
     /// Every switch and change of contact, in order.
     pub fn changes(&self) -> impl DoubleEndedIterator<Item = Change<'_>> + ExactSizeIterator {
-        self.changes.iter().map(|&entry| Change::new(entry, &self.names))
+        self.changes.iter().map(|&entry| Change::new(entry, &self.firings.names))
     }
 
     /// The times at which one event fired.
@@ -233,9 +225,7 @@ impl EventLog {
     /// If the system has no such event, or events were not being recorded.
     #[track_caller]
     pub fn times(&self, event: impl EventKey) -> Vec<f64> {
-        assert!(self.is_kept, "{NOT_RECORDED}");
-        let event = known(event.event_index(&self.names));
-        self.firings.iter().filter(|entry| entry.event == event).map(|entry| entry.time).collect()
+        self.firings.times(event)
     }
 
     /// Asserts that an event fired at exactly these times, each within `tolerance`. For tests.
@@ -244,8 +234,7 @@ impl EventLog {
     /// If it did not, with a table of the firings that differ.
     #[track_caller]
     pub fn assert_fired(&self, event: impl EventKey, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
-        let name = &self.names.events[known(event.event_index(&self.names))];
-        assert_times(name, &self.times(event), &Vec::from_iter(expected), tolerance);
+        self.firings.assert_fired(event, expected, tolerance);
     }
 
     /// Writes one row for each firing: `t`, `event`, `direction`, the states before, and the states after.
@@ -254,7 +243,7 @@ impl EventLog {
         store::write_csv(path.as_ref(), |csv| {
             let states = ["before", "after"]
                 .into_iter()
-                .flat_map(|side| self.names.states.iter().map(move |name| csv_text(&format!("{name}_{side}"))));
+                .flat_map(|side| self.firings.names.states.iter().map(move |name| csv_text(&format!("{name}_{side}"))));
             csv.write_record(["t", "event", "direction"].map(String::from).into_iter().chain(states))?;
             self.iter().try_for_each(|firing| {
                 csv.serialize((firing.time(), csv_text(firing.name()), firing.direction(), firing.states))
@@ -279,22 +268,33 @@ impl Stored for EventLog {
     const VERSION: u32 = 1;
 }
 
-#[derive(Deserialize)]
-struct Unchecked {
+/// The stored format.
+#[derive(Serialize, Deserialize)]
+#[serde(rename = "EventLog")]
+struct StoredLog<'a> {
     names: Arc<Names>,
-    firings: Vec<FiringEntry>,
-    states: Vec<f64>,
-    changes: Vec<ChangeEntry>,
+    firings: Cow<'a, [FiringEntry]>,
+    states: Cow<'a, [f64]>,
+    changes: Cow<'a, [ChangeEntry]>,
 }
 
-impl TryFrom<Unchecked> for EventLog {
+impl Serialize for EventLog {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (names, firings) = (Arc::clone(&self.firings.names), Cow::from(&self.firings.entries));
+        StoredLog { names, firings, states: Cow::from(&self.states), changes: Cow::from(&self.changes) }
+            .serialize(serializer)
+    }
+}
+
+impl TryFrom<StoredLog<'_>> for EventLog {
     type Error = &'static str;
 
-    fn try_from(Unchecked { names, firings, states, changes }: Unchecked) -> Result<Self, Self::Error> {
+    fn try_from(StoredLog { names, firings, states, changes }: StoredLog<'_>) -> Result<Self, Self::Error> {
         let is_whole = states.len() == 2 * names.states.len() * firings.len()
             && firings.iter().all(|entry| entry.event < names.events.len())
             && changes.iter().all(|entry| entry.subject.name(&names).is_some());
-        let log = Self { names, firings, states, changes, is_kept: true };
+        let firings = Firings { names, entries: firings.into_owned(), is_kept: true };
+        let log = Self { firings, states: states.into_owned(), changes: changes.into_owned() };
         is_whole.then_some(log).ok_or("the log does not match its own names")
     }
 }

@@ -1,11 +1,12 @@
 //! What a run leaves behind: its event log and its trajectory.
 
 mod assertion;
+mod firings;
 mod log;
 mod trajectory;
 
-pub(crate) use assertion::{NOT_RECORDED, assert_times};
+pub(crate) use firings::{FiringEntry, Firings, Logged};
 pub use log::{Change, ChangeKind, EventLog, Firing};
-pub(crate) use log::{ChangeEntry, FiringEntry, Subject};
+pub(crate) use log::{ChangeEntry, Subject};
 pub(crate) use trajectory::{EventFunctions, Piece, recorded, times_every};
 pub use trajectory::{Sample, Trajectory};

@@ -96,7 +96,7 @@ impl Trajectory {
 
     #[cfg(feature = "plot")]
     pub(crate) fn names(&self) -> &Names {
-        &self.log.names
+        &self.log.firings.names
     }
 
     #[cfg(feature = "plot")]

@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use std::iter::Fuse;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Integrable, Integrator};
+use super::integrator::{Integrable, Integrator};
 use crate::error::Result;
 
 /// How far each worker may run ahead of the slowest member. Enough that workers seldom have to stop.
@@ -90,14 +90,13 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
 
     /// Undoes whatever a member can do to its copy of `original`, and keeps the copy's buffers.
     fn reset_to(&mut self, original: &Self) -> Result<()> {
-        if !Arc::ptr_eq(self.engine.dynamics.names(), original.engine.dynamics.names()) {
+        if !Arc::ptr_eq(self.engine.system.names(), original.engine.system.names()) {
             self.clone_from(original);
         }
-        self.engine.motion.progress.values.clone_from(&original.engine.motion.progress.values);
         self.engine.needs_interior = original.engine.needs_interior;
         self.recorder.detail = original.recorder.detail;
         self.meter.clone_from(&original.meter);
-        self.reset()
+        self.reset_with(original.engine.run.values.clone())
     }
 }
 

@@ -6,8 +6,9 @@ use std::ops::Index;
 use super::outcome::Outcome;
 use super::recorder::Recorder;
 use crate::error::{Error, Result};
-use crate::events::{Fired, Motion};
+use crate::events::Run;
 use crate::model::{Direction, EventId, EventKey, Names, ParamKey, StateKey, known};
+use crate::record::FiringEntry;
 
 /// What [`next_event`](crate::Integrator::next_event) came to.
 #[derive(Debug)]
@@ -23,85 +24,86 @@ pub enum Next<'a> {
 /// Index it by a state for the value now: `hit[x]`. Reading by a key that the system does not have panics, like an
 /// index out of range. An edit that cannot be made is left out, and fails the run when it goes on.
 pub struct Hit<'a> {
-    pub(super) fired: Fired,
-    pub(super) motion: &'a mut Motion,
+    pub(super) entry: FiringEntry,
+    pub(super) run: &'a mut Run,
+    pub(super) before: &'a [f64],
     pub(super) names: &'a Names,
     pub(super) recorder: &'a mut Recorder,
-    pub(super) verdict: &'a mut Option<Result<EventId>>,
+    pub(super) pending_end: &'a mut Option<Result<EventId>>,
 }
 
 impl Hit<'_> {
     /// The event or surface.
     pub fn event(&self) -> EventId {
-        self.names.event_id(self.fired.event)
+        self.names.event_id(self.entry.event)
     }
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.names.events[self.fired.event]
+        &self.names.events[self.entry.event]
     }
 
     /// Whether it is this one.
     #[track_caller]
     pub fn is(&self, event: impl EventKey) -> bool {
-        known(event.event_index(self.names)) == self.fired.event
+        known(event.event_index(self.names)) == self.entry.event
     }
 
     /// The time.
     pub fn time(&self) -> f64 {
-        self.motion.time()
+        self.entry.time
     }
 
     /// The way the event function crossed zero. A timer has none.
     pub fn direction(&self) -> Option<Direction> {
-        self.fired.direction
+        self.entry.direction
     }
 
     /// The state now.
     pub fn state(&self) -> &[f64] {
-        self.motion.state()
+        self.run.values.state()
     }
 
     /// A state as it was just before the event.
     #[track_caller]
     pub fn before(&self, state: impl StateKey) -> f64 {
-        self.motion.before[known(state.state_index(self.names))]
+        self.before[known(state.state_index(self.names))]
     }
 
     /// The value of a param.
     #[track_caller]
     pub fn param(&self, param: impl ParamKey) -> f64 {
-        self.motion.progress.values[self.motion.param_slot(known(param.param_index(self.names)))]
+        self.run.values.params()[known(param.param_index(self.names))]
     }
 
     /// Changes a state. As with an event's own assignment, the jump fires nothing.
     pub fn set(&mut self, state: impl StateKey, value: f64) {
-        let edit = self.motion.set_state(self.names, state, value);
+        let edit = set_state(self.run, self.names, state, value);
         self.note(edit);
     }
 
     /// Changes every state, in order: `hit.set_state(vector.as_slice())`.
     pub fn set_state(&mut self, state: &[f64]) {
-        let edit = self.motion.set_whole_state(self.names, state);
+        let edit = set_whole_state(self.run, self.names, state);
         self.note(edit);
     }
 
     /// Changes a param.
     pub fn set_param(&mut self, param: impl ParamKey, value: f64) {
-        let edit = self.motion.set_param(self.names, param, value);
+        let edit = set_param(self.run, self.names, param, value);
         self.note(edit);
     }
 
     /// Ends the run here, with [`Outcome::Stopped`]. Other events of this instant fire when it is resumed.
     pub fn stop(&mut self) {
         let event = self.event();
-        self.verdict.get_or_insert(Ok(event));
+        self.pending_end.get_or_insert(Ok(event));
     }
 
     fn note(&mut self, edit: Result<()>) {
         match edit {
-            Ok(()) => self.recorder.amend(self.motion),
-            Err(error) => *self.verdict = Some(Err(error.at(self.time()))),
+            Ok(()) => self.recorder.amend(self.run),
+            Err(error) => *self.pending_end = Some(Err(error.at(self.time()))),
         }
     }
 }
@@ -121,25 +123,23 @@ impl fmt::Debug for Hit<'_> {
     }
 }
 
-/// Edits by the user, checked before they are made.
-impl Motion {
-    pub(super) fn set_state(&mut self, names: &Names, state: impl StateKey, value: f64) -> Result<()> {
-        let index = state.state_index(names)?;
-        Names::check_finite("the state", &names.states[index..], &[value]).map(|()| self.assign(index, value))
-    }
+// Edits by the user, checked before they are made.
 
-    pub(super) fn set_whole_state(&mut self, names: &Names, state: &[f64]) -> Result<()> {
-        if state.len() != self.state_count {
-            return Err(Error::invalid(format!("{} values were given for {} states", state.len(), self.state_count)));
-        }
-        Names::check_finite("the state", &names.states, state)?;
-        state.iter().enumerate().for_each(|(index, &value)| self.assign(index, value));
-        Ok(())
-    }
+pub(super) fn set_state(run: &mut Run, names: &Names, state: impl StateKey, value: f64) -> Result<()> {
+    let index = state.state_index(names)?;
+    Names::check_finite("the state", &names.states[index..], &[value]).map(|()| run.set_state(index, value))
+}
 
-    pub(super) fn set_param(&mut self, names: &Names, param: impl ParamKey, value: f64) -> Result<()> {
-        let index = param.param_index(names)?;
-        Names::check_finite("the param", &names.params[index..], &[value])
-            .map(|()| self.assign(self.param_slot(index), value))
+pub(super) fn set_whole_state(run: &mut Run, names: &Names, state: &[f64]) -> Result<()> {
+    if state.len() != names.states.len() {
+        return Err(Error::invalid(format!("{} values were given for {} states", state.len(), names.states.len())));
     }
+    Names::check_finite("the state", &names.states, state)?;
+    state.iter().enumerate().for_each(|(index, &value)| run.set_state(index, value));
+    Ok(())
+}
+
+pub(super) fn set_param(run: &mut Run, names: &Names, param: impl ParamKey, value: f64) -> Result<()> {
+    let index = param.param_index(names)?;
+    Names::check_finite("the param", &names.params[index..], &[value]).map(|()| run.set_param(index, value))
 }

@@ -4,16 +4,19 @@ use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
 
-use super::hit::{Hit, Next};
-use super::meter::Meter;
+use super::description::Description;
+use super::driver::{Driven, Meter, Pause, Work, drive};
+use super::hit::{self, Hit, Next};
+use super::monitor::{ProgressMonitor, stiffness};
 use super::observer::{CallbackResult, Observer, OnHit, Step};
 use super::outcome::{Outcome, Zeno};
 use super::recorder::{Detail, Recorder};
-use crate::error::Result;
-use crate::events::{Advance, Dynamics, Engine, Fired};
+use crate::error::{Error, Result};
+use crate::events::{Advance, Engine, Fired, System};
 use crate::hybrid::Compiled;
-use crate::model::{Budget, EventId, EventKey, Model, ParamKey, Settings, StateKey, known};
+use crate::model::{Budget, EventId, EventKey, Model, ParamKey, Settings, StateKey, Values, known};
 use crate::record::{Change, EventLog, Trajectory};
+use crate::step::Quantity;
 
 impl Model {
     /// Checks the model and makes an integrator for it, with the default settings.
@@ -38,8 +41,9 @@ pub struct Integrator<D = Compiled> {
     pub(super) engine: Engine<D>,
     pub(super) recorder: Recorder,
     pub(super) meter: Meter,
+    pub(super) monitor: ProgressMonitor,
     /// A stop or a failed edit at the latest hit, which ends the run as soon as it goes on.
-    pub(super) verdict: Option<Result<EventId>>,
+    pub(super) pending_end: Option<Result<EventId>>,
 }
 
 /// A kind of system that an [`Integrator`] runs: a compiled model, or closures. With it, one function serves them all.
@@ -52,24 +56,25 @@ pub struct Integrator<D = Compiled> {
 ///     Ok(integrator.state())
 /// }
 /// ```
-#[expect(private_bounds, reason = "the supertrait seals it, and its methods stay private")]
-pub trait Integrable: Dynamics {}
+#[expect(private_bounds, reason = "the supertraits seal it, and their methods stay private")]
+pub trait Integrable: System + Description {}
 
-impl<D: Dynamics> Integrable for D {}
-
-enum Pause {
-    Fired(Fired),
-    Ended(Outcome),
-}
+impl<D: System + Description> Integrable for D {}
 
 impl<D: Integrable> Integrator<D> {
-    pub(crate) fn new(dynamics: D) -> Result<Self> {
-        let recorder = Recorder::new(Arc::clone(dynamics.names()));
-        Ok(Self { engine: Engine::new(dynamics)?, recorder, meter: Meter::default(), verdict: None })
+    pub(crate) fn new(system: D) -> Result<Self> {
+        let (values, start_time) = (system.blank_values(), system.settings().start_time);
+        Ok(Self {
+            recorder: Recorder::new(Arc::clone(system.names())),
+            engine: Engine::new(system, values, start_time)?,
+            meter: Meter::default(),
+            monitor: ProgressMonitor::default(),
+            pending_end: None,
+        })
     }
 
-    pub(crate) fn dynamics(&self) -> &D {
-        &self.engine.dynamics
+    pub(crate) fn compiled(&self) -> &D {
+        &self.engine.system
     }
 
     /// Runs to a time, earlier or later than now, unless an event stops it first.
@@ -107,12 +112,12 @@ impl<D: Integrable> Integrator<D> {
     /// Like [`run`](Self::run), with hooks for each hit, each switch or change of contact, and each step.
     pub fn run_observed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Outcome> {
         // A stop at a hit that was pulled has been seen already.
-        self.verdict.take().transpose()?;
+        self.pending_end.take().transpose()?;
         loop {
             match self.proceed(until, observer)? {
                 Pause::Ended(outcome) => return Ok(outcome),
                 Pause::Fired(fired) => observer.hit(&mut self.hit(fired)).map_err(|error| {
-                    self.verdict = None;
+                    self.pending_end = None;
                     error.at(self.time())
                 })?,
             }
@@ -142,72 +147,78 @@ impl<D: Integrable> Integrator<D> {
         })
     }
 
-    fn proceed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Pause> {
-        if let Some(verdict) = self.verdict.take() {
-            return verdict.map(|event| Pause::Ended(Outcome::Stopped(event)));
+    fn proceed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Pause<Fired>> {
+        if let Some(end) = self.pending_end.take() {
+            return end.map(|event| Pause::Ended(Outcome::Stopped(event)));
         }
         if self.engine.aim(until)? {
-            self.recorder.restart_motion(&self.engine.motion);
+            self.recorder.restart_motion(&self.engine.run);
         }
-        loop {
-            self.meter.check(&mut self.engine, until)?;
-            let advance = self.engine.advance(until)?;
-            let (motion, names) = (&self.engine.motion, &**self.engine.dynamics.names());
-            match advance {
-                Advance::Moved { from_offset, from_time } => {
-                    self.recorder.moved(motion, from_offset, from_time);
-                    let mut step = Step { motion, names, start_time: from_time, is_interrupted: false };
-                    observer.step(&mut step).map_err(|error| error.at(motion.time()))?;
-                    if step.is_interrupted || self.engine.dynamics.interrupts(&motion.progress.values) {
-                        return Ok(Pause::Ended(Outcome::Interrupted));
-                    }
-                }
-                Advance::Changed(change) => {
-                    self.recorder.changed(change);
-                    observer
-                        .change(Change::new(change, names), motion.state())
-                        .map_err(|error| error.at(motion.time()))?;
-                }
-                Advance::Fired(fired) => {
-                    self.recorder.fired(motion, fired);
-                    self.meter.events += 1;
-                    self.verdict = fired.stops.then(|| Ok(names.event_id(fired.event)));
-                    return Ok(Pause::Fired(fired));
-                }
-                Advance::Reached => return Ok(Pause::Ended(Outcome::Finished)),
-                Advance::Zeno => {
-                    let names =
-                        motion.progress.zeno.iter().map(|&watch| self.engine.dynamics.watch_name(watch).to_owned());
-                    return Ok(Pause::Ended(Outcome::Zeno(Zeno { names: names.collect() })));
-                }
+        drive(self, until, |integrator| integrator.tick(until, observer))
+    }
+
+    /// Has the engine do one thing, and records and reports it.
+    #[inline]
+    fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
+        self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
+        let advance = self.engine.advance(until)?;
+        let Engine { system, run, before, .. } = &mut self.engine;
+        let (names, now) = (&**system.names(), |error: Error| error.at(run.time.rounded()));
+        Ok(match advance {
+            Advance::Moved { from_offset, from_time } => {
+                self.recorder.moved(run, from_offset, from_time);
+                let mut step = Step { values: &run.values, names, start_time: from_time, is_interrupted: false };
+                observer.step(&mut step).map_err(now)?;
+                (step.is_interrupted || system.interrupts(&run.values)).then(|| Pause::Ended(Outcome::Interrupted))
             }
-        }
+            Advance::Changed(change) => {
+                self.recorder.changed(change);
+                observer.change(Change::new(change, names), run.values.state()).map_err(now)?;
+                None
+            }
+            Advance::Fired(fired) => {
+                self.recorder.fired(run, before, fired);
+                self.monitor.work += 1;
+                self.pending_end = fired.stops.then(|| Ok(names.event_id(fired.event)));
+                Some(Pause::Fired(fired))
+            }
+            Advance::Reached => Some(Pause::Ended(Outcome::Finished)),
+            Advance::Zeno => {
+                let names = run.zeno.iter().map(|&watch| system.name(Quantity::Watch(watch)).to_owned());
+                Some(Pause::Ended(Outcome::Zeno(Zeno { names: names.collect() })))
+            }
+        })
     }
 
     fn hit(&mut self, fired: Fired) -> Hit<'_> {
-        let Engine { motion, dynamics, .. } = &mut self.engine;
-        Hit { fired, motion, names: dynamics.names(), recorder: &mut self.recorder, verdict: &mut self.verdict }
+        let Self { engine: Engine { system, run, before, .. }, recorder, pending_end, .. } = self;
+        Hit { entry: fired.entry(run.time.rounded()), run, before, names: system.names(), recorder, pending_end }
     }
 
     /// Goes back to the start. The params stay as they are, and the initial values are computed from them again.
     /// What was recorded is cleared, and the budget is renewed.
     pub fn reset(&mut self) -> Result<()> {
-        self.engine.reset()?;
+        self.reset_with(self.engine.run.values.clone())
+    }
+
+    /// The same with the params among some values.
+    pub(super) fn reset_with(&mut self, values: Values) -> Result<()> {
+        self.engine.reset(values, self.engine.system.settings().start_time)?;
         self.begin_anew();
         Ok(())
     }
 
     /// Clears what belonged to the run before a reset or a restore.
     pub(super) fn begin_anew(&mut self) {
-        (self.meter, self.verdict) = (self.meter.renewed(self.steps()), None);
-        self.recorder.restart(&self.engine.motion);
+        self.set_budget(self.meter.budget);
+        (self.monitor, self.pending_end) = (ProgressMonitor::default(), None);
+        self.recorder.restart(&self.engine.run);
         self.capture_functions();
     }
 
     fn capture_functions(&mut self) {
         if self.recorder.detail == Detail::Motion {
-            self.recorder.trajectory.functions =
-                self.engine.dynamics.event_functions(&self.engine.motion.progress.values);
+            self.recorder.trajectory.functions = self.engine.system.event_functions(&self.engine.run.values);
         }
     }
 
@@ -222,7 +233,7 @@ impl<D: Integrable> Integrator<D> {
         self.record_events();
         if self.recorder.detail < Detail::Motion {
             (self.recorder.detail, self.engine.needs_interior) = (Detail::Motion, true);
-            self.recorder.restart_motion(&self.engine.motion);
+            self.recorder.restart_motion(&self.engine.run);
             self.capture_functions();
         }
     }
@@ -230,7 +241,7 @@ impl<D: Integrable> Integrator<D> {
     /// Keeps the [`log`](Self::log) from now on, which takes far less memory than a trajectory.
     pub fn record_events(&mut self) {
         if self.recorder.detail < Detail::Events {
-            (self.recorder.detail, self.recorder.trajectory.log.is_kept) = (Detail::Events, true);
+            (self.recorder.detail, self.recorder.trajectory.log.firings.is_kept) = (Detail::Events, true);
         }
     }
 
@@ -246,29 +257,29 @@ impl<D: Integrable> Integrator<D> {
 
     /// The current time.
     pub fn time(&self) -> f64 {
-        self.engine.motion.time()
+        self.engine.run.time.rounded()
     }
 
     /// The current state, in the order of declaration.
     pub fn state(&self) -> &[f64] {
-        self.engine.motion.state()
+        self.engine.run.values.state()
     }
 
     /// The names of the states, in the same order.
     pub fn state_names(&self) -> &[String] {
-        &self.engine.dynamics.names().states
+        &self.engine.system.names().states
     }
 
     /// Changes a state. The jump fires no event.
     pub fn set(&mut self, state: impl StateKey, value: f64) -> Result<()> {
-        self.engine.motion.set_state(self.engine.dynamics.names(), state, value)?;
+        hit::set_state(&mut self.engine.run, self.engine.system.names(), state, value)?;
         self.note_edit();
         Ok(())
     }
 
     /// Changes every state, in order.
     pub fn set_state(&mut self, state: &[f64]) -> Result<()> {
-        self.engine.motion.set_whole_state(self.engine.dynamics.names(), state)?;
+        hit::set_whole_state(&mut self.engine.run, self.engine.system.names(), state)?;
         self.note_edit();
         Ok(())
     }
@@ -276,22 +287,21 @@ impl<D: Integrable> Integrator<D> {
     /// Before the first step, an edit replaces the start of the trajectory instead of being a jump in it.
     fn note_edit(&mut self) {
         match self.steps() {
-            0 => self.recorder.restart_motion(&self.engine.motion),
-            _ => self.recorder.jumped(&self.engine.motion),
+            0 => self.recorder.restart_motion(&self.engine.run),
+            _ => self.recorder.jumped(&self.engine.run),
         }
     }
 
     /// The value of a param.
     #[track_caller]
     pub fn param(&self, param: impl ParamKey) -> f64 {
-        let motion = &self.engine.motion;
-        motion.progress.values[motion.param_slot(known(param.param_index(self.engine.dynamics.names())))]
+        self.engine.run.values.params()[known(param.param_index(self.engine.system.names()))]
     }
 
     /// Changes a param, without compiling again. Initial values that depend on it follow at the next
     /// [`reset`](Self::reset).
     pub fn set_param(&mut self, param: impl ParamKey, value: f64) -> Result<()> {
-        self.engine.motion.set_param(self.engine.dynamics.names(), param, value)?;
+        hit::set_param(&mut self.engine.run, self.engine.system.names(), param, value)?;
         self.capture_functions();
         Ok(())
     }
@@ -299,25 +309,25 @@ impl<D: Integrable> Integrator<D> {
     /// How often an event has fired, or a surface has been struck, since the start.
     #[track_caller]
     pub fn count(&self, event: impl EventKey) -> u64 {
-        self.engine.motion.progress.counts[known(event.event_index(self.engine.dynamics.names()))]
+        self.engine.run.counts[known(event.event_index(self.engine.system.names()))]
     }
 
     /// Every event and surface, in the order added.
     pub fn events(&self) -> impl ExactSizeIterator<Item = EventId> {
-        let names = self.engine.dynamics.names();
+        let names = self.engine.system.names();
         (0..names.events.len()).map(|index| names.event_id(index))
     }
 
     /// The name of an event or surface.
     #[track_caller]
     pub fn event_name(&self, event: EventId) -> &str {
-        let names = self.engine.dynamics.names();
+        let names = self.engine.system.names();
         &names.events[known(event.event_index(names))]
     }
 
     /// The number of steps since the start.
     pub fn steps(&self) -> u64 {
-        self.engine.motion.progress.steps
+        self.engine.run.steps
     }
 
     /// An outcome in words, with the name of the event that stopped the run.
@@ -330,12 +340,27 @@ impl<D: Integrable> Integrator<D> {
     }
 }
 
+impl<D: Integrable> Driven for Integrator<D> {
+    fn meter(&mut self) -> &mut Meter {
+        &mut self.meter
+    }
+
+    fn work(&self) -> Work {
+        let (run, time) = (&self.engine.run, self.time());
+        Work { time, steps: run.steps, needs_step: run.is_at_end_of_step(), is_busy: !run.impacts.closed.is_empty() }
+    }
+
+    fn hindrance(&mut self) -> Option<String> {
+        stiffness(&mut self.engine)
+    }
+}
+
 impl<D: Integrable, K: StateKey> Index<K> for Integrator<D> {
     type Output = f64;
 
     #[track_caller]
     fn index(&self, state: K) -> &f64 {
-        &self.state()[known(state.state_index(self.engine.dynamics.names()))]
+        &self.state()[known(state.state_index(self.engine.system.names()))]
     }
 }
 

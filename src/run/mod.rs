@@ -1,16 +1,19 @@
 //! Running a system: the integrator, what it shows to callbacks, and how a run ends.
 
 mod checkpoint;
+mod description;
+mod driver;
 mod ensemble;
 mod hit;
 mod integrator;
-mod meter;
+mod monitor;
 mod observer;
 mod outcome;
-mod outlook;
 mod recorder;
 
 pub use checkpoint::Checkpoint;
+pub(crate) use description::{Catalogue, Description};
+pub(crate) use driver::{Driven, Meter, Pause, Work, drive};
 pub use hit::{Hit, Next};
 pub use integrator::{Integrable, Integrator};
 pub use observer::{CallbackResult, Observer, Step};

@@ -6,8 +6,7 @@ use std::ops::Index;
 
 use super::hit::Hit;
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::Motion;
-use crate::model::{Names, StateKey, known};
+use crate::model::{Names, StateKey, Values, known};
 use crate::record::Change;
 
 /// What a callback may return: nothing, or a `Result` whose error ends the run.
@@ -75,7 +74,7 @@ impl<R: CallbackResult, F: FnMut(&mut Hit<'_>) -> R> Observer for OnHit<F> {
 
 /// A stretch of smooth motion that has just ended. Index it by a state for the value at its end.
 pub struct Step<'a> {
-    pub(super) motion: &'a Motion,
+    pub(super) values: &'a Values,
     pub(super) names: &'a Names,
     pub(super) start_time: f64,
     pub(super) is_interrupted: bool,
@@ -89,12 +88,12 @@ impl Step<'_> {
 
     /// The time at which it ended.
     pub fn time(&self) -> f64 {
-        self.motion.time()
+        self.values.time()
     }
 
     /// The state at its end.
     pub fn state(&self) -> &[f64] {
-        self.motion.state()
+        self.values.state()
     }
 
     /// Ends the run here, with [`Outcome::Interrupted`](crate::Outcome::Interrupted).

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::events::{Fired, Motion};
+use crate::events::{Fired, Run};
 use crate::model::Names;
-use crate::record::{ChangeEntry, FiringEntry, Piece, Trajectory};
+use crate::record::{ChangeEntry, Piece, Trajectory};
 
 /// How much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -26,63 +26,62 @@ impl Recorder {
     }
 
     /// Forgets everything, and begins again from where the run is.
-    pub fn restart(&mut self, motion: &Motion) {
+    pub fn restart(&mut self, run: &Run) {
         self.trajectory.log.clear();
-        self.restart_motion(motion);
+        self.restart_motion(run);
     }
 
-    pub fn restart_motion(&mut self, motion: &Motion) {
+    pub fn restart_motion(&mut self, run: &Run) {
         self.trajectory.pieces_mut().clear();
-        self.jumped(motion);
+        self.jumped(run);
     }
 
     #[inline]
-    pub fn moved(&mut self, motion: &Motion, from_offset: f64, from_time: f64) {
+    pub fn moved(&mut self, run: &Run, from_offset: f64, from_time: f64) {
         if self.detail == Detail::Motion {
-            self.add_piece(motion, from_offset, from_time);
+            self.add_piece(run, from_offset, from_time);
         }
     }
 
-    fn add_piece(&mut self, motion: &Motion, from_offset: f64, from_time: f64) {
-        let Some(course) = motion.progress.course else { return };
-        let (segment, pieces) = (&motion.segment, self.trajectory.pieces_mut());
+    fn add_piece(&mut self, run: &Run, from_offset: f64, from_time: f64) {
+        let Some(open) = run.open else { return };
+        let (segment, pieces) = (run.segment(), self.trajectory.pieces_mut());
         drop_trailing_point(pieces);
         let terms = segment.layout.states.iter().map(|bundle| bundle.degree + 1).max().unwrap_or(1);
-        let mut coefficients = vec![0.0; terms * motion.state_count];
-        coefficients.chunks_mut(terms).zip(motion.state()).for_each(|(polynomial, &value)| polynomial[0] = value);
+        let mut coefficients = vec![0.0; terms * run.values.state().len()];
+        coefficients.chunks_mut(terms).zip(run.values.state()).for_each(|(polynomial, &value)| polynomial[0] = value);
         for bundle in &segment.layout.states {
             for (lane, state) in bundle.lanes() {
                 let polynomial = coefficients[state * terms..].iter_mut();
                 polynomial.zip(bundle.rows(&segment.rows)).for_each(|(coefficient, row)| *coefficient = row.0[lane]);
             }
         }
-        let (span, times) = ([from_offset, course.offset], [from_time, motion.time()]);
-        pieces.push(Piece { origin: course.origin, scale: segment.scale, span, times, coefficients, terms });
+        let (span, times) = ([from_offset, open.offset], [from_time, run.time.rounded()]);
+        pieces.push(Piece { origin: open.origin, scale: segment.scale, span, times, coefficients, terms });
     }
 
     /// Ends the trajectory with the state as it is now, which the next piece then takes over.
-    pub fn jumped(&mut self, motion: &Motion) {
+    pub fn jumped(&mut self, run: &Run) {
         if self.detail == Detail::Motion {
             let pieces = self.trajectory.pieces_mut();
             drop_trailing_point(pieces);
-            pieces.push(Piece::point(motion.progress.time, motion.state()));
+            pieces.push(Piece::point(run.time, run.values.state()));
         }
     }
 
     #[inline]
-    pub fn fired(&mut self, motion: &Motion, fired: Fired) {
+    pub fn fired(&mut self, run: &Run, before: &[f64], fired: Fired) {
         if self.detail >= Detail::Events {
-            let entry = FiringEntry { event: fired.event, time: motion.time(), direction: fired.direction };
-            self.trajectory.log.push(entry, &motion.before, motion.state());
-            self.jumped(motion);
+            self.trajectory.log.push(fired.entry(run.time.rounded()), before, run.values.state());
+            self.jumped(run);
         }
     }
 
     /// Takes in a callback's edit to the latest firing.
-    pub fn amend(&mut self, motion: &Motion) {
+    pub fn amend(&mut self, run: &Run) {
         if self.detail >= Detail::Events {
-            self.trajectory.log.amend(motion.state());
-            self.jumped(motion);
+            self.trajectory.log.amend(run.values.state());
+            self.jumped(run);
         }
     }
 

@@ -1,7 +1,5 @@
 //! What every method has in common.
 
-use serde::{Deserialize, Serialize};
-
 use super::stall::Stall;
 use crate::numeric::{Segment, Time};
 
@@ -65,7 +63,7 @@ impl Start<'_> {
 }
 
 /// All that a method remembers from one step to the next. Lengths are durations, without a sign.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct StepHistory {
     /// The length of the last step proposed; 0 before the first.
     pub(crate) proposed: f64,
@@ -80,7 +78,6 @@ pub(crate) struct StepHistory {
     /// How many checks in a row found that stability does, and not accuracy.
     pub(crate) stiff_checks: u32,
     /// How many steps in a row the chosen method could not take, so that its fallback took them.
-    #[serde(default)]
     pub(crate) fallback_steps: u32,
 }
 

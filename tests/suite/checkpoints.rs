@@ -167,7 +167,7 @@ fn a_truncated_newer_or_foreign_file_is_refused() {
     for length in (0..text.trim_end().len()).step_by(7) {
         assert_refused(load(&text[..length]), "is truncated");
     }
-    assert_refused(load(&text.replace("\"version\":1", "\"version\":2")), "version 2, newer than version 1");
+    assert_refused(load(&text.replace("\"version\":1", "\"version\":3")), "version 3, newer than version 2");
     assert_refused(load(&text.replace("\"sides\"", "\"slides\"")), "missing field `sides`");
     assert_refused(Checkpoint::load(sample("formats/log-v1.json")), "holds a carom event log");
     assert_eq!(Checkpoint::load(folder.path().join("none.json")).unwrap_err().kind(), ErrorKind::Io);

@@ -1,213 +1,262 @@
 //! Follows one watch through a segment, from one monotone piece to the next.
 
-use super::{Approach, Band, LOOK_AHEAD, Mark};
-use crate::events::dynamics::{Role, Watch};
-use crate::events::motion::Jump;
-use crate::events::side::{Side, Stance};
+use super::band::Band;
+use super::tangency::{LocalError, Remedy, remedy};
+use crate::events::side::{Side, SignState};
+use crate::events::state::Jump;
+use crate::events::watch::{Approach, Crossing, Role, Watch};
 use crate::numeric::polynomial::{self, MAX_TERMS, Point};
-use crate::numeric::{Cpu, for_each_monotone_piece};
+use crate::numeric::{Cpu, SPEED_RESOLUTION, for_each_monotone_piece};
 
-const ROOT_PRECISION: f64 = 1e-9;
+/// The search runs this share past the end of a step, to see whether a function that arrives on zero goes through.
+/// The polynomial's error there is at most twice that at the end.
+pub(super) const LOOK_AHEAD: f64 = 1.0 / 64.0;
 
-/// A crossing that never left the band has no sharp place. This share of its offset lets twins share an instant.
-const IN_BAND_UNCERTAINTY: f64 = 1e-9;
+/// A relative distance that is far above rounding and whose square is below it. Newton's method stops at a step this
+/// small, and crossings that have no sharp place share an instant within it.
+const COARSE: f64 = 1e-9;
 
-/// An excursion within this many widths of the band is shallow.
+/// An excursion within this many widths of the band gets a second look, since the band may be off by that much.
 const SHALLOW: f64 = 1e5;
 
-/// A root is flat if rounding can move it by this share of its offset.
-const FLAT: f64 = 1e-11;
+/// So does a root that rounding can move by this share of its offset, which is `SHALLOW` times the usual.
+const FLAT: f64 = SHALLOW * 0.5 * f64::EPSILON;
+
+/// A slope is rounding error unless it is this large beside the terms that it is the sum of.
+const SLOPE_RESOLUTION: f64 = 1024.0 * f64::EPSILON;
 
 /// A late crossing of an exact zero is past it by this share, where `sin(t) / t` has a series that does not underflow.
 const LEAST_DELAY: f64 = 1e-80;
 
-pub(super) struct Walk<'a> {
+/// A place where a watch's sign state changes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mark {
+    pub offset: f64,
     pub watch: usize,
-    pub description: Watch,
-    pub coefficients: &'a [f64],
-    pub band: Band,
-    pub widest: f64,
-    pub scale: f64,
-    pub cpu: Cpu,
-    pub stance: Stance,
-    pub marks: &'a mut Vec<Mark>,
-    /// Just past the first crossing that ends the step.
-    pub ends_at: Option<f64>,
-    /// The first place at which it only just reaches zero, or goes through flat.
-    pub delicate_at: Option<f64>,
+    pub state: SignState,
+    /// None where nothing fires.
+    pub approach: Option<Approach>,
+    /// How far rounding could move the offset.
+    pub uncertainty: f64,
+    /// The function's rate in time at a crossing, or 0 if it only grazes.
+    pub rate: f64,
+    /// Keeps one watch's marks in order where their offsets tie.
+    pub(super) sequence: usize,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(
-        description: Watch,
-        coefficients: &'a [f64],
-        band: Band,
-        stance: Stance,
-        marks: &'a mut Vec<Mark>,
-    ) -> Self {
-        let (widest, ends_at, delicate_at) = (f64::INFINITY, None, None);
-        Self {
-            watch: 0,
-            description,
-            coefficients,
-            band,
-            widest,
-            scale: 1.0,
-            cpu: Cpu::Portable,
-            stance,
-            marks,
-            ends_at,
-            delicate_at,
+impl Mark {
+    pub fn crossing(&self) -> Option<Crossing> {
+        Some(Crossing { watch: self.watch, sign: self.state.sign, approach: self.approach? })
+    }
+}
+
+/// One watch as a polynomial in the offset, from 0 to `end`.
+#[derive(Clone, Copy)]
+pub(super) struct Curve<'a> {
+    pub index: usize,
+    pub watch: Watch,
+    pub coefficients: &'a [f64],
+    pub band: Band,
+    pub end: f64,
+    /// Time for each unit of offset.
+    pub scale: f64,
+    pub cpu: Cpu,
+}
+
+pub(super) struct Walked {
+    pub band: Band,
+    /// The width of the band at the end. It settles the side of most points without a sum of their own.
+    pub widest: f64,
+    /// Where the step should end: just past the first crossing that changes the motion, or short of a near tangency.
+    pub ends_at: Option<f64>,
+}
+
+/// Appends the marks of a watch. None if its polynomial is not finite. `error_at` serves the second look.
+#[inline]
+pub(super) fn search(
+    mut curve: Curve<'_>,
+    side: &Side,
+    jump: Jump,
+    marks: &mut Vec<Mark>,
+    error_at: impl FnOnce(f64) -> Option<LocalError>,
+) -> Option<Walked> {
+    let first_mark = marks.len();
+    let (mut walked, tangency) = Walk::through(curve, side, jump, marks)?;
+    match tangency.and_then(|offset| remedy(curve.coefficients, curve.band, offset, error_at(offset)?)) {
+        // A change of mode that is made in error is undone at once, so only other crossings need the wider band.
+        Some(Remedy::Widen(extra)) if !curve.watch.role.changes_mode() => {
+            marks.truncate(first_mark);
+            curve.band.at_start += extra;
+            walked = Walk::through(curve, side, jump, marks)?.0;
         }
+        Some(Remedy::EndAt(end)) => {
+            marks.retain(|mark| mark.watch != curve.index || mark.offset <= end);
+            walked.ends_at = Some(end);
+        }
+        _ => {}
+    }
+    Some(walked)
+}
+
+struct Walk<'a> {
+    curve: Curve<'a>,
+    slopes: &'a [f64],
+    widest: f64,
+    state: SignState,
+    marks: &'a mut Vec<Mark>,
+    ends_at: Option<f64>,
+    /// The first place at which the watch only just reaches zero, or goes through flat.
+    tangency: Option<f64>,
+}
+
+impl Walk<'_> {
+    fn through(curve: Curve<'_>, side: &Side, jump: Jump, marks: &mut Vec<Mark>) -> Option<(Walked, Option<f64>)> {
+        let (Curve { coefficients, band, end, cpu, .. }, mut buffer) = (curve, [0.0; MAX_TERMS]);
+        let widest = Some(band.width(coefficients, end)).filter(|width| width.is_finite())?;
+        let slopes = polynomial::derivative(coefficients, &mut buffer);
+        let mut walk = Walk { curve, slopes, widest, state: side.state, marks, ends_at: None, tangency: None };
+        let mut from = Point { x: 0.0, value: coefficients[0] };
+        walk.begin(from, side, jump);
+        for_each_monotone_piece(slopes, end, cpu, |x| {
+            if walk.ends_at.is_none() {
+                let to = Point { x, value: polynomial::value(coefficients, x) };
+                walk.follow(std::mem::replace(&mut from, to), to);
+            }
+        });
+        Some((Walked { band, widest, ends_at: walk.ends_at }, walk.tangency))
     }
 
-    fn is_event(&self) -> bool {
-        matches!(self.description.role, Role::Event(..))
+    fn width(&self, offset: f64) -> f64 {
+        self.curve.band.width(self.curve.coefficients, offset)
     }
 
     fn wants(&self, sign: i8) -> bool {
-        self.description.role.wants(sign, self.scale)
+        self.curve.watch.role.wants(sign, self.curve.scale)
     }
 
     /// The side of a point, or 0 within the band.
     fn side_at(&self, point: Point) -> i8 {
-        let width = if point.value.abs() > self.widest { 0.0 } else { self.band.width(self.coefficients, point.x) };
+        let width = if point.value.abs() > self.widest { 0.0 } else { self.width(point.x) };
         i8::from(point.value > width) - i8::from(point.value < -width)
     }
 
-    fn mark(&mut self, offset: f64, stance: Stance, approach: Option<Approach>, uncertainty: f64, rate: f64) {
-        self.stance = stance;
-        let (watch, sequence) = (self.watch, self.marks.len());
-        self.marks.push(Mark { offset, watch, stance, approach, uncertainty, rate, sequence });
-        if approach.is_some() && self.description.ends_step {
+    fn mark(&mut self, offset: f64, state: SignState, approach: Option<Approach>, uncertainty: f64, rate: f64) {
+        let (watch, sequence) = (self.curve.index, self.marks.len());
+        self.state = state;
+        self.marks.push(Mark { offset, watch, state, approach, uncertainty, rate, sequence });
+        if approach.is_some() && self.curve.watch.ends_step {
             self.ends_at = self.ends_at.or(Some(offset * (1.0 + LOOK_AHEAD) + 4.0 * uncertainty));
         }
     }
 
-    fn come_clear(&mut self, offset: f64, sign: i8, approach: Option<Approach>) {
-        self.mark(offset, Stance { sign, is_clear: true, is_rebounding: false }, approach, 0.0, 0.0);
-    }
-
     /// Deals with what a jump has done to the watch.
-    pub fn begin(&mut self, side: &Side, jump: Jump) {
-        let (sign, stance) = (self.side_at(Point { x: 0.0, value: self.coefficients[0] }), self.stance);
-        if sign == 0 {
-            if jump == Jump::Set && !side.is_near_zero() {
-                let sign = if self.is_event() { 0 } else { stance.sign };
-                self.mark(0.0, Stance { sign, is_clear: false, is_rebounding: false }, None, 0.0, 0.0);
-            } else if jump == Jump::Set && self.is_event() && !stance.is_clear && self.has_reversed(side.arrival_rate) {
-                self.mark(0.0, Stance { is_rebounding: true, ..stance }, None, 0.0, 0.0);
+    fn begin(&mut self, start: Point, side: &Side, jump: Jump) {
+        let (sign, state, is_event) = (self.side_at(start), self.state, self.curve.watch.role.is_event());
+        let (state, approach) = match sign {
+            0 if jump != Jump::Set => return,
+            0 if !side.is_near_zero() => (SignState::leaving(if is_event { 0 } else { state.sign }), None),
+            0 if is_event && !state.is_clear && self.has_reversed(side.arrival_rate) => {
+                (SignState { is_rebounding: true, ..state }, None)
             }
-        } else if sign != stance.sign {
-            let fires = self.wants(sign) && (!self.is_event() || stance.is_clear && jump != Jump::Set);
-            let approach = if jump == Jump::None { Approach::Clear } else { Approach::Jumped };
-            self.come_clear(0.0, sign, fires.then_some(approach));
-        } else if !stance.is_clear {
-            self.come_clear(0.0, sign, (stance.is_rebounding && jump == Jump::None).then_some(Approach::Sinking));
-        }
+            0 => return,
+            _ if sign != state.sign => {
+                let fires = self.wants(sign) && (!is_event || state.is_clear && jump != Jump::Set);
+                let approach = if jump == Jump::None { Approach::Clear } else { Approach::Jumped };
+                (SignState::clear(sign), fires.then_some(approach))
+            }
+            _ if state.is_clear => return,
+            _ => (SignState::clear(sign), (state.is_rebounding && jump == Jump::None).then_some(Approach::Sinking)),
+        };
+        self.mark(0.0, state, approach, 0.0, 0.0);
     }
 
-    /// Whether the function now moves against the way that it arrived, by more than rounding.
+    /// Whether the function now moves against the way that it arrived.
     fn has_reversed(&self, arrival_rate: f64) -> bool {
-        let rate = self.coefficients.get(1).map_or(0.0, |slope| slope / self.scale.abs());
-        arrival_rate != 0.0 && rate / arrival_rate < -64.0 * f64::EPSILON
-    }
-
-    pub fn go_to(&mut self, end: f64) {
-        let mut buffer = [0.0; MAX_TERMS];
-        let slopes = polynomial::derivative(self.coefficients, &mut buffer);
-        let mut from = Point { x: 0.0, value: self.coefficients[0] };
-        for_each_monotone_piece(slopes, end, self.cpu, |x| {
-            if self.ends_at.is_none() {
-                let to = Point { x, value: polynomial::value(self.coefficients, x) };
-                self.follow(slopes, from, to);
-                from = to;
-            }
-        });
+        let rate = self.slopes.first().map_or(0.0, |slope| slope / self.curve.scale.abs());
+        arrival_rate != 0.0 && rate / arrival_rate < -SPEED_RESOLUTION
     }
 
     /// Follows one monotone piece.
-    fn follow(&mut self, slopes: &[f64], from: Point, to: Point) {
-        let (sign, stance) = (self.side_at(to), self.stance);
-        let is_within = |width: f64| to.value.abs() < SHALLOW * width;
-        if stance.is_clear && is_within(self.widest) && is_within(self.band.width(self.coefficients, to.x)) {
-            self.delicate_at.get_or_insert(to.x);
+    fn follow(&mut self, from: Point, to: Point) {
+        let (sign, state) = (self.side_at(to), self.state);
+        let is_shallow = |width: f64| to.value.abs() < SHALLOW * width;
+        if state.is_clear && is_shallow(self.widest) && is_shallow(self.width(to.x)) {
+            self.tangency.get_or_insert(to.x);
         }
-        if sign == 0 || sign == stance.sign && stance.is_clear {
+        if sign == 0 || sign == state.sign && state.is_clear {
             return;
         }
-        let is_crossing = match self.is_event() && !stance.is_clear {
+        let is_crossing = match self.curve.watch.role.is_event() && !state.is_clear {
             // An event leaves zero freely, unless a rebound has died within the band and it comes through again.
-            true => stance.is_rebounding && sign == stance.sign,
-            false => sign != stance.sign,
+            true => state.is_rebounding && sign == state.sign,
+            false => sign != state.sign,
         };
         if is_crossing && self.wants(sign) {
-            self.cross(slopes, from, to, sign);
+            self.cross(from, to, sign);
         }
         if self.ends_at.is_none() {
-            self.come_clear(to.x, sign, None);
+            self.mark(to.x, SignState::clear(sign), None, 0.0, 0.0);
         }
     }
 
-    fn cross(&mut self, slopes: &[f64], from: Point, to: Point, sign: i8) {
-        let approach = match (self.stance.is_clear || self.stance.sign == 0, from.x > 0.0) {
-            (true, _) => Approach::Clear,
-            (false, true) => Approach::Sinking,
-            (false, false) if self.description.role == Role::Gap && !self.leaves_at_speed(slopes, from, to) => {
-                Approach::Sinking
-            }
-            (false, false) => Approach::Immediate,
+    fn cross(&mut self, from: Point, to: Point, sign: i8) {
+        let (Curve { coefficients, watch, scale, .. }, slopes) = (self.curve, self.slopes);
+        let approach = if self.state.is_clear || self.state.sign == 0 {
+            Approach::Clear
+        } else if from.x > 0.0 || watch.role == Role::Gap && !self.leaves_at_speed(from, to) {
+            Approach::Sinking
+        } else {
+            Approach::Immediate
         };
-        let mut offset = match self.stance.is_clear && from.value * to.value.signum() < 0.0 {
-            true => polynomial::root_between(self.coefficients, slopes, from, to, ROOT_PRECISION),
+        let mut offset = match self.state.is_clear && from.value * to.value.signum() < 0.0 {
+            true => polynomial::root_between(coefficients, slopes, from, to, COARSE),
             false => from.x,
         };
-        let (width, slope) = (self.band.width(self.coefficients, offset), polynomial::value(slopes, offset));
+        let (width, slope) = (self.width(offset), polynomial::value(slopes, offset));
         let mut spread = (approach == Approach::Clear).then(|| self.uncertainty(offset, width, slope, to.x - from.x));
-        if spread.is_some_and(|spread| spread > FLAT * offset) && self.stance.is_clear {
-            self.delicate_at.get_or_insert(offset);
+        if spread.is_some_and(|spread| spread > FLAT * offset) && self.state.is_clear {
+            self.tangency.get_or_insert(offset);
         }
-        if self.description.is_late {
-            let width = width.max(LEAST_DELAY * to.value.abs());
+        if watch.is_late {
             // Sharing an instant must not pull the crossing back to where the next branch is undefined.
-            (offset, spread) = (self.leaves_band(slopes, from, to, width), spread.map(|spread| spread / 4.0));
+            offset = self.leaves_band(from, to, width.max(LEAST_DELAY * to.value.abs()));
+            spread = spread.map(|spread| spread / 4.0);
         }
-        let uncertainty = spread.unwrap_or(IN_BAND_UNCERTAINTY * offset);
-        let is_transversal = slope.abs() > 1024.0 * f64::EPSILON * polynomial::magnitude(slopes, offset);
-        let rate = if is_transversal { slope / self.scale.abs() } else { 0.0 };
-        let stance = Stance { sign, is_clear: false, is_rebounding: false };
-        self.mark(offset, stance, Some(approach), uncertainty, rate);
+        let is_transversal = slope.abs() > SLOPE_RESOLUTION * polynomial::magnitude(slopes, offset);
+        let rate = if is_transversal { slope / scale.abs() } else { 0.0 };
+        self.mark(offset, SignState::leaving(sign), Some(approach), spread.unwrap_or(COARSE * offset), rate);
         if approach != Approach::Clear {
             // Others that sink at the same instant may take as long to show it.
             self.ends_at = self.ends_at.map(|_| to.x);
         }
     }
 
-    /// Whether a gap that starts on zero is taken out of the band by its speed, and not just by a force.
-    fn leaves_at_speed(&self, slopes: &[f64], from: Point, to: Point) -> bool {
-        let offset = self.leaves_band(slopes, from, to, self.band.width(self.coefficients, 0.0));
-        2.0 * slopes[0].abs() >= polynomial::value(slopes, offset).abs()
+    /// Whether a gap that starts on zero owes at least half of its speed at the edge of the band to its first speed.
+    fn leaves_at_speed(&self, from: Point, to: Point) -> bool {
+        let offset = self.leaves_band(from, to, self.width(0.0));
+        2.0 * self.slopes[0].abs() >= polynomial::value(self.slopes, offset).abs()
     }
 
     /// How far from a root the function stays within the band.
     fn uncertainty(&self, root: f64, width: f64, slope: f64, piece: f64) -> f64 {
         let mut reach = (width / slope.abs()).min(piece);
         // At a multiple root the slope says nothing.
-        while reach > 1e-9 * piece && polynomial::value(self.coefficients, root + reach).abs() > 4.0 * width {
+        while reach > COARSE * piece && polynomial::value(self.curve.coefficients, root + reach).abs() > 4.0 * width {
             reach *= 0.5;
         }
         reach + f64::EPSILON * root
     }
 
-    fn leaves_band(&self, slopes: &[f64], from: Point, to: Point, width: f64) -> f64 {
-        let edge = width.copysign(to.value);
+    /// Where on a monotone piece the function comes out of a band of this width.
+    fn leaves_band(&self, from: Point, to: Point, width: f64) -> f64 {
+        let (edge, coefficients) = (width.copysign(to.value), self.curve.coefficients);
         let [from, to] = [from, to].map(|point| Point { value: point.value - edge, ..point });
         if from.value * edge.signum() >= 0.0 {
             return from.x;
         }
         let mut shifted = [0.0; MAX_TERMS];
-        shifted[..self.coefficients.len()].copy_from_slice(self.coefficients);
+        shifted[..coefficients.len()].copy_from_slice(coefficients);
         shifted[0] -= edge;
-        polynomial::root_between(&shifted[..self.coefficients.len()], slopes, from, to, ROOT_PRECISION)
+        polynomial::root_between(&shifted[..coefficients.len()], self.slopes, from, to, COARSE)
     }
 }

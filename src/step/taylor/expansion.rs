@@ -12,7 +12,7 @@ pub(crate) trait SeriesField<'a>: Field {
     fn expansion(&self) -> &'a Expansion;
 
     /// Has the expansion [occupy](Expansion::occupy) a segment, and writes the constants of this step into its rows.
-    fn load_constants(&mut self, segment: &mut Segment);
+    fn load_constants(&mut self, segment: &mut Segment, follows_jump: bool);
 }
 
 /// A compiled tape, and what its rows mean.

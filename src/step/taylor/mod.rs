@@ -69,7 +69,7 @@ impl<'a, F: SeriesField<'a>> Stepper<F> for Taylor {
         history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
-        field.load_constants(segment);
+        field.load_constants(segment, start.follows_jump);
         let expansion = field.expansion();
         let reach = match history.proposed {
             0.0 => 1.0,

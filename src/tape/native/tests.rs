@@ -127,7 +127,7 @@ fn a_model_has_generated_code_on_the_native_back_end_alone() {
     for (backend, expected) in [(Backend::Native, has_avx2()), (Backend::Simd, false), (Backend::Portable, false)] {
         let integrator = model.compile_with(Settings::new().backend(backend)).unwrap();
         // The tape lies private, several layers down, and only its `Debug` form shows through them.
-        let description = format!("{:?}", integrator.dynamics());
+        let description = format!("{:?}", integrator.compiled());
         assert!(description.contains(if expected { "native: Some(" } else { "native: None" }), "{backend:?}");
     }
 }

@@ -1,7 +1,4 @@
 //! A checked model, as one graph and the small programs that run at events.
-//!
-//! Everything that an expression can read is an entry of one slice of *values*: the states, the time, the params, and
-//! then the latches and flags that say which branches and contacts hold.
 
 use std::sync::Arc;
 
@@ -9,15 +6,20 @@ use rustc_hash::FxHashMap;
 
 use super::pairs::Pairs;
 use super::switches::{Latcher, Switch, Variation};
+use crate::constraint::InverseMass;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Graph, Id, Imported, Leaf, Program, Var};
-use crate::model::{Direction, Event, Kind, Model, Names, ParamKey, StateKey, Surface, Trigger};
+use crate::model::{
+    Direction, Event, Kind, ModeSlot, Model, Names, ParamKey, Slots, StateKey, Surface, Trigger, Values,
+};
 
 #[derive(Debug)]
-pub(crate) struct System {
+pub(crate) struct Equations {
     pub graph: Graph,
     pub names: Arc<Names>,
-    pub value_count: usize,
+    pub slots: Slots,
+    /// The number of latches and flags.
+    pub mode_count: usize,
     pub param_values: Vec<f64>,
     pub initial_state: Program,
     pub rates: Vec<Id>,
@@ -27,8 +29,20 @@ pub(crate) struct System {
     pub crossings: Vec<CrossingRule>,
     pub timers: Vec<TimerRule>,
     pub switches: Vec<Switch>,
+    /// The watches, which keep their places from mode to mode.
+    pub watched: Vec<Watched>,
     /// A force between bodies, which adds values and watches of its own.
     pub pairs: Option<Box<Pairs>>,
+}
+
+/// What a watch belongs to. The kinds come in this order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Watched {
+    Surface(usize),
+    Crossing(usize),
+    Switch(usize),
+    /// The range of the `floor` that is this switch.
+    Range(usize),
 }
 
 /// What events and surfaces have in common.
@@ -71,11 +85,13 @@ pub(crate) struct SurfaceRule {
     /// Whether the gap limits the velocities themselves.
     pub is_limit: bool,
     pub has_switches: bool,
-    pub mass: Vec<Id>,
+    /// Over the coordinates, with an expression for each of its entries.
+    pub inverse_mass: InverseMass,
+    pub inverse_mass_entries: Vec<Id>,
     /// The input that is 1 while the body rests on the surface.
-    pub resting: usize,
+    pub resting: ModeSlot,
     pub program: Program,
-    /// The restitution, then the masses.
+    /// The restitution, the mass of each coordinate, and then the entries of the inverse mass.
     pub material: Arc<Program>,
     /// The surface's condition by its latches, which are watched during contact. None where it always holds.
     pub holds_contact: Option<Box<Program>>,
@@ -87,7 +103,7 @@ impl SurfaceRule {
     }
 }
 
-impl System {
+impl Equations {
     pub fn new(model: &Model) -> Result<Self> {
         model.names.check_unique()?;
         if model.names.states.is_empty() {
@@ -103,12 +119,14 @@ impl System {
         let initial = initial
             .map(|(value, name)| builder.constant(value, "the initial value", name))
             .collect::<Result<Vec<_>>>()?;
-        let mut system = Self {
+        let mut equations = Self {
             initial_state: Program::new(&builder.graph, &initial),
             rates: builder.rates(model)?,
             graph: Graph::new(),
             names: Arc::new(model.names.clone()),
-            value_count: 0,
+            slots: Slots::new(model.names.states.len(), model.names.params.len()),
+            mode_count: 0,
+            watched: Vec::new(),
             param_values: model.param_values.clone(),
             rules: Vec::with_capacity(model.rules.len()),
             surfaces: Vec::with_capacity(model.rules.iter().filter(|rule| matches!(***rule, Kind::Surface(_))).count()),
@@ -120,28 +138,70 @@ impl System {
         let mut contact_conditions = Vec::new();
         for (rule, name) in model.rules.iter().zip(&model.names.events) {
             match &**rule {
-                Kind::Event(event) => builder.add_event(&mut system, event, name)?,
-                Kind::Surface(surface) => contact_conditions.push(builder.add_surface(&mut system, surface, name)?),
+                Kind::Event(event) => builder.add_event(&mut equations, event, name)?,
+                Kind::Surface(surface) => {
+                    contact_conditions.push(builder.add_surface(&mut equations, surface, name)?)
+                }
             }
         }
-        system.graph = builder.graph;
-        system.add_latches(&contact_conditions)?;
-        Ok(system)
+        equations.graph = builder.graph;
+        equations.add_latches(&contact_conditions)?;
+        Ok(equations)
     }
 
     pub fn state_count(&self) -> usize {
         self.rates.len()
     }
 
-    /// The index of the time among the values. The params follow it.
-    pub fn time_index(&self) -> usize {
-        self.rates.len()
+    /// The values before a run, of which only the params count.
+    pub fn blank_values(&self) -> Values {
+        Values::new(self.state_count(), &self.param_values, self.mode_count)
+    }
+
+    pub fn switch_watch(&self, switch: usize) -> usize {
+        self.surfaces.len() + self.crossings.len() + switch
+    }
+
+    /// The number of watches that belong to pairs of bodies. They follow the others.
+    pub fn pair_watch_count(&self) -> usize {
+        self.pairs.as_ref().map_or(0, |pairs| pairs.members.len() * pairs.pair.guard_count())
+    }
+
+    /// The name of a watch's surface, event or switch.
+    #[inline]
+    pub fn watch_name(&self, watch: usize) -> &str {
+        match (self.watched.get(watch), &self.pairs) {
+            (Some(&Watched::Surface(index)), _) => &self.names.events[self.surfaces[index].event],
+            (Some(&Watched::Crossing(index)), _) => &self.names.events[self.crossings[index].event],
+            (Some(&(Watched::Switch(index) | Watched::Range(index))), _) => &self.names.switches[index],
+            (None, Some(pairs)) => &pairs.pair.guards[(watch - pairs.first_watch) % pairs.pair.guard_count()].name,
+            (None, None) => unreachable!("there is no watch {watch}"),
+        }
+    }
+
+    /// The gap, the event function or the switch's function.
+    pub(super) fn function(&self, watched: Watched) -> Id {
+        match watched {
+            Watched::Surface(index) => self.surfaces[index].gap,
+            Watched::Crossing(index) => self.crossings[index].function,
+            Watched::Switch(index) | Watched::Range(index) => self.switches[index].function,
+        }
+    }
+
+    /// The program for that function.
+    #[inline]
+    pub(super) fn usual_program(&self, watch: usize) -> &Program {
+        match self.watched[watch] {
+            Watched::Surface(index) => &self.surfaces[index].program,
+            Watched::Crossing(index) => &self.crossings[index].program,
+            Watched::Switch(index) | Watched::Range(index) => &self.switches[index].program,
+        }
     }
 
     /// The surfaces that are rested on. Their flags lie side by side, and mostly none is set.
     #[inline]
     pub fn resting(&self, values: &[f64]) -> impl Iterator<Item = usize> {
-        let flags = self.surfaces.first().map_or(&[][..], |first| &values[first.resting..][..self.surfaces.len()]);
+        let flags = self.surfaces.first().map_or(&[][..], |first| &values[first.resting.0..][..self.surfaces.len()]);
         let any_is_set = flags.iter().fold(0, |bits, flag| bits | flag.to_bits()) != 0;
         (0..if any_is_set { flags.len() } else { 0 }).filter(|&index| flags[index] != 0.0)
     }
@@ -155,7 +215,7 @@ impl System {
         self.surfaces.iter().flat_map(|surface| &surface.velocity).for_each(|&state| inputs[state] = Variation::Moving);
         self.surfaces.iter().try_for_each(|surface| self.check_gap_inputs(surface, &inputs))?;
 
-        let mut latcher = Latcher::new(inputs, self.time_index());
+        let mut latcher = Latcher::new(inputs, self.slots.time());
         let graph = &mut self.graph;
         let mut always_used: Vec<&mut Id> = self.rates.iter_mut().collect();
         always_used.extend(self.crossings.iter_mut().map(|crossing| &mut crossing.function));
@@ -170,14 +230,21 @@ impl System {
             surface.program = Program::differentiable(graph, &[surface.gap]);
             if condition != Id::ONE {
                 surface.holds_contact = Some(Program::new(graph, &[condition]).into());
-                roots.push((condition, graph.input(surface.resting)));
+                roots.push((condition, graph.input(surface.resting.0)));
             }
         }
         for crossing in &mut self.crossings {
             crossing.program = Program::differentiable(graph, &[crossing.function]);
         }
         latcher.finish(graph, &roots);
-        (self.value_count, self.switches) = (latcher.inputs.len(), latcher.switches);
+        (self.mode_count, self.switches) = (latcher.inputs.len() - self.slots.first_of_mode(), latcher.switches);
+        let floors = (0..self.switches.len()).filter(|&index| self.switches[index].centre.is_some());
+        self.watched = (0..self.surfaces.len())
+            .map(Watched::Surface)
+            .chain((0..self.crossings.len()).map(Watched::Crossing))
+            .chain((0..self.switches.len()).map(Watched::Switch))
+            .chain(floors.map(Watched::Range))
+            .collect();
         let switch_names = (0..self.switches.len()).map(|index| self.describe_switch(index, 2)).collect();
         Arc::make_mut(&mut self.names).switches = switch_names;
         Ok(())
@@ -206,7 +273,7 @@ impl System {
             if let Some(name) = named.chain(self.names.params.iter().map(String::as_str)).nth(input) {
                 return name.to_owned();
             }
-            match self.switches.binary_search_by_key(&input, |switch| switch.latch) {
+            match self.switches.binary_search_by_key(&input, |switch| switch.latch.0) {
                 Ok(inner) if nesting > 0 => format!("sign({})", self.describe_switch(inner, nesting - 1)),
                 Ok(_) => "sign(..)".to_owned(),
                 Err(_) => "(whole number)".to_owned(),
@@ -226,11 +293,11 @@ struct Builder<'a> {
 impl Builder<'_> {
     /// `what` and `owner` say where the expression stands, for errors.
     fn expression(&mut self, expr: &Expr, what: &str, owner: &str) -> Result<Id> {
-        let (names, time) = (self.names, self.names.states.len());
+        let (names, slots) = (self.names, Slots::new(self.names.states.len(), self.names.params.len()));
         let imported = self.graph.import(expr, &mut self.imported, |leaf| match leaf {
             Leaf::Var(var) => var.state_index(names),
-            Leaf::Param(param) => Ok(time + 1 + param.param_index(names)?),
-            Leaf::Time | Leaf::Number(_) => Ok(time),
+            Leaf::Param(param) => Ok(slots.param(param.param_index(names)?)),
+            Leaf::Time | Leaf::Number(_) => Ok(slots.time()),
         });
         imported.map_err(|cause| Error::invalid(format!("in {what} of `{owner}`, {cause}")).about(owner))
     }
@@ -279,15 +346,15 @@ impl Builder<'_> {
         rates.into_iter().zip(&self.names.states).map(|(rate, name)| rate.ok_or_else(|| missing(name))).collect()
     }
 
-    fn add_event(&mut self, system: &mut System, event: &Event, name: &str) -> Result<()> {
-        let index = system.rules.len();
+    fn add_event(&mut self, equations: &mut Equations, event: &Event, name: &str) -> Result<()> {
+        let index = equations.rules.len();
         let mut add_timer = |builder: &mut Self,
                              is_periodic: bool,
                              what: &str,
                              values: &[Expr]|
          -> Result<Option<Id>> {
             let ids = values.iter().map(|value| builder.constant(value, what, name)).collect::<Result<Vec<_>>>()?;
-            system.timers.push(TimerRule { event: index, is_periodic, program: Program::new(&builder.graph, &ids) });
+            equations.timers.push(TimerRule { event: index, is_periodic, program: Program::new(&builder.graph, &ids) });
             Ok(None)
         };
         let function = match &event.trigger {
@@ -295,13 +362,18 @@ impl Builder<'_> {
             Trigger::Every(period) => add_timer(self, true, "the period", std::slice::from_ref(period))?,
             &Trigger::Zero(ref function, direction) => {
                 let function = self.expression(function, "the function", name)?;
-                system.crossings.push(CrossingRule { event: index, function, direction, program: Program::default() });
+                equations.crossings.push(CrossingRule {
+                    event: index,
+                    function,
+                    direction,
+                    program: Program::default(),
+                });
                 Some(function)
             }
         };
         let values = event.assignments.iter().map(|(_, value)| self.expression(value, "an assignment", name));
         let values = values.collect::<Result<Vec<_>>>()?;
-        system.rules.push(Rule {
+        equations.rules.push(Rule {
             condition: self.unless(Id::ONE, &event.condition.0, "the condition", name)?,
             stop: self.unless(Id::ZERO, &event.stop.0, "the stop condition", name)?,
             cooldown: self.unless(Id::ZERO, &event.cooldown, "the cooldown", name)?,
@@ -313,12 +385,12 @@ impl Builder<'_> {
     }
 
     /// Returns the surface's condition.
-    fn add_surface(&mut self, system: &mut System, surface: &Surface, name: &str) -> Result<Id> {
+    fn add_surface(&mut self, equations: &mut Equations, surface: &Surface, name: &str) -> Result<Id> {
         let invalid = |fault: String| Err(Error::invalid(format!("the surface `{name}` {fault}")).about(name));
         let velocity = self.distinct_states(surface.velocity.iter().copied(), name)?;
         let coordinates =
             self.distinct_states(surface.position.as_ref().unwrap_or(&surface.velocity).iter().copied(), name)?;
-        let mass = match &surface.mass {
+        let mass: Vec<Id> = match &surface.mass {
             Some(masses) => masses.iter().map(|mass| self.expression(mass, "a mass", name)).collect::<Result<_>>()?,
             None => vec![Id::ONE; coordinates.len()],
         };
@@ -328,7 +400,7 @@ impl Builder<'_> {
             }
         }
         for (&position, &velocity) in coordinates.iter().zip(&velocity).filter(|_| surface.position.is_some()) {
-            if system.rates[position] != self.graph.input(velocity) {
+            if equations.rates[position] != self.graph.input(velocity) {
                 let (position, velocity) = (&self.names.states[position], &self.names.states[velocity]);
                 return invalid(format!(
                     "lists `{velocity}` as the velocity of `{position}`, but that is not its rate"
@@ -336,23 +408,26 @@ impl Builder<'_> {
             }
         }
         let gap = self.expression(&surface.gap, "the gap", name)?;
-        let material = [&[self.expression(&surface.restitution, "the restitution", name)?], &mass[..]].concat();
-        system.surfaces.push(SurfaceRule {
-            event: system.rules.len(),
+        let inverses: Vec<Id> = mass.iter().map(|&mass| self.graph.div(Id::ONE, mass)).collect();
+        let material =
+            [&[self.expression(&surface.restitution, "the restitution", name)?], &mass[..], &inverses].concat();
+        equations.surfaces.push(SurfaceRule {
+            event: equations.rules.len(),
             gap,
             coordinates,
             velocity,
             is_limit: surface.position.is_none(),
             has_switches: false,
-            mass,
-            resting: 0,
+            inverse_mass: InverseMass::diagonal(mass.len()),
+            inverse_mass_entries: inverses,
+            resting: ModeSlot::default(),
             program: Program::default(),
             material: Arc::clone(
                 self.materials.entry(material).or_insert_with_key(|ids| Program::new(&self.graph, ids).into()),
             ),
             holds_contact: None,
         });
-        system.rules.push(Rule {
+        equations.rules.push(Rule {
             condition: self.unless(Id::ONE, &surface.condition.0, "the condition", name)?,
             stop: self.unless(Id::ZERO, &surface.stop.0, "the stop condition", name)?,
             cooldown: None,

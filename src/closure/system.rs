@@ -1,0 +1,250 @@
+//! A closure model as a [`System`](crate::events::System) for the engine.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ode_solvers::System;
+
+use super::event::{ClosureEvent, Trigger};
+use super::field::ClosureField;
+use super::model::ClosureModel;
+use super::rounding::RoundingProbe;
+use super::vector::StateVector;
+use crate::error::{Error, Result};
+use crate::events::{Draft, Events, Flow, Guards, Labels, Role, Schedule, Timer, Watch, Watches};
+use crate::model::{Fingerprint, Method, Names, Settings, Values};
+use crate::numeric::Segment;
+use crate::run::{Catalogue, Description, Integrator};
+use crate::step::{ClosureStepper, Field, Quantity, Stall, Start, StepHistory, Stepper};
+
+/// The kind of system that [`ClosureModel::compile`] makes, as the type parameter of its
+/// [`Integrator`](crate::Integrator).
+#[derive(Clone)]
+pub struct Closures<'a, V, S> {
+    field: ClosureField<'a, V, S>,
+    names: Arc<Names>,
+    settings: Settings,
+    initial_state: V,
+    has_solout: bool,
+    events: Vec<ClosureEvent<'a, V>>,
+    watches: Vec<Watch>,
+    timers: Vec<Timer>,
+    stepper: ClosureStepper,
+}
+
+impl<'a, V: StateVector, S: System<f64, V>> ClosureModel<'a, V, S> {
+    /// Checks the model and makes an integrator for it, with DOP853 at a tolerance of 1e-12.
+    pub fn compile(self) -> Result<Integrator<Closures<'a, V, S>>> {
+        self.compile_with(Settings::default())
+    }
+
+    /// Checks the model and makes an integrator for it. The method cannot be Taylor, which needs expressions.
+    pub fn compile_with(self, settings: Settings) -> Result<Integrator<Closures<'a, V, S>>> {
+        Integrator::new(Closures::new(self, settings)?)
+    }
+}
+
+impl<V: StateVector, S: System<f64, V>> Integrator<Closures<'_, V, S>> {
+    /// The system that was given to [`ClosureModel::from_ode_solvers`], with whatever its `solout` has gathered.
+    pub fn system(&self) -> &S {
+        &self.compiled().field.system
+    }
+}
+
+impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
+    fn new(model: ClosureModel<'a, V, S>, settings: Settings) -> Result<Self> {
+        check(&model, &settings)?;
+        let ClosureModel { names, initial_state, system, has_solout, events } = model;
+        let method = settings.method.unwrap_or(Method::Dop853);
+        let (mut functions, mut watches, mut timers) = (Vec::new(), Vec::new(), Vec::new());
+        for (event, (ClosureEvent { trigger, .. }, name)) in events.iter().zip(&names.events).enumerate() {
+            match trigger {
+                Trigger::At(times) => timers.push(Timer { event, schedule: Schedule::at(times.clone(), name)? }),
+                Trigger::Every(period) => timers.push(Timer { event, schedule: Schedule::every(*period, name)? }),
+                Trigger::Zero(function, direction) => {
+                    functions.push(Arc::clone(function));
+                    watches.push(Watch { role: Role::Event(event, *direction), is_late: false, ends_step: true });
+                }
+            }
+        }
+        let stepper = ClosureStepper::new(method, &settings, names.states.len(), watches.len()).ok_or_else(|| {
+            Error::invalid("the Taylor method needs a model of expressions; closures take Dop853 or Dopri5")
+        })?;
+        let (state, rates) = (initial_state.clone(), initial_state.clone());
+        Ok(Self {
+            field: ClosureField { system, functions, state, rates, probe: RoundingProbe::default() },
+            stepper,
+            names: Arc::new(names),
+            settings: settings.method(method),
+            initial_state,
+            has_solout,
+            events,
+            watches,
+            timers,
+        })
+    }
+
+    /// Puts the state among some values into the field's vector, and returns their time.
+    fn read(&mut self, values: &Values) -> f64 {
+        self.field.state.read(values);
+        values.time()
+    }
+}
+
+fn check<V: StateVector, S: System<f64, V>>(model: &ClosureModel<'_, V, S>, settings: &Settings) -> Result<()> {
+    settings.check()?;
+    model.names.check_unique()?;
+    let (states, names) = (model.initial_state.entries().len(), model.names.states.len());
+    if states == 0 {
+        return Err(Error::invalid("the model has no states"));
+    } else if names != states {
+        return Err(Error::invalid(format!("{names} names were given for {states} states")));
+    }
+    Names::check_finite("the initial value of", &model.names.states, model.initial_state.entries())?;
+    match rates_at(&model.system, settings.start_time, &model.initial_state).len() {
+        rates if rates != states => Err(Error::invalid(format!("the system gives {rates} rates for {states} states"))),
+        _ => Ok(()),
+    }
+}
+
+fn rates_at<V: StateVector>(system: &impl System<f64, V>, time: f64, state: &V) -> Vec<f64> {
+    let mut rates = state.clone();
+    rates.entries_mut().fill(0.0);
+    system.system(time, state, &mut rates);
+    rates.entries().to_vec()
+}
+
+impl<V: StateVector, S: System<f64, V>> Description for Closures<'_, V, S> {
+    fn names(&self) -> &Arc<Names> {
+        &self.names
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn fingerprint(&self) -> u64 {
+        let triggers = self.events.iter().map(|event| match &event.trigger {
+            Trigger::Zero(_, direction) => Fingerprint::of_crossing(*direction),
+            Trigger::At(times) => Fingerprint::of("at").words(times.iter().map(|time| time.to_bits())),
+            Trigger::Every(period) => Fingerprint::of("every").words([period.to_bits()]),
+        });
+        Fingerprint::of("closures").parts(triggers).0
+    }
+
+    fn sample_rates(&self, values: &Values) -> Vec<f64> {
+        rates_at(&self.field.system, values.time(), self.initial_state.clone().read(values))
+    }
+
+    fn blank_values(&self) -> Values {
+        Values::new(self.names.states.len(), &[], 0)
+    }
+
+    fn catalogue(&self) -> Catalogue {
+        Catalogue { crossings: 0..self.watches.len(), ..Catalogue::default() }
+    }
+
+    #[inline]
+    fn interrupts(&mut self, values: &Values) -> bool {
+        let (time, ClosureField { system, state, rates, .. }) = (values.time(), &mut self.field);
+        // Where `solout` ignores the rates, the compiler drops their evaluation.
+        self.has_solout
+            && V::lend([state, rates], |[state, rates]| {
+                rates.entries_mut().fill(0.0);
+                system.system(time, state.read(values), rates);
+                system.solout(time, state, rates)
+            })
+    }
+}
+
+impl<V: StateVector, S: System<f64, V>> Flow for Closures<'_, V, S> {
+    fn initialise(&mut self, values: &mut Values) -> Result<()> {
+        values.state_mut().copy_from_slice(self.initial_state.entries());
+        Ok(())
+    }
+
+    #[inline]
+    fn propose(&mut self, start: &Start<'_>, history: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall> {
+        self.field.probe.begin_step(start);
+        self.stepper.propose(&mut self.field, start, history, segment)
+    }
+
+    fn is_stiff(&mut self, _values: &Values, history: &StepHistory, segment: &Segment) -> bool {
+        self.stepper.is_stiff(&self.field, history, segment)
+    }
+
+    fn refine_root(&mut self, start: &Start<'_>, segment: &Segment, watch: usize, bracket: [f64; 2]) -> Option<f64> {
+        self.stepper.refine_root(&mut self.field, start, segment, watch, bracket)
+    }
+}
+
+impl<V: StateVector, S: System<f64, V>> Watches for Closures<'_, V, S> {
+    fn watches(&self) -> &[Watch] {
+        &self.watches
+    }
+
+    fn rounding(&mut self, watch: usize, values: &Values) -> f64 {
+        self.field.rounding(Quantity::Watch(watch), values.time(), values.state())
+    }
+}
+
+impl<V: StateVector, S: System<f64, V>> Events for Closures<'_, V, S> {
+    const IS_OPAQUE: bool = true;
+
+    fn event_count(&self) -> usize {
+        self.events.len()
+    }
+
+    fn timers(&mut self, _values: &Values) -> Result<Vec<Timer>> {
+        Ok(self.timers.clone())
+    }
+
+    fn is_enabled(&mut self, event: usize, values: &Values) -> Result<bool> {
+        let time = self.read(values);
+        Ok(self.events[event].conditions.iter().all(|holds| holds(time, &self.field.state)))
+    }
+
+    fn stops(&mut self, event: usize, values: &Values) -> Result<bool> {
+        let time = self.read(values);
+        Ok(self.events[event].stops.iter().any(|holds| holds(time, &self.field.state)))
+    }
+
+    fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {
+        let time = self.read(&draft.run.values);
+        self.events[event].actions.iter().for_each(|action| action(time, &mut self.field.state));
+        if self.field.state_count() != self.names.states.len() {
+            self.field.state.clone_from(&self.initial_state);
+            let name = &self.names.events[event];
+            return Err(Error::invalid(format!("the event `{name}` changes the number of states")).about(name));
+        }
+        for (state, &value) in self.field.state.entries().iter().enumerate() {
+            self.names.check_assigned(event, state, value)?;
+            draft.set_state(state, value);
+        }
+        Ok(())
+    }
+}
+
+impl<V, S> Guards for Closures<'_, V, S> {}
+
+impl<V, S> Labels for Closures<'_, V, S> {
+    fn name(&self, quantity: Quantity) -> &str {
+        match quantity {
+            Quantity::State(index) => &self.names.states[index],
+            Quantity::Watch(watch) => match self.watches[watch].role {
+                Role::Event(event, _) => &self.names.events[event],
+                _ => unreachable!("closures have no gaps or switches"),
+            },
+        }
+    }
+
+    fn describe_watch(&self, watch: usize) -> String {
+        format!("the function of the event `{}`", self.name(Quantity::Watch(watch)))
+    }
+}
+
+impl<V, S> fmt::Debug for Closures<'_, V, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Closures").field("names", &self.names).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,138 @@
+//! One run: its state, the segment that it is going through, and the one place where transitions take effect.
+
+use super::scan::Scanner;
+use super::side::SignState;
+use super::state::{Jump, RunState};
+use super::transition::{Cause, SideChange, Transition};
+use crate::numeric::{Segment, prefetch};
+use crate::record::ChangeEntry;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Run {
+    pub(super) state: RunState,
+    pub(super) segment: Segment,
+    pub(super) scanner: Scanner,
+    /// Whether the params may differ from those that the timers were computed from.
+    pub(super) has_stale_timers: bool,
+}
+
+/// All can read the state.
+impl std::ops::Deref for Run {
+    type Target = RunState;
+
+    #[inline]
+    fn deref(&self) -> &RunState {
+        &self.state
+    }
+}
+
+impl Run {
+    pub fn segment(&self) -> &Segment {
+        &self.segment
+    }
+
+    /// Whether going any further takes a new step.
+    pub fn is_at_end_of_step(&self) -> bool {
+        self.open.is_none_or(|open| open.offset >= self.segment.length)
+    }
+
+    /// Takes the values out of a transition, and leaves it fit only for its buffers.
+    #[inline]
+    pub(super) fn apply(&mut self, transition: &mut Transition) {
+        if transition.changes_values {
+            match transition.cause {
+                Cause::Event => self.note_reset(),
+                Cause::Impact => self.note_jump(Jump::Set),
+                Cause::Guard => self.note_jump(Jump::Mode),
+                Cause::Correction => {}
+            }
+            std::mem::swap(&mut self.state.values, &mut transition.after);
+        }
+        let state = &mut self.state;
+        for &(watch, change) in &transition.side_changes {
+            let side = &mut state.sides[watch];
+            match change {
+                SideChange::LeaveTo(sign) => side.state = SignState::leaving(sign),
+                SideChange::Carry(error) => side.carried_error = error,
+                SideChange::Widen(error) => side.carried_error = side.carried_error.max(error),
+            }
+        }
+        if transition.changes_constraints {
+            state.sides.iter_mut().for_each(|side| (side.state.is_rebounding, side.arrival_rate) = (false, 0.0));
+        }
+        if transition.settles_contacts {
+            state.anchor.clone_from(&state.values);
+        }
+        for &(kind, subject) in &transition.reports {
+            state.pending_changes.push_back(ChangeEntry { kind, subject, time: state.time.rounded() });
+        }
+    }
+
+    /// An edit from outside, by a callback or another body. Setting the value that is there changes nothing.
+    #[inline]
+    pub fn set_state(&mut self, index: usize, value: f64) {
+        if self.values.state()[index] != value {
+            self.note_reset();
+            self.state.values.state_mut()[index] = value;
+        }
+    }
+
+    pub fn set_param(&mut self, index: usize, value: f64) {
+        if self.values.params()[index] != value {
+            self.note_reset();
+            self.state.values.params_mut()[index] = value;
+            self.has_stale_timers = true;
+        }
+    }
+
+    #[inline]
+    fn note_reset(&mut self) {
+        self.note_jump(Jump::Set);
+        self.state.zeno.clear();
+    }
+
+    /// Leaves the open segment, because the values are about to change.
+    #[inline]
+    pub(super) fn note_jump(&mut self, jump: Jump) {
+        self.close();
+        if jump > self.jump {
+            self.state.jump = jump;
+        }
+    }
+
+    /// Leaves the open segment where the run is now.
+    #[inline(always)]
+    pub(super) fn close(&mut self) {
+        let state = &mut self.state;
+        if let Some(open) = state.open.take() {
+            self.scanner.commit(&self.segment, open.offset, open.marks_passed, &mut state.sides);
+            state.history.used = open.offset * self.segment.scale.abs();
+            state.anchor.clone_from(&state.values);
+        }
+    }
+
+    /// The marks before `end` have taken effect.
+    #[inline]
+    pub(super) fn pass_marks(&mut self, end: usize) {
+        self.state.open.iter_mut().for_each(|open| open.marks_passed = end);
+    }
+
+    /// Takes every watch that has fired within a duration of now to have accumulated. Returns whether there is one.
+    pub fn conclude_zeno(&mut self, duration: f64) -> bool {
+        let RunState { time, sides, zeno, .. } = &mut self.state;
+        let last_fired = |watch: usize| sides[watch].repeats.last_fired;
+        zeno.clear();
+        zeno.extend((0..sides.len()).filter(|&i| last_fired(i).is_some_and(|last| time.since(last).abs() <= duration)));
+        !zeno.is_empty()
+    }
+
+    /// Asks for the memory that the next turn of this run will use.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.values[..]);
+        prefetch(&self.anchor[..]);
+        prefetch(&self.sides[..]);
+        prefetch(&self.segment.rows[..]);
+        self.scanner.prefetch();
+    }
+}

@@ -1,0 +1,228 @@
+//! Scans every watch of a segment, and brings the sides up to date when the run leaves it.
+
+use std::ops::Range;
+
+use super::band::Band;
+use super::tangency::LocalError;
+use super::walk::{Curve, LOOK_AHEAD, Mark, search};
+use crate::events::side::{Side, SignState};
+use crate::events::state::{Jump, OpenSegment, RunState};
+use crate::events::system::Watches;
+use crate::events::watch::{Approach, Role};
+use crate::model::Values;
+use crate::numeric::polynomial::{self, MAX_TERMS};
+use crate::numeric::{NEGLIGIBLE, Pack, Segment, prefetch, ulp};
+
+/// The state's errors make a random walk, so an event's band grows with the root of the number of steps. It stops
+/// growing after this many, and so stays at the level of rounding however long the run.
+const MOST_SMOOTH_STEPS: u32 = 4096;
+
+/// Where in a segment a watch's polynomial is.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    watch: usize,
+    bundle: usize,
+    lane: usize,
+}
+
+/// A watch that the cheap bound could not dismiss.
+#[derive(Clone, Copy, Debug)]
+struct Examined {
+    place: Place,
+    role: Role,
+    band: Band,
+    widest: f64,
+    has_crossing: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scanner {
+    /// In order of offset.
+    pub marks: Vec<Mark>,
+    examined: Vec<Examined>,
+    /// The marks whose crossings have been taken back.
+    deferred: Range<usize>,
+    // Buffers.
+    kept_signs: Vec<Pack>,
+    second_look: (Values, Vec<f64>),
+}
+
+impl Scanner {
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.marks[..]);
+        prefetch(&self.examined[..]);
+        prefetch(&self.kept_signs[..]);
+    }
+
+    /// Finds the marks, and shortens the segment to just past the first crossing that ends it. Fails with a watch whose
+    /// polynomial is not finite.
+    #[inline]
+    pub fn scan(
+        &mut self,
+        segment: &mut Segment,
+        run: &RunState,
+        open: &OpenSegment,
+        system: &mut impl Watches,
+    ) -> Result<(), usize> {
+        self.marks.clear();
+        self.examined.clear();
+        self.deferred = 0..0;
+        if run.sides.is_empty() {
+            return Ok(());
+        }
+        self.kept_signs.resize(segment.layout.watches.len(), Pack::default());
+        segment.screen_watches(segment.length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
+        let mut length = segment.length;
+        for (index, bundle) in segment.layout.watches.iter().enumerate() {
+            for (lane, kept_sign) in self.kept_signs[index].0.into_iter().enumerate() {
+                let Some(watch) = bundle.members[lane].map(|member| member as usize) else { continue };
+                let Side { state, carried_error, .. } = run.sides[watch];
+                let keeps_side = (kept_sign > 0.0) & (state.sign > 0) | (kept_sign < 0.0) & (state.sign < 0);
+                if !(keeps_side & state.is_clear & (carried_error == 0.0)) {
+                    let place = Place { watch, bundle: index, lane };
+                    length = self.examine(place, length, segment, run, open, system).ok_or(watch)?;
+                }
+            }
+        }
+        segment.length = length;
+        if !self.marks.is_empty() {
+            self.marks.retain(|mark| mark.offset - mark.uncertainty <= length);
+            self.marks.iter_mut().for_each(|mark| mark.offset = mark.offset.min(length));
+            self.marks.sort_unstable_by(|a, b| a.offset.total_cmp(&b.offset).then(a.sequence.cmp(&b.sequence)));
+        }
+        Ok(())
+    }
+
+    /// Marks what one watch does up to `length`, and returns the length that it leaves. None if it is not finite.
+    #[inline(never)]
+    fn examine(
+        &mut self,
+        place: Place,
+        length: f64,
+        segment: &Segment,
+        run: &RunState,
+        open: &OpenSegment,
+        system: &mut impl Watches,
+    ) -> Option<f64> {
+        let (index, side, mut buffer) = (place.watch, &run.sides[place.watch], [0.0; MAX_TERMS]);
+        let coefficients = segment.polynomial(&segment.layout.watches[place.bundle], place.lane, &mut buffer);
+        let end = (length * (1.0 + LOOK_AHEAD)).max(segment.length * LOOK_AHEAD);
+        let is_on_side = !side.is_near_zero() && coefficients[0] * f64::from(side.state.sign) > 0.0;
+        if length < segment.length && is_on_side && polynomial::keeps_sign(coefficients, end) {
+            return Some(length);
+        }
+        let (watch, rounding) = (system.watches()[index], system.rounding(index, &run.anchor));
+        let growth = f64::from(run.smooth_steps.clamp(1, MOST_SMOOTH_STEPS)).sqrt();
+        // A guard that acts on an error of the method only corrects it, but an event would be invented.
+        let (own_growth, wobble) = if watch.role.is_event() { (growth, segment.wobble) } else { (1.0, 0.0) };
+        let mut band = Band::new(own_growth * rounding, side.carried_error);
+        band.per_offset = segment.fit_errors.get(index).copied().unwrap_or(0.0) + wobble * (rounding + NEGLIGIBLE);
+        band.relative = band.relative.max(segment.relative_error);
+
+        let (values, state_errors) = &mut self.second_look;
+        if values.is_empty() {
+            (*values, *state_errors) = (run.anchor.clone(), run.anchor.state().to_vec());
+        }
+        let error_at = |offset: f64| {
+            values.clone_from(&run.anchor);
+            segment.write_state(offset, values.state_mut());
+            values.set_time(run.anchor.time() + offset * segment.scale);
+            // The states have the error of a sum over this step, or over one as long as the last.
+            let last_step = if open.jump_before == Jump::None { open.history_before.used } else { 0.0 };
+            segment
+                .write_rounding_errors(offset.max(segment.length.min(last_step / segment.scale.abs())), state_errors);
+            let resolution = ulp(values.time()) / segment.scale.abs();
+            Some(LocalError { bound: system.error(index, values, state_errors)?, growth, resolution })
+        };
+        let (curve, first_mark) =
+            (Curve { index, watch, coefficients, band, end, scale: segment.scale, cpu: segment.cpu }, self.marks.len());
+        let walked = search(curve, side, open.jump_before, &mut self.marks, error_at)?;
+        let has_crossing = self.marks[first_mark..].iter().any(|mark| mark.approach.is_some());
+        self.examined.push(Examined {
+            place,
+            role: watch.role,
+            band: walked.band,
+            widest: walked.widest,
+            has_crossing,
+        });
+        Some(walked.ends_at.map_or(length, |offset| length.min(offset)))
+    }
+
+    /// Lets `root_within` move each crossing within its uncertainty, but not past another mark or out of the segment.
+    pub fn refine(&mut self, length: f64, mut root_within: impl FnMut(usize, [f64; 2]) -> Option<f64>) {
+        for index in 0..self.marks.len() {
+            let Mark { offset, watch, uncertainty, approach, .. } = self.marks[index];
+            let earliest = self.marks[..index].last().map_or(0.0, |mark| mark.offset).max(offset - uncertainty);
+            let latest = self.marks.get(index + 1).map_or(length, |mark| mark.offset).min(offset + uncertainty);
+            if approach == Some(Approach::Clear) && earliest < latest {
+                self.marks[index].offset = root_within(watch, [earliest, latest]).unwrap_or(offset);
+            }
+        }
+    }
+
+    /// The watches that may have been near zero in the last segment.
+    pub fn examined(&self) -> impl Iterator<Item = usize> {
+        self.examined.iter().map(|examined| examined.place.watch)
+    }
+
+    /// Takes back the effect of the crossings in a range of marks, which the next segment will then find again.
+    pub fn defer(&mut self, range: Range<usize>, sides: &[Side]) {
+        self.deferred = range.clone();
+        for index in range {
+            let Mark { watch, approach: Some(_), .. } = self.marks[index] else { continue };
+            let earlier = self.marks[..index].iter().rfind(|mark| mark.watch == watch);
+            self.marks[index].state = earlier.map_or(sides[watch].state, |mark| mark.state);
+            self.marks[index].rate = sides[watch].arrival_rate;
+        }
+    }
+
+    /// Brings the sides up to an offset at which the segment is left. `passed` marks have taken effect.
+    #[inline]
+    pub fn commit(&self, segment: &Segment, offset: f64, passed: usize, sides: &mut [Side]) {
+        if !self.examined.is_empty() {
+            self.commit_examined(segment, offset, passed, sides);
+        }
+    }
+
+    #[inline(never)]
+    fn commit_examined(&self, segment: &Segment, offset: f64, passed: usize, sides: &mut [Side]) {
+        for mark in &self.marks[..passed] {
+            sides[mark.watch].state = mark.state;
+            if mark.state.is_clear || mark.approach.is_some() {
+                sides[mark.watch].arrival_rate = mark.rate;
+            }
+        }
+        let mut buffer = [0.0; MAX_TERMS];
+        for &Examined { place: Place { watch, bundle, lane }, role, band, widest, has_crossing } in &self.examined {
+            let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
+            let (value, side) = (polynomial::value(coefficients, offset), &mut sides[watch]);
+            let width = if value.abs() > widest { 0.0 } else { band.own_width(coefficients, offset) };
+            let is_crossing = |mark: &&Mark| mark.watch == watch && mark.approach.is_some();
+            let is_here = |mark: &&Mark| {
+                mark.approach != Some(Approach::Jumped) && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
+            };
+            let marks = if has_crossing { &self.marks[..] } else { &[] };
+            side.carried_error = match marks.iter().filter(is_crossing).find(is_here) {
+                Some(mark) if mark.approach == Some(Approach::Clear) => width.max(value.abs()),
+                Some(_) => width.max(value.abs()).max(band.carried),
+                None if value.abs() <= width + band.carried => width.max(band.carried),
+                // It is outside the band, partway through a piece whose mark lies at the end. It takes that side now,
+                // unless that would skip a crossing, which the next segment is then left to find.
+                None => {
+                    let sign = value.signum() as i8;
+                    let unfired = self.marks[passed..].iter().chain(&self.marks[self.deferred.clone()]);
+                    let is_put_off = has_crossing && unfired.filter(is_crossing).any(|mark| mark.offset <= offset);
+                    let would_fire = match sign == side.state.sign {
+                        true => side.state.is_rebounding,
+                        false => role.wants(sign, segment.scale) && (side.state.is_clear || !role.is_event()),
+                    };
+                    if !is_put_off && !would_fire {
+                        (side.state, side.arrival_rate) = (SignState::clear(sign), 0.0);
+                    }
+                    0.0
+                }
+            };
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Opening a segment, and moving along it.
+
+use super::engine::{Advance, Engine};
+use super::fault;
+use super::state::{Jump, OpenSegment};
+use super::system::System;
+use super::transition::Cause;
+use super::waypoint::Waypoint;
+use crate::error::{ErrorKind, Result};
+use crate::numeric::Time;
+use crate::step::{Quantity, Stall, Start};
+
+/// Opens a segment from where the run is, in another mode if the equations of this one are undefined here.
+#[inline]
+pub(super) fn open<S: System>(engine: &mut Engine<S>, target: Time) -> Result<()> {
+    let mut may_retry = true;
+    loop {
+        let result = prepare(engine, target).and_then(|open| propose(engine, open));
+        let Err(error) = result else {
+            engine.run.state.jump = Jump::None;
+            engine.run.state.steps += 1;
+            return Ok(());
+        };
+        if !(std::mem::take(&mut may_retry) && error.kind() == ErrorKind::Singular && change_mode(engine)?) {
+            return Err(error.at(engine.run.time.rounded()));
+        }
+    }
+}
+
+/// Returns whether there is another mode to try.
+#[cold]
+fn change_mode<S: System>(engine: &mut Engine<S>) -> Result<bool> {
+    engine.transit(Cause::Guard, |system, draft| {
+        system.leave_undefined_mode(draft);
+        Ok(draft.values() != &draft.run.values)
+    })
+}
+
+/// Makes the state and the mode agree, and says what segment is wanted from there.
+#[inline]
+fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<OpenSegment> {
+    if engine.run.jump != Jump::None && engine.system.has_guards() {
+        engine.transit(Cause::Correction, S::follow_jump)?;
+    }
+    if engine.system.is_constrained() {
+        engine.transit(Cause::Correction, S::remove_drift)?;
+    }
+    let state = &mut engine.run.state;
+    state.anchor.clone_from(&state.values);
+    state.smooth_steps = if state.jump == Jump::Set { 0 } else { state.smooth_steps.saturating_add(1) };
+    let room = state.way * target.since(state.time);
+    Ok(OpenSegment {
+        origin: state.time,
+        history_before: state.history,
+        jump_before: state.jump,
+        room: (room > 0.0).then_some(room),
+        has_interior: engine.needs_interior,
+        offset: 0.0,
+        marks_passed: 0,
+    })
+}
+
+/// Has the method propose a segment from the anchor, scans it, and makes it the open one.
+#[inline]
+pub(super) fn propose<S: System>(engine: &mut Engine<S>, open: OpenSegment) -> Result<()> {
+    let Engine { system, run, workspace, has_own_step, .. } = engine;
+    let (state, segment) = (&mut run.state, &mut run.segment);
+    let start = Start {
+        time: open.origin,
+        values: &state.anchor,
+        way: state.way,
+        room: open.room.unwrap_or(f64::INFINITY),
+        follows_jump: open.jump_before != Jump::None,
+        follows_own_step: std::mem::replace(has_own_step, true),
+        needs_interior: open.has_interior,
+    };
+    let mut history = open.history_before;
+    let proposed = match workspace {
+        Some(shared) => system.propose(&start, &mut history, &mut shared.segment).map(|()| shared.copy_to(segment)),
+        None => system.propose(&start, &mut history, segment),
+    };
+    let undefined = |watch: usize| Stall::Undefined(Quantity::Watch(watch));
+    let scanned = proposed.and_then(|()| run.scanner.scan(segment, state, &open, system).map_err(undefined));
+    scanned.map_err(|stall| fault::stalled(system, stall))?;
+    if segment.is_sampled {
+        run.scanner.refine(segment.length, |watch, bracket| system.refine_root(&start, segment, watch, bracket));
+    }
+    (state.history, state.open) = (history, Some(open));
+    Ok(())
+}
+
+/// Moves the run along the open segment, past the marks at which nothing fires.
+#[inline]
+pub(super) fn move_to<S: System>(engine: &mut Engine<S>, open: OpenSegment, waypoint: Waypoint) -> Result<Advance> {
+    let (state, segment) = (&mut engine.run.state, &engine.run.segment);
+    let from_time = state.time.rounded();
+    if !segment.write_state(waypoint.offset, state.values.state_mut()) {
+        let overflowed = state.values.state().iter().position(|value| !value.is_finite()).unwrap_or(0);
+        state.values.state_mut().copy_from_slice(state.anchor.state());
+        if open.offset > 0.0 {
+            segment.write_state(open.offset, state.values.state_mut());
+        }
+        return Err(fault::stalled(&engine.system, Stall::Unbounded(Quantity::State(overflowed))).at(from_time));
+    }
+    state.time = waypoint.time.unwrap_or_else(|| open.origin.plus(waypoint.offset * segment.scale));
+    state.values.set_time(state.time.rounded());
+    let marks = &engine.run.scanner.marks[open.marks_passed..waypoint.marks_end];
+    let marks_passed = open.marks_passed + marks.iter().take_while(|mark| mark.approach.is_none()).count();
+    state.open = Some(OpenSegment { offset: waypoint.offset, marks_passed, ..open });
+    Ok(Advance::Moved { from_offset: open.offset, from_time })
+}

@@ -1,0 +1,46 @@
+//! What a transition is worked out with.
+
+use std::sync::Arc;
+
+use super::modes::{Modes, WatchedMode};
+use crate::constraint::Row;
+use crate::expr::{Evaluation, Program, Registers};
+use crate::lower::{Equations, ModeKey, PairSpace};
+
+pub(super) struct Context<'a> {
+    pub equations: &'a Arc<Equations>,
+    /// The mode of the last segment.
+    pub current: &'a WatchedMode,
+    /// None for a pair of bodies, whose true rates are not known here. Its switches can then only be crossed.
+    pub modes: Option<&'a Modes>,
+    pub buffers: &'a mut Buffers,
+}
+
+/// Memory that is kept so that a running model allocates nothing. No function leaves a result here for another,
+/// except as the borrow that it returns.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Buffers {
+    pub registers: Registers,
+    pub row: Row<f64>,
+    /// A copy of the values, to evaluate near them.
+    pub point: Vec<f64>,
+    pub samples: Vec<f64>,
+    pub pair: PairSpace,
+    key: ModeKey,
+}
+
+impl Context<'_> {
+    #[inline]
+    pub fn run<'p>(&'p mut self, program: &'p Program, values: &[f64]) -> Evaluation<'p> {
+        program.run(values, &mut self.buffers.registers)
+    }
+
+    /// Lends a key to write into.
+    #[inline]
+    pub fn with_key<T>(&mut self, work: impl FnOnce(&mut Self, &mut ModeKey) -> T) -> T {
+        let mut key = std::mem::take(&mut self.buffers.key);
+        let result = work(self, &mut key);
+        self.buffers.key = key;
+        result
+    }
+}

@@ -1,0 +1,85 @@
+//! A surface at a point: its gap, and its row among the constraints.
+
+use super::context::{Buffers, Context};
+use crate::constraint::{Floats, Row};
+use crate::error::{Error, Result};
+use crate::events::{ROUNDING_MARGIN, Side};
+use crate::expr::{Evaluation, Registers};
+use crate::lower::Equations;
+use crate::model::Values;
+use crate::numeric::SPEED_RESOLUTION;
+
+pub(super) struct Touch<'a> {
+    pub gap: f64,
+    /// How far from its true value rounding may have put the gap.
+    pub gap_error: f64,
+    pub restitution: f64,
+    /// Its residual is the rate of the gap, its gradient the normal, and its direction that of an impulse.
+    pub row: &'a Row<f64>,
+    pub rate_error: f64,
+    /// The change of that rate from a unit impulse: one over the mass that the surface feels.
+    pub mobility: f64,
+}
+
+impl Touch<'_> {
+    pub fn is_closed(&self, side: &Side) -> bool {
+        self.gap <= 2.0 * (side.carried_error + self.gap_error)
+    }
+
+    /// The [approach](crate::events::Impact::approach). It is 0 within rounding, and negative for a body that leaves.
+    pub fn approach(&self, way: f64) -> f64 {
+        if self.row.residual.abs() > self.rate_error { -way * self.row.residual / self.mobility.sqrt() } else { 0.0 }
+    }
+
+    /// Impulses and contact forces divide by the mobility, which has the square of the normal in it.
+    pub fn check_normal(&self, name: &str) -> Result<()> {
+        let size = self.row.gradient.iter().map(|entry| entry.1.abs()).sum::<f64>();
+        if size == 0.0 || !size.is_finite() || self.mobility.is_normal() {
+            return Ok(());
+        }
+        let message =
+            format!("the gap of `{name}` has a slope of {size:.0e}, whose square is out of range; rescale it");
+        Err(Error::invalid(message).about(name))
+    }
+}
+
+pub(super) fn touch<'a>(cx: &'a mut Context<'_>, index: usize, values: &Values) -> Result<Touch<'a>> {
+    let (surface, Buffers { registers, row, .. }) = (&cx.equations.surfaces[index], &mut *cx.buffers);
+    let mut evaluation = surface.program.run(values, registers);
+    let (gap, gap_error) = (evaluation.output(0), ROUNDING_MARGIN * evaluation.differentiate(0));
+    let slope = |input: usize| evaluation.gradient().find(|entry| entry.0 == input).map_or(0.0, |entry| entry.1);
+    row.gradient.clear();
+    row.gradient.extend(surface.velocity.iter().copied().zip(surface.coordinates.iter().map(|&state| slope(state))));
+    let own_rate = slope(cx.equations.slots.time());
+    let terms = || row.gradient.iter().map(|&(velocity, normal)| normal * values[velocity]).chain([own_rate]);
+    let rate_error;
+    (row.residual, rate_error) = match surface.is_limit {
+        true => (gap, gap_error),
+        false => (terms().sum(), SPEED_RESOLUTION * terms().map(f64::abs).sum::<f64>()),
+    };
+    let material = material(cx.equations, index, values, registers)?;
+    let entries = material.outputs().skip(1 + surface.velocity.len());
+    surface.inverse_mass.multiply(&mut Floats, entries, &row.gradient, &mut row.direction);
+    let mobility = row.gradient.iter().zip(&row.direction).map(|(normal, component)| normal.1 * component.1).sum();
+    Ok(Touch { gap, gap_error, restitution: material.output(0), row, rate_error, mobility })
+}
+
+/// Evaluates a surface's [material](crate::lower::SurfaceRule::material), and checks it.
+#[inline]
+pub(super) fn material<'a>(
+    equations: &'a Equations,
+    index: usize,
+    values: &Values,
+    registers: &'a mut Registers,
+) -> Result<Evaluation<'a>> {
+    let surface = &equations.surfaces[index];
+    let material = surface.material.run(values, registers);
+    let mut masses = (1..=surface.velocity.len()).map(|place| material.output(place));
+    let fault = match (masses.find(|&mass| !(mass > 0.0 && mass.is_finite())), material.output(0)) {
+        (Some(mass), _) => format!("a mass of {mass:?}, which must be positive and finite"),
+        (None, 0.0..=1.0) => return Ok(material),
+        (None, restitution) => format!("a restitution of {restitution:?}, outside 0 to 1"),
+    };
+    let name = equations.watch_name(index);
+    Err(Error::invalid(format!("the surface `{name}` has {fault}")).about(name))
+}

@@ -1,0 +1,55 @@
+//! The insides of a hit and of a log, for models and for bodies.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::assertion::{NOT_RECORDED, assert_times};
+use crate::model::{Direction, EventKey, Names, known};
+
+/// One firing of an event, or one impact.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FiringEntry {
+    pub event: usize,
+    pub time: f64,
+    pub direction: Option<Direction>,
+}
+
+/// What a log keeps for one firing.
+pub(crate) trait Logged {
+    fn entry(&self) -> FiringEntry;
+}
+
+impl Logged for FiringEntry {
+    fn entry(&self) -> Self {
+        *self
+    }
+}
+
+/// Firings in order, each as an `E` that may hold more.
+#[derive(Clone, Debug)]
+pub(crate) struct Firings<E> {
+    pub names: Arc<Names>,
+    pub entries: Vec<E>,
+    /// Whether recording has been asked for.
+    pub is_kept: bool,
+}
+
+impl<E: Logged> Firings<E> {
+    pub fn new(names: Arc<Names>) -> Self {
+        Self { names, entries: Vec::new(), is_kept: false }
+    }
+
+    #[track_caller]
+    pub fn times(&self, event: impl EventKey) -> Vec<f64> {
+        assert!(self.is_kept, "{NOT_RECORDED}");
+        let event = known(event.event_index(&self.names));
+        self.entries.iter().map(E::entry).filter(|entry| entry.event == event).map(|entry| entry.time).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_fired(&self, event: impl EventKey, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
+        let name = &self.names.events[known(event.event_index(&self.names))];
+        assert_times(name, &self.times(event), &Vec::from_iter(expected), tolerance);
+    }
+}

@@ -1,0 +1,107 @@
+//! Whether a checkpoint belongs to a system, and is whole. Each fault is the end of a sentence about the checkpoint.
+
+use super::schema::{End, Identity, OpenStep, Point, Run, StepHistory, Stepping, Subject};
+use crate::error::name_list;
+use crate::numeric::Time;
+use crate::run::description::Catalogue;
+
+/// Sampled rates may differ by this share, as they do with another maths library.
+const SAMPLE_TOLERANCE: f64 = 1e-9;
+
+/// Far beyond any run, and far enough from overflow that counting can go on.
+const MOST_COUNTED: u64 = u64::MAX / 4;
+
+pub(super) fn same_model(theirs: &Identity, ours: &Identity) -> Result<(), String> {
+    same_names("states", &theirs.states, &ours.states)?;
+    same_names("params", &theirs.params, &ours.params)?;
+    same_names("events", &theirs.events, &ours.events)?;
+    if theirs.fingerprint != ours.fingerprint {
+        return Err("is from another model: the names are the same, but the rates or the events differ".to_owned());
+    }
+    let [theirs, ours] = [theirs.stepping, ours.stepping];
+    match theirs == ours {
+        true => Ok(()),
+        false => Err(format!("was made with other settings: {}, not {}", describe(theirs), describe(ours))),
+    }
+}
+
+fn describe(Stepping { method, tolerance, max_step }: Stepping) -> String {
+    let limit = max_step.map_or(String::new(), |step| format!(" and max_step {step:?}"));
+    format!("{method:?} at tolerance {tolerance:e}{limit}")
+}
+
+fn same_names(what: &str, theirs: &[String], ours: &[String]) -> Result<(), String> {
+    let common = theirs.iter().zip(ours).take_while(|(a, b)| a == b).count();
+    let [a, b] = [theirs, ours].map(|names| match &names[common..] {
+        [] => "nothing".to_owned(),
+        rest => name_list(rest.iter().map(String::as_str)),
+    });
+    match theirs == ours {
+        true => Ok(()),
+        false => Err(format!("is from another model: among its {what} it has {a} where this has {b}")),
+    }
+}
+
+/// `ours` has the rates at the saved state.
+pub(super) fn same_rates(theirs: &Identity, ours: &Identity) -> Result<(), String> {
+    let largest = ours.sampled_rates.iter().flatten().fold(0.0, |largest, rate| rate.abs().max(largest));
+    let differing = theirs.sampled_rates.iter().zip(&ours.sampled_rates).position(|pair| match pair {
+        (Some(a), Some(b)) => (a - b).abs() > SAMPLE_TOLERANCE * b.abs() + 16.0 * f64::EPSILON * largest,
+        (a, b) => a != b,
+    });
+    differing
+        .map_or(Ok(()), |state| Err(format!("is from another model: the rate of `{}` differs", ours.states[state])))
+}
+
+/// Fails for a run that no run of this system could be.
+pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer_count: usize) -> Result<(), String> {
+    let fits = |values: &[f64], names: &[String]| values.len() == names.len() && values.iter().all(|x| x.is_finite());
+    let is_point =
+        |it: &Point| it.time.is_finite() && fits(&it.states, &model.states) && fits(&it.params, &model.params);
+    let is_time = |&time: &[f64; 2]| Time::from_parts(time).is_normal();
+    let is_length = |length: f64| length >= 0.0 && length.is_finite();
+    let is_count = |count: u32| count <= u32::MAX / 2;
+    let is_history = |it: &StepHistory| {
+        [it.proposed, it.used, it.longest, it.next].into_iter().all(is_length) && is_count(it.fallback_steps)
+    };
+    let is_step = |it: &OpenStep| {
+        let is_placed = is_time(&it.origin) && is_length(it.offset) && it.room.is_none_or(is_length);
+        is_placed && is_history(&it.history_before) && run.way != 0
+    };
+    let cooldowns = run.events.iter().filter_map(|event| event.cooling_until.as_ref());
+    let mut times = run.timers.iter().flatten().chain(cooldowns).chain([&run.start, &run.time]);
+    let of_switches = run.switches.iter().flat_map(|it| it.floor.iter().map(|floor| &floor.range).chain([&it.watch]));
+    let mut watches = run.surfaces.iter().map(|it| &it.watch).chain(&run.crossings).chain(of_switches);
+    let mut latches = run.switches.iter().flat_map(|switch| [switch.side.now, switch.side.anchor]);
+    let (progress, pending, events) = (&run.progress, &run.pending, model.events.len());
+    let totals = [run.steps, progress.work_since_review, progress.reviews, progress.last_review.map_or(0, |it| it.0)];
+    let is_subject = |subject: Subject| match subject {
+        Subject::Switch(index) => index < run.switches.len(),
+        Subject::Surface(event) => event < events,
+    };
+    let is_sign = |sign: i8| (-1..=1).contains(&sign);
+    let parts = [
+        ("values", is_point(&run.point.now) && is_point(&run.point.anchor) && fits(&run.timer_params, &model.params)),
+        ("times", times.all(is_time) && is_sign(run.way)),
+        ("step", is_history(&run.history) && run.open_step.iter().all(is_step)),
+        ("timers", run.timers.len() == timer_count),
+        ("sides", run.surfaces.len() == catalogue.surfaces.len() && run.crossings.len() == catalogue.crossings.len()),
+        ("sides", watches.all(|it| is_sign(it.sign) && is_length(it.carried_error) && is_count(it.repeats))),
+        ("branches", latches.all(is_sign)),
+        ("counts", run.events.len() == events),
+        ("counts", run.events.iter().map(|event| event.count).chain(totals).all(|count| count <= MOST_COUNTED)),
+        ("pending events", pending.events.iter().all(|&(event, _)| event < events)),
+        ("pending changes", pending.changes.iter().all(|change| is_subject(change.subject))),
+        (
+            "pending impacts",
+            pending.impacts.iter().all(|it| {
+                it.next <= it.closed.len()
+                    && is_count(it.passes)
+                    && it.closed.iter().all(|gap| gap.0 < run.surfaces.len())
+            }),
+        ),
+        ("stopping event", !matches!(pending.end, Some(End::Stopped(event)) if event >= events)),
+    ];
+    let damaged = parts.into_iter().find(|&(_, is_sound)| !is_sound);
+    damaged.map_or(Ok(()), |(part, _)| Err(format!("is damaged: its {part} cannot belong to this model")))
+}

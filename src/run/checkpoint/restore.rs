@@ -1,0 +1,157 @@
+//! From a checkpoint to a run.
+
+use rustc_hash::FxHashMap;
+
+use super::file::Checkpoint;
+use super::schema::{self, Both, End, Saved};
+use super::{check, save};
+use crate::error::{Error, ErrorKind, Result};
+use crate::events::{ImpactChain, Jump, OpenSegment, Repeats, RunState, Side, SignState};
+use crate::model::ModeSlot;
+use crate::numeric::Time;
+use crate::record::{ChangeEntry, Subject};
+use crate::run::description::Catalogue;
+use crate::run::integrator::{Integrable, Integrator};
+use crate::run::monitor::{ProgressMonitor, Reading};
+use crate::step::StepHistory;
+
+impl<D: Integrable> Integrator<D> {
+    /// Goes to a checkpoint, and takes its params. What was recorded is cleared, and the budget is renewed.
+    ///
+    /// One from another model or other settings is an error of kind [`Format`](ErrorKind::Format), as is a damaged
+    /// one. The integrator then stays as it was.
+    pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        let refuse = |why: String| Error::new(ErrorKind::Format, format!("the checkpoint {why}"));
+        let (Saved { model, run }, system, own) = (&checkpoint.0, &self.engine.system, &*self.engine.run);
+        let catalogue = system.catalogue();
+        check::same_model(model, &save::identity(system, &own.values)).map_err(refuse)?;
+        check::is_whole(run, model, &catalogue, own.timers.due.len()).map_err(refuse)?;
+        let places = match_switches(&run.switches, &catalogue, &system.names().switches);
+        let state = run_state(run, &catalogue, &places, own.clone());
+        check::same_rates(model, &save::identity(system, &state.values)).map_err(refuse)?;
+        let resumed = self.engine.resume(state);
+        resumed.map_err(|cause| refuse(format!("cannot be taken up: {cause}")).caused_by(cause))?;
+        self.begin_anew();
+        self.monitor = ProgressMonitor {
+            steps_counted: run.steps,
+            work: run.progress.work_since_review,
+            reviews: run.progress.reviews,
+            last: run.progress.last_review.map(|(steps, elapsed)| Reading { steps, elapsed }),
+            doublings: run.progress.time_run_at_doublings,
+        };
+        self.pending_end = run.pending.end.as_ref().map(|end| match end {
+            End::Stopped(event) => Ok(self.engine.system.names().event_id(*event)),
+            End::Failed(message) => Err(Error::invalid(message)),
+        });
+        Ok(())
+    }
+}
+
+/// For each saved switch, its index in the model, if it has one. They are matched by name, or where a release has only
+/// reworded the names, by place.
+fn match_switches(saved: &[schema::Switch], catalogue: &Catalogue, names: &[String]) -> Vec<Option<usize>> {
+    let is_alike =
+        |place: usize, index: usize| saved[place].floor.is_some() == catalogue.switches[index].floor.is_some();
+    let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    names.iter().enumerate().rev().for_each(|(index, name)| by_name.entry(name).or_default().push(index));
+    let named = |place: usize| by_name.get_mut(&*saved[place].function)?.pop().filter(|&index| is_alike(place, index));
+    let places: Vec<Option<usize>> = (0..saved.len()).map(named).collect();
+    let keeps_order = saved.len() == names.len()
+        && places.iter().enumerate().all(|(place, index)| index.map_or(is_alike(place, place), |index| index == place));
+    if keeps_order { (0..saved.len()).map(Some).collect() } else { places }
+}
+
+/// `state` is any state of the same system, which gives the lists their lengths.
+fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>], mut state: RunState) -> RunState {
+    for (values, point) in [(&mut state.values, &run.point.now), (&mut state.anchor, &run.point.anchor)] {
+        values.state_mut().copy_from_slice(&point.states);
+        values.set_time(point.time);
+        values.params_mut().copy_from_slice(&point.params);
+        values.mode_mut().fill(0.0);
+    }
+    state.sides.fill(Side::default());
+    state.zeno.clear();
+    for (index, (surface, &resting)) in run.surfaces.iter().zip(&catalogue.surfaces).enumerate() {
+        set_mode(&mut state, resting, surface.rests);
+        set_watch(&mut state, index, surface.watch);
+    }
+    catalogue.crossings.clone().zip(&run.crossings).for_each(|(index, &watch)| set_watch(&mut state, index, watch));
+    for (switch, entry) in run.switches.iter().zip(places).filter_map(|(it, &to)| Some((it, &catalogue.switches[to?])))
+    {
+        set_mode(&mut state, entry.latch, switch.side);
+        set_mode(&mut state, entry.sliding, switch.slides);
+        set_watch(&mut state, entry.watch, switch.watch);
+        if let (Some(floor), Some((centre, range))) = (&switch.floor, entry.floor) {
+            set_mode(&mut state, centre, floor.whole_number);
+            set_watch(&mut state, range, floor.range);
+        }
+    }
+    state.zeno.sort_unstable();
+    state.timers.due = run.timers.iter().map(|due| due.map(Time::from_parts)).collect();
+    // A switch that the saving release did not have takes its side from the state, as after a `set`.
+    let knows_every_switch = places.iter().flatten().count() == catalogue.switches.len();
+    RunState {
+        start: Time::from_parts(run.start),
+        time: Time::from_parts(run.time),
+        way: f64::from(run.way),
+        open: run.open_step.as_ref().filter(|_| knows_every_switch).map(open_segment),
+        jump: if knows_every_switch { jump(run.jump) } else { Jump::Set },
+        history: history(run.history),
+        timer_params: run.timer_params.as_slice().into(),
+        cooling_until: run.events.iter().map(|event| event.cooling_until.map(Time::from_parts)).collect(),
+        counts: run.events.iter().map(|event| event.count).collect(),
+        pending_changes: run.pending.changes.iter().filter_map(|&it| change(it, places)).collect(),
+        impacts: run.pending.impacts.clone().map(impacts).unwrap_or_default(),
+        pending_events: run.pending.events.iter().copied().collect(),
+        steps: run.steps,
+        smooth_steps: run.steps_since_set,
+        ..state
+    }
+}
+
+fn set_mode(state: &mut RunState, slot: ModeSlot, value: Both<impl Into<f64>>) {
+    state.values.set(slot, value.now);
+    state.anchor.set(slot, value.anchor);
+}
+
+fn set_watch(state: &mut RunState, index: usize, watch: schema::Watch) {
+    let schema::Watch { sign, is_clear, is_rebounding, carried_error, arrival_rate, last_fired, repeats, is_zeno } =
+        watch;
+    let repeats = Repeats { last_fired: last_fired.map(Time::from_parts), count: repeats };
+    state.sides[index] =
+        Side { state: SignState { sign, is_clear, is_rebounding }, carried_error, arrival_rate, repeats };
+    state.zeno.extend(is_zeno.then_some(index));
+}
+
+fn open_segment(step: &schema::OpenStep) -> OpenSegment {
+    let &schema::OpenStep { origin, history_before, jump_before, room, has_interior, offset, marks_passed } = step;
+    let (origin, history_before, jump_before) = (Time::from_parts(origin), history(history_before), jump(jump_before));
+    OpenSegment { origin, history_before, jump_before, room, has_interior, offset, marks_passed }
+}
+
+fn history(history: schema::StepHistory) -> StepHistory {
+    let schema::StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps } =
+        history;
+    StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps }
+}
+
+fn impacts(impacts: schema::Impacts) -> ImpactChain {
+    let schema::Impacts { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming } = impacts;
+    ImpactChain { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming }
+}
+
+fn change(schema::Change { kind, subject, time }: schema::Change, places: &[Option<usize>]) -> Option<ChangeEntry> {
+    let subject = match subject {
+        schema::Subject::Switch(place) => Subject::Switch(places[place]?),
+        schema::Subject::Surface(event) => Subject::Surface(event),
+    };
+    Some(ChangeEntry { kind, subject, time })
+}
+
+fn jump(jump: schema::Jump) -> Jump {
+    match jump {
+        schema::Jump::None => Jump::None,
+        schema::Jump::Mode => Jump::Mode,
+        schema::Jump::Set => Jump::Set,
+    }
+}

@@ -1,0 +1,150 @@
+//! From a run to its checkpoint.
+
+use super::file::Checkpoint;
+use super::schema::{self, Both, End, Identity, Saved, Stepping};
+use crate::events::{ImpactChain, Jump, OpenSegment, Repeats, RunState, Side, SignState};
+use crate::model::{Method, ModeSlot, Values};
+use crate::numeric::Time;
+use crate::record::{ChangeEntry, Subject};
+use crate::run::description::{Description, SwitchEntry};
+use crate::run::integrator::{Integrable, Integrator};
+use crate::step::StepHistory;
+
+impl<D: Integrable> Integrator<D> {
+    /// Saves where the run is. It can be taken at any time between runs, or between hits that are pulled.
+    ///
+    /// ```
+    /// # use carom::{Event, Model};
+    /// # let mut model = Model::new();
+    /// # let x = model.state("x", 1.0);
+    /// # model.rate(x, -x);
+    /// let mut first = model.compile()?;
+    /// first.run(1.0)?;
+    /// let mut second = model.compile()?;
+    /// second.restore(&first.checkpoint())?;
+    ///
+    /// first.run(2.0)?;
+    /// second.run(2.0)?;
+    /// assert_eq!(first.state(), second.state());
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn checkpoint(&self) -> Checkpoint {
+        let (system, state, monitor) = (&self.engine.system, &*self.engine.run, &self.monitor);
+        let end = self.pending_end.as_ref().map(|end| match end {
+            Ok(event) => End::Stopped(event.index),
+            Err(error) => End::Failed(error.to_string()),
+        });
+        let progress = schema::Progress {
+            work_since_review: monitor.work + (state.steps - monitor.steps_counted),
+            reviews: monitor.reviews,
+            last_review: monitor.last.map(|last| (last.steps, last.elapsed)),
+            time_run_at_doublings: monitor.doublings,
+        };
+        Checkpoint(Saved { model: identity(system, &state.values), run: run(system, state, end, progress) })
+    }
+}
+
+pub(super) fn identity(system: &impl Description, values: &Values) -> Identity {
+    let (names, settings) = (system.names(), system.settings());
+    let (method, max_step) = (settings.method.unwrap_or(Method::Taylor), settings.max_step.filter(|it| it.is_finite()));
+    Identity {
+        states: names.states.clone(),
+        params: names.params.clone(),
+        events: names.events.clone(),
+        fingerprint: format!("{:016x}", system.fingerprint()),
+        sampled_rates: system.sample_rates(values).into_iter().map(|rate| rate.is_finite().then_some(rate)).collect(),
+        stepping: Stepping { method, tolerance: settings.tolerance_for(method), max_step },
+    }
+}
+
+fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: schema::Progress) -> schema::Run {
+    let catalogue = system.catalogue();
+    let flag = |slot: ModeSlot| both(state, |values| values.is_set(slot));
+    let surface = |(index, &resting)| schema::Surface { rests: flag(resting), watch: watch(state, index) };
+    let floor = |(centre, range)| schema::Floor {
+        whole_number: both(state, |values| values.of(centre)),
+        range: watch(state, range),
+    };
+    let switch = |(entry, function): (&SwitchEntry, &String)| schema::Switch {
+        function: function.clone(),
+        side: both(state, |values| values.of(entry.latch) as i8),
+        slides: flag(entry.sliding),
+        watch: watch(state, entry.watch),
+        floor: entry.floor.map(floor),
+    };
+    let point = |values: &Values| schema::Point {
+        time: values.time(),
+        states: values.state().into(),
+        params: values.params().into(),
+    };
+    let event = |(&count, end): (&u64, &Option<Time>)| schema::Event { count, cooling_until: end.map(Time::parts) };
+    schema::Run {
+        start: state.start.parts(),
+        time: state.time.parts(),
+        way: state.way as i8,
+        point: both(state, point),
+        surfaces: catalogue.surfaces.iter().enumerate().map(surface).collect(),
+        crossings: catalogue.crossings.map(|index| watch(state, index)).collect(),
+        switches: catalogue.switches.iter().zip(&system.names().switches).map(switch).collect(),
+        timers: state.timers.due.iter().map(|due| due.map(Time::parts)).collect(),
+        timer_params: state.timer_params.to_vec(),
+        events: state.counts.iter().zip(&state.cooling_until).map(event).collect(),
+        jump: jump(state.jump),
+        open_step: state.open.map(open_step),
+        history: history(state.history),
+        steps: state.steps,
+        steps_since_set: state.smooth_steps,
+        pending: schema::Pending {
+            changes: state.pending_changes.iter().map(change).collect(),
+            impacts: (!state.impacts.closed.is_empty()).then(|| impacts(state.impacts.clone())),
+            events: state.pending_events.iter().copied().collect(),
+            end,
+        },
+        progress,
+    }
+}
+
+fn both<T>(state: &RunState, read: impl Fn(&Values) -> T) -> Both<T> {
+    Both { now: read(&state.values), anchor: read(&state.anchor) }
+}
+
+// Each struct is taken apart whole, so that a field that is added to one cannot be forgotten here.
+
+fn watch(state: &RunState, index: usize) -> schema::Watch {
+    let Side { state: sign_state, carried_error, arrival_rate, repeats } = state.sides[index];
+    let (SignState { sign, is_clear, is_rebounding }, Repeats { last_fired, count }) = (sign_state, repeats);
+    let (last_fired, is_zeno) = (last_fired.map(Time::parts), state.zeno.contains(&index));
+    schema::Watch { sign, is_clear, is_rebounding, carried_error, arrival_rate, last_fired, repeats: count, is_zeno }
+}
+
+fn open_step(open: OpenSegment) -> schema::OpenStep {
+    let OpenSegment { origin, history_before, jump_before, room, has_interior, offset, marks_passed } = open;
+    let (origin, history_before, jump_before) = (origin.parts(), history(history_before), jump(jump_before));
+    schema::OpenStep { origin, history_before, jump_before, room, has_interior, offset, marks_passed }
+}
+
+fn history(history: StepHistory) -> schema::StepHistory {
+    let StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps } = history;
+    schema::StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps }
+}
+
+fn impacts(chain: ImpactChain) -> schema::Impacts {
+    let ImpactChain { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming } = chain;
+    schema::Impacts { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming }
+}
+
+fn change(&ChangeEntry { kind, subject, time }: &ChangeEntry) -> schema::Change {
+    let subject = match subject {
+        Subject::Switch(index) => schema::Subject::Switch(index),
+        Subject::Surface(event) => schema::Subject::Surface(event),
+    };
+    schema::Change { kind, subject, time }
+}
+
+fn jump(jump: Jump) -> schema::Jump {
+    match jump {
+        Jump::None => schema::Jump::None,
+        Jump::Mode => schema::Jump::Mode,
+        Jump::Set => schema::Jump::Set,
+    }
+}

@@ -1,0 +1,208 @@
+//! Version 2 of the stored format. Changing anything here changes that format.
+//!
+//! States, params, events, surfaces and timers are listed in the order in which the user declared them. A switch is
+//! declared by nobody, and is known by the text of its function. The open step is not stored, but only what it takes to
+//! propose it again, so the format need not know any method's working data.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Direction, Method};
+use crate::record::ChangeKind;
+
+/// The nearest `f64`, and what remains.
+pub(super) type Time = [f64; 2];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Saved {
+    pub model: Identity,
+    pub run: Run,
+}
+
+/// What a checkpoint knows its own model by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Identity {
+    pub states: Vec<String>,
+    pub params: Vec<String>,
+    pub events: Vec<String>,
+    /// In hexadecimal, since many readers of JSON round large integers.
+    pub fingerprint: String,
+    /// For closures, the rates at the saved state. None where one was not finite.
+    pub sampled_rates: Vec<Option<f64>>,
+    pub stepping: Stepping,
+}
+
+/// The settings that shape the steps.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stepping {
+    pub method: Method,
+    pub tolerance: f64,
+    pub max_step: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub start: Time,
+    pub time: Time,
+    /// 1 forward, -1 backward, and 0 before the first step.
+    pub way: i8,
+    pub point: Both<Point>,
+    pub surfaces: Vec<Surface>,
+    /// The events that fire at a zero.
+    pub crossings: Vec<Watch>,
+    pub switches: Vec<Switch>,
+    /// When each event that is a timer is next due.
+    pub timers: Vec<Option<Time>>,
+    /// The params that those times were computed from.
+    pub timer_params: Vec<f64>,
+    /// All events and surfaces.
+    pub events: Vec<Event>,
+    pub jump: Jump,
+    pub open_step: Option<OpenStep>,
+    pub history: StepHistory,
+    pub steps: u64,
+    pub steps_since_set: u32,
+    pub pending: Pending,
+    pub progress: Progress,
+}
+
+/// Something as it is now, and as it was at the start of the open step or, between steps, before the latest jumps.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Both<T> {
+    pub now: T,
+    pub anchor: T,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Point {
+    pub time: f64,
+    pub states: Vec<f64>,
+    pub params: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Surface {
+    pub rests: Both<bool>,
+    pub watch: Watch,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Switch {
+    pub function: String,
+    pub side: Both<i8>,
+    pub slides: Both<bool>,
+    pub watch: Watch,
+    pub floor: Option<Floor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Floor {
+    pub whole_number: Both<f64>,
+    pub range: Watch,
+}
+
+/// What is remembered of a function whose zeros matter.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Watch {
+    pub sign: i8,
+    pub is_clear: bool,
+    pub is_rebounding: bool,
+    pub carried_error: f64,
+    pub arrival_rate: f64,
+    pub last_fired: Option<Time>,
+    pub repeats: u32,
+    /// Whether the run has ended at its accumulation.
+    pub is_zeno: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Event {
+    pub count: u64,
+    pub cooling_until: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Jump {
+    None,
+    Mode,
+    Set,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct OpenStep {
+    pub origin: Time,
+    pub history_before: StepHistory,
+    pub jump_before: Jump,
+    pub room: Option<f64>,
+    pub has_interior: bool,
+    pub offset: f64,
+    pub marks_passed: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct StepHistory {
+    pub proposed: f64,
+    pub used: f64,
+    pub longest: f64,
+    pub next: f64,
+    pub steps_since_check: u32,
+    pub stiff_checks: u32,
+    /// Version 1 has the same record, without this.
+    #[serde(default)]
+    pub fallback_steps: u32,
+}
+
+/// What is left to do at this instant.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pending {
+    pub changes: Vec<Change>,
+    pub impacts: Option<Impacts>,
+    pub events: Vec<(usize, Option<Direction>)>,
+    pub end: Option<End>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Change {
+    pub kind: ChangeKind,
+    pub subject: Subject,
+    pub time: f64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Subject {
+    /// By its place in this checkpoint's list.
+    Switch(usize),
+    /// By its place among the events.
+    Surface(usize),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Impacts {
+    /// Each closed surface, and whether it has been struck.
+    pub closed: Vec<(usize, bool)>,
+    pub next: usize,
+    pub passes: u32,
+    pub struck_in_pass: bool,
+    pub has_lost_energy: bool,
+    pub hardest: f64,
+    pub is_resuming: bool,
+}
+
+/// How the latest hit ends the run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum End {
+    Stopped(usize),
+    Failed(String),
+}
+
+/// The record by which an endless run is noticed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub work_since_review: u64,
+    pub reviews: u64,
+    /// The steps taken and the time run at the last review.
+    pub last_review: Option<(u64, f64)>,
+    pub time_run_at_doublings: [f64; 5],
+}

@@ -1,0 +1,127 @@
+//! What an integrator needs to know of a system, beyond what the event engine does.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use crate::expr::{Program, Registers};
+use crate::hybrid::Compiled;
+use crate::lower::{Equations, Watched};
+use crate::model::{ModeSlot, Names, Settings, Values};
+use crate::record::EventFunctions;
+
+pub(crate) trait Description {
+    fn names(&self) -> &Arc<Names>;
+
+    /// With the method filled in.
+    fn settings(&self) -> &Settings;
+
+    /// The values before a run, of which only the params count.
+    fn blank_values(&self) -> Values;
+
+    /// A hash of the equations and the events that is the same in every process and release.
+    fn fingerprint(&self) -> u64;
+
+    /// The rates at some values, for a system whose fingerprint cannot cover them.
+    fn sample_rates(&self, _values: &Values) -> Vec<f64> {
+        Vec::new()
+    }
+
+    fn catalogue(&self) -> Catalogue;
+
+    /// The event functions, for figures to draw.
+    fn event_functions(&self, _values: &Values) -> Option<Arc<dyn EventFunctions>> {
+        None
+    }
+
+    /// Whether the system itself asks to pause the run, at the end of a stretch of motion.
+    fn interrupts(&mut self, _values: &Values) -> bool {
+        false
+    }
+}
+
+/// Where the compiler has put the watch and the mode of each surface, event function and switch.
+#[derive(Default)]
+pub(crate) struct Catalogue {
+    /// The flag for resting contact. A surface's index is that of its watch.
+    pub surfaces: Vec<ModeSlot>,
+    pub crossings: Range<usize>,
+    pub switches: Vec<SwitchEntry>,
+}
+
+pub(crate) struct SwitchEntry {
+    pub watch: usize,
+    pub latch: ModeSlot,
+    pub sliding: ModeSlot,
+    /// For a `floor`, its whole number and the watch of its range.
+    pub floor: Option<(ModeSlot, usize)>,
+}
+
+impl Description for Compiled {
+    fn names(&self) -> &Arc<Names> {
+        &self.equations.names
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn blank_values(&self) -> Values {
+        self.equations.blank_values()
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.model.fingerprint().0
+    }
+
+    fn catalogue(&self) -> Catalogue {
+        let Equations { surfaces, switches, watched, .. } = &*self.equations;
+        let mut ranges = (0..watched.len()).filter(|&watch| matches!(watched[watch], Watched::Range(_)));
+        let entries = switches.iter().enumerate().map(|(index, switch)| SwitchEntry {
+            watch: self.equations.switch_watch(index),
+            latch: switch.latch,
+            sliding: switch.sliding,
+            floor: switch.centre.and_then(|centre| Some((centre, ranges.next()?))),
+        });
+        Catalogue {
+            surfaces: surfaces.iter().map(|surface| surface.resting).collect(),
+            crossings: surfaces.len()..self.equations.switch_watch(0),
+            switches: entries.collect(),
+        }
+    }
+
+    fn event_functions(&self, values: &Values) -> Option<Arc<dyn EventFunctions>> {
+        let (equations, values) = (Arc::clone(&self.equations), values.clone());
+        let programs = equations.rules.iter().map(|_| OnceLock::new()).collect();
+        Some(Arc::new(FrozenFunctions { equations, values, programs }))
+    }
+}
+
+/// A model's event functions, with the params as they were when recording began.
+#[derive(Debug)]
+struct FrozenFunctions {
+    equations: Arc<Equations>,
+    values: Values,
+    /// Built on first use, for each event.
+    programs: Vec<OnceLock<Program>>,
+}
+
+impl EventFunctions for FrozenFunctions {
+    fn value(&self, event: usize, time: f64, state: &[f64]) -> Option<f64> {
+        let function = self.equations.rules.get(event)?.function?;
+        let program = self.programs[event].get_or_init(|| Program::new(&self.equations.graph, &[function]));
+        let mut values = self.values.clone();
+        values.state_mut().copy_from_slice(state);
+        values.set_time(time);
+        Some(program.run(&values, &mut Registers::default()).output(0))
+    }
+
+    fn states(&self, event: usize) -> Vec<usize> {
+        let inputs = self.equations.rules[event].function.into_iter().flat_map(|id| self.equations.graph.inputs_of(id));
+        inputs.filter(|input| self.equations.slots.states().contains(input)).collect()
+    }
+
+    fn coordinates(&self, event: usize) -> Option<(&[usize], &[usize])> {
+        let surface = self.equations.surfaces.iter().find(|surface| surface.event == event)?;
+        Some((&surface.coordinates, &surface.velocity))
+    }
+}

@@ -1,0 +1,103 @@
+//! The loop that runs a model or a group of bodies up to its next hit, and holds it to its budget.
+
+use std::time::{Duration, Instant};
+
+use super::outcome::Outcome;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Budget;
+
+/// Reading the clock costs about as much as a small step, so it is read once in this many ticks.
+const TICKS_PER_READING: u32 = 16;
+
+/// Where so many ticks take longer than this, a reading costs nothing beside them, and each gets one.
+const SLOW_READING: Duration = Duration::from_micros(100);
+
+/// Why a run hands control back.
+pub(crate) enum Pause<H> {
+    Fired(H),
+    Ended(Outcome),
+}
+
+/// How far a run has come.
+pub(crate) struct Work {
+    pub time: f64,
+    pub steps: u64,
+    /// Whether going any further takes another step.
+    pub needs_step: bool,
+    /// Whether more may be left to do at this time than a budget should let pass.
+    pub is_busy: bool,
+}
+
+pub(crate) trait Driven {
+    fn meter(&mut self) -> &mut Meter;
+    fn work(&self) -> Work;
+    /// What makes the run slow, if that is known.
+    fn hindrance(&mut self) -> Option<String> {
+        None
+    }
+}
+
+/// Calls `tick`, which does the next small thing on the way to `until`, until it gives a reason to pause.
+#[inline]
+pub(crate) fn drive<R: Driven, H>(
+    run: &mut R,
+    until: f64,
+    mut tick: impl FnMut(&mut R) -> Result<Option<Pause<H>>>,
+) -> Result<Pause<H>> {
+    loop {
+        if run.meter().budget != Budget::default() {
+            check_budget(run, until)?;
+        }
+        if let Some(pause) = tick(run)? {
+            run.meter().events += u64::from(matches!(pause, Pause::Fired(_)));
+            return Ok(pause);
+        }
+    }
+}
+
+fn check_budget(run: &mut impl Driven, until: f64) -> Result<()> {
+    let work = run.work();
+    let has_arrived = work.time == until && !work.is_busy;
+    let Some(spent) = run.meter().spent(&work).filter(|_| !has_arrived) else { return Ok(()) };
+    let cause = run.hindrance().map_or(String::new(), |cause| cause + ", and ");
+    Err(Error::new(ErrorKind::Budget, format!("{cause}the budget of {spent} ran out")).at(work.time))
+}
+
+/// A budget, and how much of it is spent.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Meter {
+    pub(super) budget: Budget,
+    /// The run's count of steps when the budget was set.
+    steps_before: u64,
+    events: u64,
+    started: Option<Instant>,
+    elapsed: Duration,
+    ticks_to_reading: u32,
+}
+
+impl Meter {
+    pub fn new(budget: Budget, steps_before: u64) -> Self {
+        Self { budget, steps_before, ..Self::default() }
+    }
+
+    /// The limit that has run out, if one has.
+    fn spent(&mut self, work: &Work) -> Option<String> {
+        let Budget { steps, events, wall_clock } = self.budget;
+        if let Some(most) = steps.filter(|&most| work.steps - self.steps_before + u64::from(work.needs_step) > most) {
+            Some(format!("{most} steps"))
+        } else if let Some(most) = events.filter(|&most| self.events > most) {
+            Some(format!("{most} events"))
+        } else {
+            wall_clock.filter(|&most| self.elapsed() >= most).map(|most| format!("{most:?}"))
+        }
+    }
+
+    fn elapsed(&mut self) -> Duration {
+        self.ticks_to_reading = self.ticks_to_reading.saturating_sub(1);
+        if self.ticks_to_reading == 0 {
+            let last = std::mem::replace(&mut self.elapsed, self.started.get_or_insert_with(Instant::now).elapsed());
+            self.ticks_to_reading = if self.elapsed - last > SLOW_READING { 1 } else { TICKS_PER_READING };
+        }
+        self.elapsed
+    }
+}

@@ -1,0 +1,104 @@
+//! Notices a run that will never reach its end, from how the time has been advancing.
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::events::{Engine, System};
+
+/// The steps and firings from one review to the next: a small part of a second, and enough to show a trend.
+const WORK_PER_REVIEW: u64 = 1 << 16;
+
+/// A stiff run that would need more steps than this, about a minute's worth for a small model, is ended.
+const HOPELESS_STEPS: f64 = 2e7;
+
+/// Steps of a few ulps of the time run so far are getting nowhere, if they would also take weeks to reach the end.
+const STALLED_STEP: f64 = 16.0 * f64::EPSILON;
+const ENDLESS_STEPS: f64 = 1e12;
+
+/// No accumulation is inferred while the steps are longer than this share of the time run so far. Galperin's
+/// collisions crowd like an accumulation down to about that, and then thin out.
+const CROWDED_STEP: f64 = 1e-11;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reading {
+    pub steps: u64,
+    /// The length of the run so far.
+    pub elapsed: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct ProgressMonitor {
+    /// The number of the run's steps that have been counted as work.
+    pub steps_counted: u64,
+    /// The steps and firings since the last review.
+    pub work: u64,
+    pub reviews: u64,
+    pub last: Option<Reading>,
+    /// The elapsed time at the last reviews whose number was a power of two, the newest last.
+    pub doublings: [f64; 5],
+}
+
+impl ProgressMonitor {
+    /// Reviews the run after equal amounts of work. Events that accumulate are left for the engine to report as Zeno.
+    /// Other endless runs fail, unless a budget of steps is there to end them.
+    #[inline]
+    pub fn check(&mut self, engine: &mut Engine<impl System>, until: f64, has_step_budget: bool) -> Result<()> {
+        match self.work + (engine.run.steps - self.steps_counted) < WORK_PER_REVIEW {
+            true => Ok(()),
+            false => self.review(engine, until, has_step_budget).map_err(|error| error.at(engine.run.time.rounded())),
+        }
+    }
+
+    #[cold]
+    fn review(&mut self, engine: &mut Engine<impl System>, until: f64, has_step_budget: bool) -> Result<()> {
+        let now = Reading { steps: engine.run.steps, elapsed: engine.run.time.since(engine.run.start).abs() };
+        let remaining = (until - engine.run.time.rounded()).abs();
+        (self.steps_counted, self.work, self.reviews) = (now.steps, 0, self.reviews + 1);
+        let limit = self.reviews.is_power_of_two().then(|| self.distance_to_limit(now.elapsed)).flatten();
+        let Some(last) = self.last.replace(now).filter(|last| now.steps > last.steps + 1) else { return Ok(()) };
+        let advance = (now.elapsed - last.elapsed).abs();
+        let step = advance / (now.steps - last.steps) as f64;
+        let accumulates = limit.is_some_and(|distance| distance < remaining) && step < CROWDED_STEP * now.elapsed;
+        if accumulates && engine.run.conclude_zeno(advance) || has_step_budget {
+            return Ok(());
+        }
+        let needed = remaining / step;
+        if accumulates || step < STALLED_STEP * now.elapsed && needed > ENDLESS_STEPS {
+            let message = format!(
+                "the steps have shrunk to {:.1e} and get nowhere: a rate may be singular here, or jump back and forth \
+                 without a switch that could slide",
+                engine.run.history.proposed
+            );
+            return Err(Error::new(ErrorKind::Singular, message));
+        }
+        match stiffness(engine).filter(|_| needed > HOPELESS_STEPS) {
+            None => Ok(()),
+            Some(cause) => {
+                let remedy = "use an implicit solver, or allow them with a step budget";
+                Err(Error::new(ErrorKind::Stiff, format!("{cause}, and the end is {needed:.0e} steps away; {remedy}")))
+            }
+        }
+    }
+
+    /// Intervals that shrink as a power of their number gain a fixed share less time with each doubling of the work,
+    /// so the rest is a geometric series. Where they are going to level off, that share creeps up ever faster.
+    fn distance_to_limit(&mut self, elapsed: f64) -> Option<f64> {
+        /// A review may come one firing early or late, which moves the share by about this much.
+        const NOISE: f64 = 1e-5;
+        /// The share must be steady to this, and below 1 by five times as much.
+        const STEADY: f64 = 0.01;
+        self.doublings.rotate_left(1);
+        self.doublings[4] = elapsed;
+        let gains: [f64; 4] = std::array::from_fn(|i| self.doublings[i + 1] - self.doublings[i]);
+        let [first, second, share]: [f64; 3] = std::array::from_fn(|i| gains[i + 1] / gains[i]);
+        let is_settling = (share - second).abs() <= (second - first).abs().max(NOISE) && (share - first).abs() < STEADY;
+        (self.doublings[0] > 0.0 && is_settling && share < 1.0 - 5.0 * STEADY).then(|| gains[3] * share / (1.0 - share))
+    }
+}
+
+/// Says so, if stiffness limits the open segment.
+pub(super) fn stiffness(Engine { system, run, .. }: &mut Engine<impl System>) -> Option<String> {
+    // Where events cut the steps short, their natural length holds nothing back.
+    let is_step_used = run.open.is_some_and(|open| open.history_before.used >= 0.5 * open.history_before.proposed);
+    (is_step_used && system.is_stiff(&run.anchor, &run.history, run.segment())).then(|| {
+        format!("the problem is stiff: stability, not accuracy, holds the step to {:.1e}", run.history.proposed)
+    })
+}
