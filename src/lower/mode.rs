@@ -6,15 +6,13 @@
 use rustc_hash::FxHashMap;
 
 use super::constrain::{Constraint, Held, along_motion, constrain, pinned};
-use super::emit::{self, Target};
+use super::emit::{self, SeriesCode, Target};
 use super::equations::{Equations, Watched};
 use super::mode_key::ModeKey;
 use super::pairs::PairSpace;
 use super::slide::{Interaction, Slide, interactions, jumping_switches, on_either_side, slide, with_ties};
 use super::switches::{on_zero_of, zero_multiples};
 use crate::expr::{Graph, Id, Program, Registers};
-use crate::step::Expansion;
-use crate::tape::Cell;
 
 /// A `floor` moves on to the next whole number when its argument is this far from the last: well past the
 /// halfway point, so that it does not go back and forth, and well short of the next switch.
@@ -34,14 +32,6 @@ pub(crate) struct Mode {
     pub jumping_switches: Vec<(usize, Program)>,
     /// None for Runge-Kutta.
     pub series: Option<SeriesCode>,
-}
-
-#[derive(Debug)]
-pub(crate) struct SeriesCode {
-    pub expansion: Expansion,
-    /// The constants that depend on params, discrete states or latches, and where they go.
-    pub constants: Program,
-    pub constant_cells: Vec<Cell>,
 }
 
 impl Mode {

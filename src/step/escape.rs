@@ -6,7 +6,9 @@
 
 use std::sync::Arc;
 
-use super::{Field, Stall, Start, StepHistory, Stepper};
+use super::field::Field;
+use super::stall::Stall;
+use super::stepper::{Start, StepHistory, Stepper};
 use crate::numeric::{Layout, NEGLIGIBLE, Segment, ulp};
 
 /// A collapsed step is about a fifth of the distance to the singular point, so this many are sure to cross it.
@@ -90,7 +92,7 @@ impl Escape {
         let step = match stall {
             _ if !self.here.iter().all(|value| value.is_finite()) => None,
             Stall::Undefined(_) | Stall::Unbounded(_) => None,
-            Stall::Rough(_) => self.longest_exact_step(field, start, history),
+            Stall::NotSmooth(_) => self.longest_exact_step(field, start, history),
             Stall::Collapsed(_, step) => self.is_bounded(field, start, OVERSHOOT * step).then_some(OVERSHOOT * step),
         };
         let in_a_row = if start.follows_jump { 0 } else { history.fallback_steps };

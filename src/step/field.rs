@@ -1,10 +1,21 @@
 //! The equations, as a method sees them.
 
+use crate::numeric::{Bundle, Segment};
+
 /// A state or a watch, by its index.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Quantity {
     State(usize),
     Watch(usize),
+}
+
+/// Every moving state and every watch of a segment, with the bundle and the lane that hold its polynomial.
+pub(super) fn quantities(segment: &Segment) -> impl Iterator<Item = (Quantity, &Bundle, usize)> {
+    let layout = &segment.layout;
+    let lists = [(&layout.states, Quantity::State as fn(usize) -> Quantity), (&layout.watches, Quantity::Watch)];
+    lists.into_iter().flat_map(|(bundles, quantity)| {
+        bundles.iter().flat_map(move |bundle| bundle.lanes().map(move |(lane, index)| (quantity(index), bundle, lane)))
+    })
 }
 
 /// A vector field and its watches, evaluated at a point, with the params and the mode held as they are.

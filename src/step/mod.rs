@@ -16,4 +16,4 @@ pub(crate) use field::{Field, Quantity};
 pub(crate) use method::{ClosureStepper, ModelStepper};
 pub(crate) use stall::Stall;
 pub(crate) use stepper::{Start, StepHistory, Stepper};
-pub(crate) use taylor::{Control, Expansion, Root, Saturation, SeriesField, Taylor};
+pub(crate) use taylor::{Control, Expansion, FractionalPower, Saturation, SeriesField, Taylor};

@@ -8,7 +8,7 @@ pub(crate) enum Stall {
     /// It is NaN or infinite here, or its rate is.
     Undefined(Quantity),
     /// It has a value here, but is not smooth.
-    Rough(Quantity),
+    NotSmooth(Quantity),
     /// It has shrunk the step to this length in time, which makes no progress.
     Collapsed(Quantity, f64),
     /// It grows without bound.
@@ -22,7 +22,7 @@ impl Stall {
             Self::Undefined(quantity @ Quantity::State(_)) => (quantity, "has a rate that is NaN or infinite"),
             Self::Undefined(quantity) => (quantity, "is NaN or infinite"),
             Self::Unbounded(quantity) => (quantity, "blows up"),
-            Self::Rough(quantity) => (quantity, "is singular, and no step can leave this point"),
+            Self::NotSmooth(quantity) => (quantity, "is singular, and no step can leave this point"),
             Self::Collapsed(quantity, _) => (quantity, "blows up or is singular, and has shrunk the step to nothing"),
         }
     }

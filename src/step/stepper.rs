@@ -3,6 +3,10 @@
 use super::stall::Stall;
 use crate::numeric::{Segment, Time};
 
+/// A step has collapsed if it is this many times shorter than the longest since the last jump. That is rare enough in
+/// smooth motion for a costly look at the cause.
+pub(super) const COLLAPSE_RATIO: f64 = 1024.0;
+
 /// An integration method, for equations of the kind `F`.
 ///
 /// Its state is explicit: a step depends on the [`Start`] and the [`StepHistory`], and on nothing else. The stepper

@@ -2,12 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Emitter;
+use super::emitter::Emitter;
 use crate::expr::Id;
 use crate::lower::series::{Series, UNBOUNDED};
 use crate::lower::switches::activities;
 use crate::numeric::{Function, LANES, Layout};
-use crate::step::{Control, Quantity, Root, Saturation};
+use crate::step::{Control, FractionalPower, Quantity, Saturation};
 use crate::tape::{FIRST_FREE_ROW, Instruction, Operation};
 
 impl Emitter<'_> {
@@ -32,7 +32,7 @@ impl Emitter<'_> {
         quantities.sort_by_key(|&(row, _)| row);
         let control = |(row, quantities): (usize, [Option<Quantity>; LANES])| {
             let mask = self.mask_row(quantities.map(|quantity| quantity.map(|_| Id::ONE)));
-            Control { row, order: self.order, mask, quantities, root: None }
+            Control { row, order: self.order, mask, quantities, power: None }
         };
         quantities.into_iter().map(control).collect()
     }
@@ -56,7 +56,7 @@ impl Emitter<'_> {
     }
 
     /// The fractional powers, each counted only while its branch is taken.
-    pub(super) fn root_controls(&mut self, rates: &[Id], watches: &[Id]) -> Vec<Control> {
+    pub(super) fn power_controls(&mut self, rates: &[Id], watches: &[Id]) -> Vec<Control> {
         let is_power = |&pack: &usize| {
             self.column(self.packing.packs[pack], Some)
                 .into_iter()
@@ -79,7 +79,7 @@ impl Emitter<'_> {
             });
             let can_vanish =
                 parts.iter().flatten().any(|part| self.graph.value(part.1).is_none_or(|exponent| exponent > 0.0));
-            let root = Root { base_row: self.operand(parts.map(|part| Some(part?.0))).row, can_vanish };
+            let power = FractionalPower { base_row: self.operand(parts.map(|part| Some(part?.0))).row, can_vanish };
             let mask = self.mask_row(parts.map(|part| Some(*active.get(&part?.2).unwrap_or(&Id::ONE))));
             // The rates stop one order short of the states.
             Control {
@@ -87,7 +87,7 @@ impl Emitter<'_> {
                 order: self.order - 1,
                 mask,
                 quantities: lanes.map(|lane| fed[lane?]),
-                root: Some(root),
+                power: Some(power),
             }
         };
         packs.into_iter().map(control).collect()

@@ -1,7 +1,8 @@
 //! The length of the next attempt.
 
 use crate::numeric::rough_exp2;
-use crate::step::{Quantity, Start, StepHistory};
+use crate::step::field::Quantity;
+use crate::step::stepper::{Start, StepHistory};
 
 /// The next step aims at 0.8 of the longest that would pass, so that few are rejected. Logarithms here are to base 2.
 const LOG_SAFETY: f64 = -0.32;
@@ -9,15 +10,29 @@ const LOG_SAFETY: f64 = -0.32;
 /// The most by which a step may outgrow the last, or fall short of one that was rejected.
 const LOG_GROWTH: f64 = 3.0;
 
-/// How badly an attempt did, and what is to blame.
+/// An attempt that meets NaN or infinity counts as four times too long. It gives no better hint.
+const LOG_OVERSHOOT_IF_UNDEFINED: f64 = 2.0;
+
+/// The first step is this share of one unit of time, or of a shorter run. A guess that is too short costs a few steps.
+/// One that is far too long could hide a watch's detail.
+const FIRST_STEP: f64 = 1.0 / 1024.0;
+
+/// After an event has cut a step short, the next may be this many times the part that was used. Errors scale with the
+/// step, so it has to follow bounces that get ever shorter.
+const GROWTH_AFTER_EVENT: f64 = 4.0;
+
+/// With room for less than this many steps, two equal ones are taken, so that the last is no sliver.
+const ROOM_FOR_FULL_STEP: f64 = 1.5;
+
+/// The error of an attempt, as the factor by which it was too long, and the quantity with the largest share in it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Defect {
+pub(super) struct ErrorEstimate {
     pub culprit: Quantity,
     /// The base-2 logarithm of the step over the longest that would pass.
     pub log_overshoot: f64,
 }
 
-impl Defect {
+impl ErrorEstimate {
     pub const NONE: Self = Self { culprit: Quantity::State(0), log_overshoot: f64::NEG_INFINITY };
 
     /// From the logarithm of an error over the tolerance, which grows as this `power` of the step.
@@ -27,7 +42,7 @@ impl Defect {
     }
 
     pub fn undefined(culprit: Quantity) -> Self {
-        Self { culprit, log_overshoot: 2.0 }
+        Self { culprit, log_overshoot: LOG_OVERSHOOT_IF_UNDEFINED }
     }
 
     #[inline]
@@ -35,7 +50,7 @@ impl Defect {
         self.log_overshoot > 0.0
     }
 
-    /// Whether it keeps the step from growing.
+    /// Whether the step could not be doubled.
     pub fn is_near_limit(self) -> bool {
         self.log_overshoot > -1.0
     }
@@ -51,11 +66,9 @@ impl Defect {
 #[inline]
 pub(super) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
     if history.next == 0.0 {
-        // A guess that is too short costs a few steps. One that is far too long could hide a watch's detail.
-        start.room.min(1.0) / 1024.0
+        start.room.min(1.0) * FIRST_STEP
     } else if start.follows_jump && history.used > 0.0 && history.used < history.proposed {
-        // Errors scale with the step, so it follows bounces that get ever shorter.
-        history.next.min((4.0 * history.used).max(history.proposed / 4.0))
+        history.next.min((GROWTH_AFTER_EVENT * history.used).max(history.proposed / GROWTH_AFTER_EVENT))
     } else {
         history.next
     }
@@ -65,7 +78,7 @@ pub(super) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
 #[inline]
 pub(super) fn fit_into(room: f64, step: f64) -> f64 {
     match room {
-        _ if room >= 1.5 * step => step,
+        _ if room >= ROOM_FOR_FULL_STEP * step => step,
         _ if room > step => 0.5 * room,
         _ => room,
     }

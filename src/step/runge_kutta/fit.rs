@@ -6,9 +6,10 @@
 
 use std::sync::LazyLock;
 
-use super::control::Defect;
+use super::control::ErrorEstimate;
 use crate::numeric::{NEGLIGIBLE, Segment, rough_log2};
-use crate::step::{Field, Quantity, Start};
+use crate::step::field::{Field, Quantity};
+use crate::step::stepper::Start;
 
 pub(super) const DEGREE: usize = 16;
 const NODES: usize = DEGREE + 1;
@@ -21,6 +22,13 @@ const LOOSEST_TOLERANCE: f64 = 1e-9;
 
 /// Coefficients within this multiple of a watch's rounding error are noise, which no shorter step would lessen.
 const NOISE_MARGIN: f64 = 4.0;
+
+/// The weight of the miss at [`CHECKED_AT`] beside the last coefficients. Noise shows several times as strongly in one
+/// sample as in a coefficient.
+const CHECK_WEIGHT: f64 = 0.25;
+
+/// The error of a fit is stated as this multiple of its last coefficients, to cover all those that were left out.
+const TAIL_MARGIN: f64 = 8.0;
 
 /// `COSINES[j]` is `cos(j pi / DEGREE)`, for a whole turn.
 static COSINES: LazyLock<[f64; 2 * DEGREE]> = LazyLock::new(|| {
@@ -94,8 +102,7 @@ impl Series {
         series.coefficients[0] *= 0.5;
         series.coefficients[degree] *= 0.5;
         let checked: f64 = series.coefficients[..=degree].iter().zip(AT_CHECK).map(|(a, b)| a * b).sum();
-        // Noise shows several times as strongly in one sample as in a coefficient.
-        let miss = 0.25 * (samples[NODES] - samples[0] - checked).abs();
+        let miss = CHECK_WEIGHT * (samples[NODES] - samples[0] - checked).abs();
         series.tail = series.coefficients[degree - 1].abs().max(series.coefficients[degree].abs()).max(miss);
         series
     }
@@ -112,7 +119,7 @@ impl Series {
         polynomial[0] = initial;
         // At the ends, the slope of a Chebyshev polynomial is the square of its degree.
         let rounding = 4.0 * f64::EPSILON * ((degree + 1) * (degree + 1)) as f64;
-        (polynomial, 8.0 * self.tail + (rounding + tolerance) * self.variation)
+        (polynomial, TAIL_MARGIN * self.tail + (rounding + tolerance) * self.variation)
     }
 }
 
@@ -129,27 +136,36 @@ impl Fit {
     }
 
     /// Fits every watch along the segment's states, and returns the worst fit.
-    pub fn attempt(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, tolerance: f64) -> Defect {
+    pub fn attempt(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        segment: &Segment,
+        tolerance: f64,
+    ) -> ErrorEstimate {
         let tolerance = tolerance.min(LOOSEST_TOLERANCE);
         let excess = |series: &Series| series.tail / (tolerance * series.size + NEGLIGIBLE);
         let time = self.move_to(start, segment, CHECKED_AT);
         // Where the states limit the step, every second node is mostly enough.
         if let Err(undefined) = self.sample(field, time, NODES).and_then(|()| self.fit::<2>(field, start, segment, 2)) {
-            return Defect::undefined(undefined);
+            return ErrorEstimate::undefined(undefined);
         }
         if self.series.iter().all(|series| excess(series) <= 1.0) {
-            return Defect::NONE;
+            return ErrorEstimate::NONE;
         }
         if let Err(undefined) = self.fit::<1>(field, start, segment, 1) {
-            return Defect::undefined(undefined);
+            return ErrorEstimate::undefined(undefined);
         }
-        let mut worst = Defect::NONE;
+        let mut worst = ErrorEstimate::NONE;
         for watch in 0..self.series.len() {
-            let defect =
-                Defect::new(Quantity::Watch(watch), rough_log2(excess(&self.series[watch])), (DEGREE - 1) as f64);
-            let limits_step = defect.log_overshoot > worst.log_overshoot;
-            if limits_step && !(defect.is_near_limit() && self.is_noise(field, start, segment, watch)) {
-                worst = defect;
+            let estimate = ErrorEstimate::new(
+                Quantity::Watch(watch),
+                rough_log2(excess(&self.series[watch])),
+                (DEGREE - 1) as f64,
+            );
+            let limits_step = estimate.log_overshoot > worst.log_overshoot;
+            if limits_step && !(estimate.is_near_limit() && self.is_noise(field, start, segment, watch)) {
+                worst = estimate;
             }
         }
         worst

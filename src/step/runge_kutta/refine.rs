@@ -1,8 +1,13 @@
 //! Brent's method, to move a root of a fitted polynomial onto the root of the function itself.
+//!
+//! See Brent, "Algorithms for Minimization without Derivatives" (1973), chapter 4.
 
 use roots::{Convergency, find_root_brent};
 
-/// The stock rule is one absolute epsilon for both the place and the value, and offsets can be of any size.
+/// The bracket is narrow and the function all but straight. Further iterations would only bisect rounding error.
+const MOST_ITERATIONS: usize = 4;
+
+/// Stops at a relative precision. The crate's own rule has one absolute epsilon, and offsets can be of any size.
 struct ToRounding;
 
 impl Convergency<f64> for ToRounding {
@@ -14,9 +19,8 @@ impl Convergency<f64> for ToRounding {
         (a - b).abs() <= 2.0 * f64::EPSILON * a.abs().max(b.abs())
     }
 
-    /// The bracket is narrow and the function all but straight. Further iterations would only bisect rounding error.
     fn is_iteration_limit_reached(&mut self, iterations: usize) -> bool {
-        iterations >= 4
+        iterations >= MOST_ITERATIONS
     }
 }
 

@@ -1,12 +1,21 @@
 //! The stages of one step, and what is made of them: the end state, its error, and the dense output.
 
-use super::control::Defect;
+use super::control::ErrorEstimate;
 use super::tableau::{MOST_STAGES, Tableau, Weights};
 use crate::numeric::{NEGLIGIBLE, Segment, rough_log2};
-use crate::step::{Field, Quantity, Start};
+use crate::step::field::{Field, Quantity};
+use crate::step::stepper::Start;
 
 /// The degree of the highest dense output.
 const HIGHEST_DEGREE: usize = 7;
+
+/// The weight of DOP853's third-order error estimate beside its fifth-order one, squared, as Hairer, Nørsett and Wanner
+/// give it.
+const COARSE_WEIGHT: f64 = 0.01;
+
+/// The weights of a state's value, and of its change over the step, in its size. For an oscillation the two parts are
+/// then alike, so the size stays near the amplitude, and steps do not dip where the state passes through zero.
+const SIZE_WEIGHTS: [f64; 2] = [0.25, 4.0];
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Stages {
@@ -111,12 +120,12 @@ impl Stages {
     /// The error of the step, leaving out the states for which `is_noise` says that it is only rounding error. That
     /// is given a state and the error of its mean rate.
     #[inline(always)]
-    pub fn defect<T: Tableau>(
+    pub fn estimate<T: Tableau>(
         &self,
         initial: &[f64],
         tolerance: f64,
         mut is_noise: impl FnMut(usize, f64) -> bool,
-    ) -> Defect {
+    ) -> ErrorEstimate {
         let count = initial.len();
         let rates = Rates { all: &self.rates[..MOST_STAGES * count], state_count: count };
         // Sums of squares, which vary more smoothly from step to step than the largest error does.
@@ -130,15 +139,16 @@ impl Stages {
                 }
                 (largest, culprit) = (error * weight, state);
             }
+            // The second term is zero, or NaN if the state has overflowed.
             fine += (error * weight).powi(2) + 0.0 * (value + change);
             coarse += (rates.excess(T::COARSE_ERROR, state) * weight).powi(2);
         }
         // The ratio of the two estimates extrapolates to the error of the method itself.
-        let both = fine + 0.01 * coarse + NEGLIGIBLE;
+        let both = fine + COARSE_WEIGHT * coarse + NEGLIGIBLE;
         if !both.is_finite() {
-            return Defect::undefined(Quantity::State(self.first_undefined(T::ERROR.len()).unwrap_or(culprit)));
+            return ErrorEstimate::undefined(Quantity::State(self.first_undefined(T::ERROR.len()).unwrap_or(culprit)));
         }
-        Defect::new(Quantity::State(culprit), rough_log2(fine) - 0.5 * rough_log2(both), T::ORDER)
+        ErrorEstimate::new(Quantity::State(culprit), rough_log2(fine) - 0.5 * rough_log2(both), T::ORDER)
     }
 
     /// The state that was first to turn NaN or infinite, before it spread to the others.
@@ -195,11 +205,10 @@ impl Stages {
     }
 }
 
-/// A state's size weighs its change over the step 16 times as much as its value. For an oscillation the two parts are
-/// then alike, so the size stays near the amplitude, and steps do not dip where the state passes through zero.
+/// The error that a state may have after one step.
 #[inline(always)]
 fn allowance(tolerance: f64, value: f64, change: f64) -> f64 {
-    tolerance * (0.25 * value.abs() + 4.0 * change.abs()) + NEGLIGIBLE
+    tolerance * (SIZE_WEIGHTS[0] * value.abs() + SIZE_WEIGHTS[1] * change.abs()) + NEGLIGIBLE
 }
 
 /// Evaluates the stages of the step, or the further ones of its dense output. The buffers are separate arguments so

@@ -2,39 +2,46 @@
 
 use std::sync::Arc;
 
-use super::step_size::UNLIMITED;
-use super::{Expansion, Taylor};
+use super::expansion::Expansion;
+use super::step_size::{UNLIMITED, step_limit};
 use crate::numeric::polynomial::{self, MAX_TERMS};
 use crate::numeric::{LANES, NEGLIGIBLE, Segment};
-use crate::step::{Field, Quantity, Start};
+use crate::step::field::{Field, Quantity, quantities};
+use crate::step::stepper::Start;
 
-impl Taylor {
-    /// The quantity whose series limits the step most.
-    #[cold]
-    pub(super) fn limiting(&self, expansion: &Expansion, segment: &Segment) -> Quantity {
-        let lanes = expansion.controls.chunks(1).flat_map(|control| (0..LANES).map(move |lane| (control, lane)));
-        let limits = lanes.filter_map(|(control, lane)| {
-            let quantity = control[0].quantities[lane]?;
-            let log_length = self.limit::<false>(segment, control, Some(lane)).log_length;
-            Some((if log_length.is_nan() { -UNLIMITED } else { log_length }, quantity))
-        });
-        limits.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Quantity::State(0), |(_, quantity)| quantity)
-    }
+/// The terms of a mode that has decayed peak at about this share of the order, since the step is as long as stability
+/// allows.
+const PEAK_OF_DECAYED_MODE: f64 = 3.0 / 8.0;
 
-    /// Whether the segment just proposed is limited by stability: its last terms then belong to a fast mode that has
-    /// decayed to the tolerance, and barely fall from the middle of the series to its end.
-    pub fn looks_stiff(&self, expansion: &Expansion, segment: &Segment) -> bool {
-        if !Arc::ptr_eq(&segment.layout, &expansion.layout) {
-            return false; // It is an escape step.
-        }
-        let (quantity, mut buffer) = (self.limiting(expansion, segment), [0.0; MAX_TERMS]);
-        segment.quantities().filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
-            let series = segment.polynomial(bundle, lane, &mut buffer);
-            let term = |k: usize| series.get(k).map_or(0.0, |c| c.abs() * segment.length.powi(k as i32));
-            let size = polynomial::magnitude(series, segment.length) + NEGLIGIBLE;
-            series.len() > expansion.order && term(3 * expansion.order / 8) < 1e6 * self.tolerance * size
-        })
+/// That peak is at most this multiple of the tolerance. A series that accuracy limits has far larger terms there.
+const HEIGHT_OF_DECAYED_MODE: f64 = 1e6;
+
+/// The quantity whose series limits the step most.
+#[cold]
+pub(super) fn limiting_quantity(expansion: &Expansion, segment: &Segment, log_tolerance: f64) -> Quantity {
+    let lanes = expansion.controls.chunks(1).flat_map(|control| (0..LANES).map(move |lane| (control, lane)));
+    let limits = lanes.filter_map(|(control, lane)| {
+        let quantity = control[0].quantities[lane]?;
+        let log_length = step_limit::<false>(segment, control, log_tolerance, Some(lane)).log_length;
+        Some((if log_length.is_nan() { -UNLIMITED } else { log_length }, quantity))
+    });
+    limits.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Quantity::State(0), |(_, quantity)| quantity)
+}
+
+/// Whether the segment just proposed is limited by stability: its last terms then belong to a fast mode that has
+/// decayed to the tolerance, and barely fall from the middle of the series to its end.
+pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f64, log_tolerance: f64) -> bool {
+    if !Arc::ptr_eq(&segment.layout, &expansion.layout) {
+        return false; // Another method took this step.
     }
+    let (quantity, mut buffer) = (limiting_quantity(expansion, segment, log_tolerance), [0.0; MAX_TERMS]);
+    let peak = (PEAK_OF_DECAYED_MODE * expansion.order as f64) as usize;
+    quantities(segment).filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
+        let series = segment.polynomial(bundle, lane, &mut buffer);
+        let size = polynomial::magnitude(series, segment.length) + NEGLIGIBLE;
+        series.len() > expansion.order
+            && series[peak].abs() * segment.length.powi(peak as i32) < HEIGHT_OF_DECAYED_MODE * tolerance * size
+    })
 }
 
 /// Whether a quantity changes by no more than its rounding error over a step that barely moves the time or a state.
@@ -52,7 +59,7 @@ pub(super) fn is_lost_in_rounding(
     let (mut buffer, mut slopes) = ([0.0; MAX_TERMS], [0.0; MAX_TERMS]);
     let change =
         |series: &[f64]| segment.length * polynomial::magnitude(series.get(1..).unwrap_or_default(), segment.length);
-    for (candidate, bundle, lane) in segment.quantities() {
+    for (candidate, bundle, lane) in quantities(segment) {
         let series = segment.polynomial(bundle, lane, &mut buffer);
         let is_state = matches!(candidate, Quantity::State(_));
         is_stuck |= is_state && series.len() > 1 && change(series) < FEW_ULPS * series[0].abs();

@@ -4,16 +4,17 @@
 //! state, an event function or time, enters the result.
 
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Vector};
-use crate::step::Quantity;
+use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Segment, Vector};
+use crate::step::field::Quantity;
 
 /// A limit that no series sets, as a logarithm.
 pub(super) const UNLIMITED: f64 = 1e6;
 
+/// The number of leading terms that give a series its size. One or two may be zero by chance, as at a turning point.
 const FEW: usize = 3;
 
-/// A root's series only has to converge, not to be accurate: what it feeds is controlled by itself.
-const ROOT_LOG_TOLERANCE: f64 = -6.0;
+/// The series of a fractional power only has to converge, not to be accurate: what it feeds is controlled by itself.
+const POWER_LOG_TOLERANCE: f64 = -6.0;
 
 /// Four series that limit the step.
 #[derive(Clone, Debug)]
@@ -23,15 +24,15 @@ pub(crate) struct Control {
     pub order: usize,
     /// The row of a mask that is negative in the lanes that count.
     pub mask: usize,
-    /// What each lane is, or for a root, something that it feeds.
+    /// What each lane is, or for a fractional power, something that it feeds.
     pub quantities: [Option<Quantity>; LANES],
-    pub root: Option<Root>,
+    pub power: Option<FractionalPower>,
 }
 
 /// Fractional powers. Their series run straight through a zero of the base, as `sqrt(x^2)` does to `x`, so a step
 /// must end before one.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Root {
+pub(crate) struct FractionalPower {
     pub base_row: usize,
     /// Whether the result can reach zero, rather than a pole.
     pub can_vanish: bool,
@@ -44,15 +45,23 @@ pub(super) struct Limit {
     pub has_flat_series: bool,
 }
 
-/// The limit from some controls. Each series is measured against its first few terms, or `CLOSELY` against nearly all,
-/// since the first may be zero, as after a start from rest.
-pub(super) struct StepLimit<'a, const CLOSELY: bool> {
-    pub rows: &'a [Pack],
-    pub controls: &'a [Control],
+/// The limit that some controls set, in one `lane` or in all. Each series is measured against its first few terms, or
+/// `CLOSELY` against nearly all, since the first may be zero, as after a start from rest.
+#[inline]
+pub(super) fn step_limit<const CLOSELY: bool>(
+    segment: &Segment,
+    controls: &[Control],
+    log_tolerance: f64,
+    lane: Option<usize>,
+) -> Limit {
+    segment.cpu.run(StepLimit::<CLOSELY> { rows: &segment.rows, controls, log_tolerance, lane })
+}
 
-    pub log_tolerance: f64,
-    /// Counts one lane only.
-    pub lane: Option<usize>,
+struct StepLimit<'a, const CLOSELY: bool> {
+    rows: &'a [Pack],
+    controls: &'a [Control],
+    log_tolerance: f64,
+    lane: Option<usize>,
 }
 
 /// `RECIPROCALS[n]` is `1 / n`.
@@ -72,11 +81,12 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
     #[inline(always)]
     fn run<V: Vector>(self) -> Limit {
         let (zero, unlimited) = (V::splat(0.0), V::splat(UNLIMITED));
+        // `poison` stays zero unless a series is not finite, which `min` and `max` would hide.
         let (mut least, mut flat, mut poison) = (unlimited, zero, zero);
         for control in self.controls {
             let series = &self.rows[control.row..=control.row + control.order];
             let mask = V::load(&self.rows[control.mask]);
-            let log_tolerance = if control.root.is_some() { ROOT_LOG_TOLERANCE } else { self.log_tolerance };
+            let log_tolerance = if control.power.is_some() { POWER_LOG_TOLERANCE } else { self.log_tolerance };
             let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
             let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
             let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
@@ -95,7 +105,7 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
             least = least.min(mask.if_negative(limit, unlimited));
             let tail = last.abs() + before_last.abs();
             poison = mask.if_negative(tail + V::load(&series[0]), zero).mul_add(zero, poison);
-            if control.root.is_none() {
+            if control.power.is_none() {
                 flat = flat + tail.if_zero(mask, zero);
             }
         }

@@ -1,97 +1,32 @@
-//! Lays packed series out in rows, and writes the tape that computes them.
-
-mod controls;
-mod pairs;
-
-use std::sync::Arc;
+//! Gives each pack of series its rows, and writes the instructions that fill them.
 
 use rustc_hash::FxHashMap;
 
-pub(super) use self::pairs::PairCode;
-use super::mode::SeriesCode;
-use super::packing::{Lanes, Packing};
-use super::pairs::Pairs;
-use super::series::{Network, Scaled, Series};
-use crate::expr::{Graph, Id, Program};
-use crate::numeric::{Bundle, Cpu, LANES, Layout};
-use crate::step::Expansion;
-use crate::tape::{self, Cell, FIRST_FREE_ROW, Factor, Instruction, Operation, Row, Source, Tape, Term, ZEROS};
-
-/// What a tape is compiled for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Target {
-    pub order: usize,
-    pub cpu: Cpu,
-    pub may_generate_code: bool,
-}
+use crate::expr::{Graph, Id};
+use crate::lower::packing::{Lanes, Packing};
+use crate::lower::series::{Network, Scaled, Series};
+use crate::numeric::{Bundle, LANES};
+use crate::tape::{self, Cell, FIRST_FREE_ROW, Factor, Instruction, Operation, Row, Source, Term, ZEROS};
 
 type ScaledLanes = [Option<Scaled>; LANES];
 
-pub(super) fn compile(
-    graph: &mut Graph,
-    rates: &[Id],
-    watches: &[Id],
-    pairs: Option<&Pairs>,
-    target: Target,
-) -> SeriesCode {
-    let network = Network::new(graph, rates, watches, target.order);
-    let packing = Packing::new(&network);
-    let mut emitter = Emitter::new(graph, &network, &packing, target.order);
-    emitter.write_instructions();
-    let seeds: Vec<Bundle> = emitter.bundles(emitter.states());
-    let integrated = pairs.map_or(rates.len(), |pairs| pairs.sums().start);
-    let states = emitter.bundles(emitter.states().filter(|&(input, _)| input < integrated));
-    let layout = Layout { states, watches: emitter.bundles(network.watches.iter().copied().enumerate()) };
-    let mut controls = emitter.controls(&layout);
-    controls.extend(emitter.root_controls(rates, watches));
-
-    let saturations = emitter.saturations();
-
-    let Emitter { instructions, constants, next_row, .. } = emitter;
-    let literals = constants.iter().filter_map(|&(cell, id)| Some((cell, graph.value(id)?))).collect();
-    let (constant_cells, varying): (Vec<Cell>, Vec<Id>) =
-        constants.into_iter().filter(|&(_, id)| graph.value(id).is_none()).unzip();
-    let tape = Tape::new(instructions, target.cpu, target.may_generate_code);
-    let mut expansion = Expansion {
-        order: target.order,
-        row_count: tape.rows_needed().max(next_row),
-        tape,
-        literals,
-        seeds,
-        has_vanishing_roots: controls.iter().any(|control| control.root.is_some_and(|root| root.can_vanish)),
-        has_high_powers: network.highest_power() > target.order / 2,
-        saturations,
-        controls,
-        polynomials: layout
-            .states
-            .iter()
-            .chain(&layout.watches)
-            .filter(|bundle| bundle.degree < target.order)
-            .copied()
-            .collect(),
-        layout: Arc::new(layout),
-    };
-    pairs.inspect(|pairs| pairs.join(&mut expansion));
-    SeriesCode { expansion, constants: Program::new(graph, &varying), constant_cells }
-}
-
-struct Emitter<'a> {
-    graph: &'a mut Graph,
-    network: &'a Network,
-    packing: &'a Packing,
-    order: usize,
+pub(super) struct Emitter<'a> {
+    pub graph: &'a mut Graph,
+    pub network: &'a Network,
+    pub packing: &'a Packing,
+    pub order: usize,
     /// The rows of one series.
-    stride: Row,
-    next_row: Row,
-    instructions: Vec<Instruction>,
-    constants: Vec<(Cell, Id)>,
+    pub stride: Row,
+    pub next_row: Row,
+    pub instructions: Vec<Instruction>,
+    pub constants: Vec<(Cell, Id)>,
     constant_rows: FxHashMap<[Id; LANES], Row>,
     /// Operands that have been gathered into a series of their own.
     copies: FxHashMap<ScaledLanes, Row>,
 }
 
 impl<'a> Emitter<'a> {
-    fn new(graph: &'a mut Graph, network: &'a Network, packing: &'a Packing, order: usize) -> Self {
+    pub fn new(graph: &'a mut Graph, network: &'a Network, packing: &'a Packing, order: usize) -> Self {
         let stride = network.degrees.iter().max().map_or(0, |&degree| degree.min(order)) + 1;
         Self {
             graph,
@@ -107,11 +42,11 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn pack_row(&self, pack: usize) -> Row {
+    pub fn pack_row(&self, pack: usize) -> Row {
         FIRST_FREE_ROW + self.stride * pack
     }
 
-    fn cell(&self, series: usize) -> Cell {
+    pub fn cell(&self, series: usize) -> Cell {
         self.packing.places[series]
             .map_or(Cell::new(ZEROS, 0), |place| Cell::new(self.pack_row(place.pack), place.lane))
     }
@@ -132,22 +67,22 @@ impl<'a> Emitter<'a> {
     }
 
     /// A row that is negative in the lanes where a condition holds.
-    fn mask_row(&mut self, conditions: [Option<Id>; LANES]) -> Row {
+    pub fn mask_row(&mut self, conditions: [Option<Id>; LANES]) -> Row {
         let minus_one = self.graph.number(-1.0);
         let masks = conditions.map(|condition| Some(self.graph.select(condition?, minus_one, Id::ZERO)));
         self.constant_row(masks)
     }
 
     /// One field of the series in each lane.
-    fn column<T>(&self, lanes: Lanes, field: impl Fn(&'a Series) -> Option<T>) -> [Option<T>; LANES] {
+    pub fn column<T>(&self, lanes: Lanes, field: impl Fn(&'a Series) -> Option<T>) -> [Option<T>; LANES] {
         lanes.map(|lane| field(&self.network.series[lane?]))
     }
 
-    fn degree(&self, lanes: Lanes) -> usize {
+    pub fn degree(&self, lanes: Lanes) -> usize {
         lanes.into_iter().flatten().map(|series| self.network.degrees[series].min(self.order)).max().unwrap_or(0)
     }
 
-    fn write_instructions(&mut self) {
+    pub fn write_instructions(&mut self) {
         let mut slopes = Vec::new();
         let mut integrals = Vec::new();
         for &pack in &self.packing.order {
@@ -261,7 +196,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn operand(&mut self, lanes: Lanes) -> tape::Series {
+    pub fn operand(&mut self, lanes: Lanes) -> tape::Series {
         let scaled = lanes.map(|lane| Some(Scaled { factor: Id::ONE, series: lane? }));
         let row = self.copies.get(&scaled).copied().unwrap_or_else(|| {
             let (row, gathering) = self.gathered(scaled, self.order);
@@ -272,7 +207,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Each state's input and series.
-    fn states(&self) -> impl Iterator<Item = (usize, usize)> + use<'a> {
+    pub fn states(&self) -> impl Iterator<Item = (usize, usize)> + use<'a> {
         self.network.series.iter().enumerate().filter_map(|(index, series)| match *series {
             Series::State { input, .. } => Some((input, index)),
             _ => None,
@@ -280,7 +215,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Groups members, each given with its series, by pack.
-    fn bundles(&self, members: impl Iterator<Item = (usize, usize)>) -> Vec<Bundle> {
+    pub fn bundles(&self, members: impl Iterator<Item = (usize, usize)>) -> Vec<Bundle> {
         let mut members: Vec<(Cell, usize, usize)> =
             members.map(|(member, series)| (self.cell(series), member, series)).collect();
         members.sort_by_key(|member| member.0.row());

@@ -1,90 +1,12 @@
-//! The tape of one pair, and how a loop of it joins a system's tape.
+//! Joins a loop over every pair of bodies to a system's tape.
 
 use std::array;
 use std::sync::Arc;
 
-use super::Emitter;
-use crate::expr::{Graph, Id, Program};
-use crate::lower::packing::Packing;
 use crate::lower::pairs::{PairSpace, Pairs};
-use crate::lower::series::Network;
-use crate::numeric::{Bundle, LANES, Layout, Pack};
-use crate::step::{Control, Expansion, Quantity, Root, Saturation};
-use crate::tape::{Cell, Input, Need, Operation, PairLoop, PairTape, Place, Port, Ports, Row};
-
-#[derive(Debug)]
-pub(crate) struct PairCode {
-    pub order: usize,
-    tape: PairTape,
-    /// Each watch, with its degree.
-    watches: Vec<(Place, usize)>,
-    /// In the rows of the tape before it was placed.
-    controls: Vec<Control>,
-    saturations: Vec<Saturation>,
-    constants: Program,
-    constant_places: Vec<Place>,
-}
-
-impl PairCode {
-    /// The first `axes` watches are the components of the force.
-    pub(in crate::lower) fn new(graph: &mut Graph, rates: &[Id], watches: &[Id], axes: usize, order: usize) -> Self {
-        let network = Network::new(graph, rates, watches, order);
-        let packing = Packing::apart(&network);
-        let mut emitter = Emitter::new(graph, &network, &packing, order);
-        emitter.write_instructions();
-        let guards = emitter.bundles(network.watches.iter().copied().enumerate().skip(axes));
-        let mut controls = emitter.controls(&Layout { states: Vec::new(), watches: guards });
-        controls.extend(emitter.root_controls(&[], watches));
-        // The time follows the states of both bodies, and is taken from the first.
-        let width = rates.len() / 2;
-        let input = |(input, series): (usize, usize)| {
-            let (state, weights) = if input < width {
-                (input, [1.0, 0.0])
-            } else if input < 2 * width {
-                (input - width, [0.0, 1.0])
-            } else {
-                (width, [1.0, 0.0])
-            };
-            Input { row: emitter.cell(series).row(), state, weights }
-        };
-        let inputs = emitter.states().map(input).collect();
-        let watch = |&series: &usize| (emitter.cell(series).row(), emitter.degree([Some(series); LANES]));
-        let watches: Vec<(Row, usize)> = network.watches.iter().map(watch).collect();
-
-        let need = |watch: usize| if watch < axes { Need::NewestTerm } else { Need::AllTerms };
-        let mut read: Vec<(Row, Need)> =
-            watches.iter().enumerate().map(|(index, watch)| (watch.0, need(index))).collect();
-        read.extend(controls.iter().map(|control| (control.mask, Need::OneRow)));
-        read.extend(controls.iter().filter_map(|control| Some((control.root?.base_row, Need::AllTerms))));
-        let saturations = emitter.saturations();
-        read.extend(saturations.iter().map(|saturation| (saturation.row, Need::AllTerms)));
-        let Emitter { mut instructions, constants, .. } = emitter;
-        instructions.retain(|instruction| !matches!(instruction.operation, Operation::Integral(_)));
-        let tape = PairTape::new(instructions, inputs, &read, order);
-
-        let in_lane_0 = constants.into_iter().filter(|(cell, _)| cell.lane() == 0);
-        let (constant_places, constants): (_, Vec<Id>) =
-            in_lane_0.filter_map(|(cell, id)| Some((tape.place(cell.row())?, id))).unzip();
-        Self {
-            watches: watches.into_iter().filter_map(|(row, degree)| Some((tape.place(row)?, degree))).collect(),
-            constants: Program::new(graph, &constants),
-            order,
-            tape,
-            controls,
-            saturations,
-            constant_places,
-        }
-    }
-
-    pub(in crate::lower) fn watch_count(&self) -> usize {
-        self.watches.len()
-    }
-
-    /// The memory of the series and of their controls.
-    pub fn bytes_per_pair(&self) -> usize {
-        self.tape.bytes_per_pair() + self.controls.len() * size_of::<Control>() / LANES
-    }
-}
+use crate::numeric::{Bundle, LANES, Pack};
+use crate::step::{Control, Expansion, FractionalPower, Quantity, Saturation};
+use crate::tape::{Cell, Input, PairLoop, Place, Port, Ports};
 
 impl Pairs {
     /// Adds the loop to an expansion that has the sums among its seeds only.
@@ -142,8 +64,8 @@ impl Pairs {
                 })
             }));
         }
-        expansion.has_vanishing_roots |=
-            code.controls.iter().any(|control| control.root.is_some_and(|root| root.can_vanish));
+        expansion.has_vanishing_powers |=
+            code.controls.iter().any(|control| control.power.is_some_and(|power| power.can_vanish));
         expansion.row_count = pair_loop.rows_needed();
         expansion.tape.add_pairs(pair_loop);
     }
@@ -160,7 +82,7 @@ impl Pairs {
             row: row(control.row)?,
             mask: row(control.mask)?,
             quantities: pairs.map(|pair| quantity(pair?)),
-            root: control.root.and_then(|root| Some(Root { base_row: row(root.base_row)?, ..root })),
+            power: control.power.and_then(|power| Some(FractionalPower { base_row: row(power.base_row)?, ..power })),
             ..control.clone()
         })
     }

@@ -1,12 +1,14 @@
-//! Limits on a step that the last terms of its series cannot see: a root that runs through zero, a function that is
-//! saturated, and terms that lie wholly past the order.
+//! Limits on a step that the last terms of its series cannot see: a fractional power that runs through zero, a
+//! function that is saturated, and terms that lie wholly past the order.
 
-use super::{Control, Expansion, Root, Taylor};
+use super::expansion::{Expansion, Saturation};
+use super::step_size::{Control, FractionalPower};
 use crate::numeric::polynomial::{self, MAX_TERMS};
 use crate::numeric::{Bundle, Kernel, LANES, NEGLIGIBLE, Pack, Segment, Vector, clearance};
-use crate::step::{Field, Quantity, Start};
+use crate::step::field::{Field, Quantity, quantities};
+use crate::step::stepper::Start;
 
-/// Shortens a step until no root can reach zero within it.
+/// Shortens a step until no fractional power can reach zero within it.
 pub(super) struct StayOffZero<'a> {
     pub rows: &'a [Pack],
     pub controls: &'a [Control],
@@ -14,14 +16,14 @@ pub(super) struct StayOffZero<'a> {
 }
 
 impl Kernel for StayOffZero<'_> {
-    /// The length, which is 0 if a root is leaving zero now, and what shortened it.
+    /// The length, which is 0 if a power is leaving zero now, and what shortened it.
     type Output = (f64, Option<Quantity>);
 
     #[inline(always)]
     fn run<V: Vector>(self) -> Self::Output {
         let (mut length, mut culprit) = (self.length, None);
         for control in self.controls {
-            let Some(Root { base_row, can_vanish: true }) = control.root else { continue };
+            let Some(FractionalPower { base_row, can_vanish: true }) = control.power else { continue };
             let series = &self.rows[control.row..=control.row + control.order];
             let mut clear = clearance::<V>(series, length).pack();
             for lane in (0..LANES).filter(|&lane| self.rows[control.mask].0[lane] < 0.0) {
@@ -39,16 +41,6 @@ impl Kernel for StayOffZero<'_> {
         }
         (length, culprit)
     }
-}
-
-/// The arguments of four functions that level off, such as `exp` and `tanh`. Far out, such a function shows nothing
-/// of the pulse or the step that it makes when its argument comes near zero.
-#[derive(Clone, Debug)]
-pub(crate) struct Saturation {
-    pub row: usize,
-    pub degree: usize,
-    /// In each lane, the size of argument beyond which the function is flat to about 1e-6.
-    pub thresholds: [f64; LANES],
 }
 
 /// Shortens a step until no saturated argument can lose more than a third of its size within it. The function then
@@ -82,9 +74,17 @@ impl Kernel for StaySaturated<'_> {
     }
 }
 
-impl Taylor {
+/// Compares series with the equations themselves.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sampler {
+    state: Vec<f64>,
+    pub rates: Vec<f64>,
+    pub watches: Vec<f64>,
+}
+
+impl Sampler {
     /// Evaluates the rates and the watches at an offset along the segment.
-    pub(super) fn sample(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, offset: f64) {
+    pub fn sample(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, offset: f64) {
         self.state.clear();
         self.state.extend_from_slice(&start.values[..field.state_count()]);
         self.rates.resize(field.state_count(), 0.0);
@@ -99,12 +99,13 @@ impl Taylor {
 
     /// A series that ends in zeros may be a polynomial, or may only look like one, as `t^30` does at 0. This
     /// compares such series, or all where there are high powers, with the equations themselves, and returns one that fails.
-    pub(super) fn departs_from_series(
+    pub fn departs_from_series(
         &mut self,
         expansion: &Expansion,
         field: &mut impl Field,
         start: &Start<'_>,
         segment: &Segment,
+        tolerance: f64,
     ) -> Option<Quantity> {
         /// An irrational share of the step, which no periodic function is likely to hide from.
         const SAMPLED_AT: f64 = 0.988_731_577_215_665;
@@ -127,11 +128,11 @@ impl Taylor {
                 }
                 Quantity::Watch(index) => (self.watches[index] - polynomial::value(series, offset), 1.0),
             };
-            let allowed = 32.0 * self.tolerance * polynomial::magnitude(series, offset) + NEGLIGIBLE;
+            let allowed = 32.0 * tolerance * polynomial::magnitude(series, offset) + NEGLIGIBLE;
             // NaN is no departure: it comes from a branch past its switch, where an event will end the step anyway.
             error.abs() > allowed
                 && error.abs() > allowed + 16.0 * duration * field.rounding(quantity, time, &self.state)
         };
-        segment.quantities().find(departs).map(|(quantity, ..)| quantity)
+        quantities(segment).find(departs).map(|(quantity, ..)| quantity)
     }
 }

@@ -1,7 +1,9 @@
 //! When shortening the step is of no more use, and why. `rates` are those at the start of the step.
 
 use crate::numeric::NEGLIGIBLE;
-use crate::step::{Field, Quantity, Stall, Start, StepHistory};
+use crate::step::field::{Field, Quantity};
+use crate::step::stall::Stall;
+use crate::step::stepper::{COLLAPSE_RATIO, Start, StepHistory};
 
 /// Beyond this, the sums of the stages overflow however short the step.
 const LARGEST: f64 = f64::MAX / 4096.0;
@@ -22,9 +24,10 @@ pub(super) fn check_progress(
     } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {
         Err(Stall::Unbounded(Quantity::State(state)))
     } else if rejected < NEGLIGIBLE {
-        Err(Stall::Rough(culprit))
+        Err(Stall::NotSmooth(culprit))
     } else if rejected < f64::EPSILON * longest
-        || rejected < longest.max(first_try) / 1024.0 && turns_on_last_digits(culprit, field, start, rates, rejected)
+        || rejected < longest.max(first_try) / COLLAPSE_RATIO
+            && turns_on_last_digits(culprit, field, start, rates, rejected)
     {
         // The trouble lies within the rejected step, so an escape need not go far beyond it.
         Err(Stall::Collapsed(culprit, rejected / 4.0))
