@@ -6,11 +6,12 @@ use rustc_hash::FxHashSet;
 
 use super::builder::SECOND_BODY;
 use super::islands::Islands;
+use super::pair_force::PairForce;
 use super::rules::{Trigger, constant};
 use super::{AXES, AnyBody, Bodies, Body, ExprVector, Point};
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Expr, Var, math};
-use crate::hybrid::{Compiled, PairForce};
+use crate::hybrid::Compiled;
 use crate::model::{self, Event, Kind, Method, Model, Names, Settings, StateKey, Surface};
 
 /// Bytes that a body takes in all, and for each rule of its own: about what was measured, rounded up.
@@ -50,12 +51,9 @@ impl<const D: usize> Bodies<D> {
         let states = self.initial_states(&ids)?;
         let (width, has_pair_force) = (self.defaults.len(), pair_force.is_some());
         let islands = match pair_force {
-            Some(force) => Islands::new(
-                Compiled::with_pairs(&self.coupled_model(&ids), force, ids.len(), settings)?,
-                &states,
-                width,
-                ids.len(),
-            ),
+            Some(force) => {
+                Islands::new(force.compile(&self.coupled_model(&ids), ids.len())?, &states, width, ids.len())
+            }
             None => Islands::new(Compiled::new(&self.lone_model(), settings)?, &states, width, 1),
         };
         let corner = |corner: &ExprVector<D>| {
@@ -154,7 +152,7 @@ impl<const D: usize> Bodies<D> {
         model
     }
 
-    /// Every body, and then the sums of the pair force, as [`Compiled::with_pairs`] takes them.
+    /// Every body, and then the sums of the pair force, as [`PairForce::compile`] takes them.
     fn coupled_model(&self, ids: &[String]) -> Model {
         let mut model = self.states_model(ids.iter().map(|id| format!("{id}: ")));
         for (index, id) in ids.iter().enumerate() {

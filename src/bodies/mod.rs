@@ -20,6 +20,7 @@ mod hit;
 mod integrator;
 mod islands;
 mod log;
+mod pair_force;
 mod path;
 mod queue;
 mod rules;

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use super::context::{Buffers, Context};
-use super::field::{LoadedConstants, ModeField};
 use super::modes::{Modes, WatchedMode};
-use super::pairs::{PairForce, StandIn};
+use super::pairs::StandIn;
 use super::rules::Rules;
 use super::{contact, drift, impact, latches, singular, sliding, surface, switching};
 use crate::error::Result;
 use crate::events::{
     Crossing, Draft, Events, Flow, GapVerdict, Guards, Impact, Labels, RunState, SideChange, Timer, Watch, Watches,
 };
-use crate::lower::{Equations, ModeKey, Target};
+use crate::lower::{Equations, FieldBuffers, ModeField, ModeKey, Target};
 use crate::model::{Backend, Method, Model, Names, Settings, Values};
 use crate::numeric::{Cpu, Segment};
 use crate::step::{ModelStepper, Quantity, Stall, Start, StepHistory, Stepper};
@@ -28,27 +27,18 @@ pub struct Compiled {
     current: Arc<WatchedMode>,
     stand_in: Option<Box<StandIn>>,
     stepper: ModelStepper,
-    constants: LoadedConstants,
+    field_buffers: FieldBuffers,
     buffers: Buffers,
 }
 
 impl Compiled {
     pub(crate) fn new(model: &Model, settings: Settings) -> Result<Self> {
         settings.check()?;
-        Ok(Self::of(model, Equations::new(model)?, settings))
+        Ok(Self::of(model, Equations::new(model)?, None, settings))
     }
 
-    /// `model` has the states of each body, and then the sums of the force on each. The rate of a sum is never used,
-    /// but must depend on itself and on the time, so that both have whole series.
-    pub(crate) fn with_pairs(model: &Model, force: PairForce, body_count: usize, settings: Settings) -> Result<Self> {
-        let mut equations = Equations::new(model)?;
-        equations.couple(force.pair, body_count);
-        // Generated code could not be interleaved with the loop over the pairs.
-        let backend = if settings.backend == Backend::Native { Backend::Simd } else { settings.backend };
-        Ok(Self { stand_in: Some(Box::new(force.stand_in)), ..Self::of(model, equations, settings.backend(backend)) })
-    }
-
-    fn of(model: &Model, equations: Equations, settings: Settings) -> Self {
+    /// `of_two` are the equations of two bodies, if these are coupled by a force within every pair.
+    pub(crate) fn of(model: &Model, equations: Equations, of_two: Option<Equations>, settings: Settings) -> Self {
         let method = settings.method.unwrap_or(Method::Taylor);
         let stepper = ModelStepper::new(method, &settings, equations.state_count(), equations.watched.len());
         let target = stepper.series_order().map(|order| Target {
@@ -63,9 +53,9 @@ impl Compiled {
             current: modes.get(&equations, &ModeKey::default()),
             equations,
             modes,
-            stand_in: None,
+            stand_in: of_two.map(|of_two| Box::new(StandIn::new(of_two))),
             stepper,
-            constants: LoadedConstants::default(),
+            field_buffers: FieldBuffers::default(),
             buffers: Buffers::default(),
         }
     }
@@ -88,8 +78,8 @@ impl Compiled {
     /// The stepper, and the equations that it steps from some values.
     #[inline]
     fn flow<'a>(&'a mut self, start: &'a [f64]) -> (&'a mut ModelStepper, ModeField<'a>) {
-        let Self { equations, current, buffers, constants, stepper, .. } = self;
-        (stepper, ModeField { equations, mode: &current.mode, start, buffers, constants })
+        let Self { equations, current, field_buffers: buffers, stepper, .. } = self;
+        (stepper, ModeField { equations, mode: &current.mode, start, buffers })
     }
 
     /// Makes the mode of some values the current one. Returns whether it was another.
@@ -127,7 +117,7 @@ impl Flow for Compiled {
 
     #[inline]
     fn take_up(&mut self, values: &Values) {
-        self.constants.are_valid = false;
+        self.field_buffers.has_constants = false;
         self.select_mode(values);
     }
 

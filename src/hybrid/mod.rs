@@ -16,7 +16,6 @@ mod compiled;
 mod contact;
 mod context;
 mod drift;
-mod field;
 mod impact;
 mod latches;
 mod modes;
@@ -30,4 +29,3 @@ mod switching;
 mod tests;
 
 pub use compiled::Compiled;
-pub(crate) use pairs::PairForce;

@@ -81,18 +81,6 @@ impl Labels for WatchedMode {
     }
 
     fn describe_watch(&self, watch: usize) -> String {
-        let name = self.equations.watch_name(watch);
-        if let Some([a, b]) =
-            self.equations.pairs.as_ref().and_then(|pairs| Some(pairs.members[pairs.locate(watch)?.0]))
-        {
-            return format!("the switch `{name}` of the bodies at the indices {a} and {b}");
-        }
-        let what = match self.equations.watched[watch] {
-            Watched::Surface(index) if self.mode.key.resting.contains(&index) => "the contact force of",
-            Watched::Surface(_) => "the gap of",
-            Watched::Crossing(_) => "the function of the event",
-            Watched::Switch(_) | Watched::Range(_) => "the switch",
-        };
-        format!("{what} `{name}`")
+        self.equations.describe_watch(watch, &self.mode.key)
     }
 }

@@ -7,22 +7,9 @@ use std::sync::Arc;
 
 use super::context::{Buffers, Context};
 use super::modes::{Modes, WatchedMode};
-use crate::error::Result;
-use crate::events::{Cause, Draft, RunState, Side, Transition, Watch};
-use crate::lower::{Equations, ModeKey, Pair, Pairs};
-use crate::model::{Model, Settings};
+use crate::events::{Cause, Draft, RunState, Side, Transition};
+use crate::lower::{Equations, ModeKey, Pairs};
 use crate::record::Subject;
-use crate::step::Taylor;
-
-/// From this many bodies on, products are nearly all the cost of a step and events cut many steps short. An order that
-/// is lower by a seventh is then faster.
-const LARGE_GROUP: usize = 64;
-
-#[derive(Debug)]
-pub(crate) struct PairForce {
-    pub(super) pair: Pair,
-    pub(super) stand_in: StandIn,
-}
 
 /// A run of the model of two bodies, which stands for each pair in turn.
 #[derive(Clone, Debug)]
@@ -32,31 +19,17 @@ pub(super) struct StandIn {
     transition: Transition,
 }
 
-impl PairForce {
-    /// `model` has the states of two bodies, with any rates that keep the positions and velocities moving. Its events
-    /// are the components of the force on the first.
-    pub fn new(model: &Model, settings: Settings, body_count: usize) -> Result<Self> {
-        settings.check()?;
-        let equations = Arc::new(Equations::new(model)?);
-        let usual = Taylor::new(settings.tolerance, None).order();
-        let order = if body_count < LARGE_GROUP { usual } else { usual - usual / 7 };
-        let sides = vec![Side::default(); equations.watched.len()];
-        let run = RunState { values: equations.blank_values(), sides, ..RunState::default() };
-        let mode = Modes::new(None).get(&equations, &ModeKey::default());
-        Ok(Self { pair: equations.as_pair(order), stand_in: StandIn { mode, run, transition: Transition::default() } })
-    }
-
-    pub fn bytes_per_pair(&self) -> usize {
-        /// A side, a description, and a share of a bundle.
-        const PER_WATCH: usize = 96 + size_of::<Watch>();
-        /// The values, the anchor, a transition, and a copy to evaluate at.
-        const PER_FLAG: usize = 4 * size_of::<f64>();
-        let of_switches = PER_WATCH * self.pair.guard_count() + PER_FLAG * self.pair.flag_count;
-        self.pair.code.bytes_per_pair() + size_of::<[u32; 2]>() + of_switches
-    }
-}
-
 impl StandIn {
+    pub fn new(of_two: Equations) -> Self {
+        let sides = vec![Side::default(); of_two.watched.len()];
+        let run = RunState { values: of_two.blank_values(), sides, ..RunState::default() };
+        Self {
+            mode: Modes::new(None).get(&Arc::new(of_two), &ModeKey::default()),
+            run,
+            transition: Transition::default(),
+        }
+    }
+
     /// Has `write` draft a transition of one pair, and adds that to the draft of the whole.
     pub fn write<T>(
         &mut self,

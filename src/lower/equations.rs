@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::mode_key::ModeKey;
 use super::pairs::Pairs;
 use super::switches::{Latcher, Switch, Variation};
 use crate::constraint::InverseMass;
@@ -177,6 +178,21 @@ impl Equations {
             (None, Some(pairs)) => &pairs.pair.guards[(watch - pairs.first_watch) % pairs.pair.guard_count()].name,
             (None, None) => unreachable!("there is no watch {watch}"),
         }
+    }
+
+    /// A watch in some mode, as the subject of a sentence.
+    pub fn describe_watch(&self, watch: usize, key: &ModeKey) -> String {
+        let name = self.watch_name(watch);
+        if let Some([a, b]) = self.pairs.as_ref().and_then(|pairs| Some(pairs.members[pairs.locate(watch)?.0])) {
+            return format!("the switch `{name}` of the bodies at the indices {a} and {b}");
+        }
+        let what = match self.watched[watch] {
+            Watched::Surface(index) if key.resting.contains(&index) => "the contact force of",
+            Watched::Surface(_) => "the gap of",
+            Watched::Crossing(_) => "the function of the event",
+            Watched::Switch(_) | Watched::Range(_) => "the switch",
+        };
+        format!("{what} `{name}`")
     }
 
     /// The gap, the event function or the switch's function.

@@ -11,6 +11,7 @@ mod coupling;
 mod dependencies;
 mod emit;
 mod equations;
+mod field;
 mod mode;
 mod mode_key;
 mod packing;
@@ -23,6 +24,7 @@ mod tests;
 
 pub(crate) use emit::Target;
 pub(crate) use equations::{Equations, Rule, Watched};
+pub(crate) use field::{FieldBuffers, ModeField};
 pub(crate) use mode::{FLOOR_RANGE, Mode};
 pub(crate) use mode_key::{ModeKey, Tie};
 pub(crate) use pairs::{Pair, PairSpace, Pairs};

@@ -1,25 +1,30 @@
-//! A compiled model as a method sees it.
+//! A mode as a method sees it.
 
-use super::context::Buffers;
-use crate::expr::{Evaluation, Program};
-use crate::lower::{Equations, Mode};
+use super::equations::Equations;
+use super::mode::Mode;
+use super::pairs::PairSpace;
+use crate::expr::{Evaluation, Program, Registers};
 use crate::numeric::Segment;
 use crate::step::{Expansion, Field, Quantity, SeriesField};
 
 /// The equations of one mode, with the params and latches of a step's start.
-pub(super) struct ModeField<'a> {
+pub(crate) struct ModeField<'a> {
     pub equations: &'a Equations,
     pub mode: &'a Mode,
     pub start: &'a [f64],
-    pub buffers: &'a mut Buffers,
-    pub constants: &'a mut LoadedConstants,
+    pub buffers: &'a mut FieldBuffers,
 }
 
-/// What the constants in the segment's rows were computed from. They are computed again only if that changes.
+/// What a field keeps from one step to the next.
 #[derive(Clone, Debug, Default)]
-pub(super) struct LoadedConstants {
-    pub are_valid: bool,
-    inputs: Vec<f64>,
+pub(crate) struct FieldBuffers {
+    /// Whether the constants in the segment's rows are those of this mode and this run.
+    pub has_constants: bool,
+    /// What they were computed from. After a jump they are computed again only if that has changed.
+    constant_inputs: Vec<f64>,
+    point: Vec<f64>,
+    registers: Registers,
+    pair: PairSpace,
 }
 
 impl<'a> ModeField<'a> {
@@ -33,7 +38,7 @@ impl<'a> ModeField<'a> {
 
     fn run(&mut self, program: &'a Program, time: f64, state: &[f64]) -> Evaluation<'_> {
         self.move_to(time, state);
-        let Buffers { point, registers, pair, .. } = &mut *self.buffers;
+        let FieldBuffers { point, registers, pair, .. } = &mut *self.buffers;
         self.equations.pairs.as_ref().inspect(|pairs| pairs.add_up(point, pair));
         program.run(point, registers)
     }
@@ -57,7 +62,7 @@ impl Field for ModeField<'_> {
     fn watches(&mut self, time: f64, state: &[f64], watches: &mut [f64]) {
         let evaluation = self.run(&self.mode.watches, time, state);
         watches.iter_mut().zip(evaluation.outputs()).for_each(|(watch, value)| *watch = value);
-        let Buffers { point, pair, .. } = &mut *self.buffers;
+        let FieldBuffers { point, pair, .. } = &mut *self.buffers;
         self.equations.pairs.as_ref().inspect(|pairs| pairs.write_watches(point, watches, pair));
     }
 
@@ -66,7 +71,7 @@ impl Field for ModeField<'_> {
             Quantity::State(index) => self.run(&self.mode.rates, time, state).differentiate(index),
             Quantity::Watch(watch) => {
                 self.move_to(time, state);
-                let Buffers { point, registers, pair, .. } = &mut *self.buffers;
+                let FieldBuffers { point, registers, pair, .. } = &mut *self.buffers;
                 if let Some(pairs) = self.equations.pairs.as_ref().filter(|pairs| watch < pairs.first_watch) {
                     pairs.add_up(point, pair);
                 }
@@ -84,18 +89,18 @@ impl<'a> SeriesField<'a> for ModeField<'a> {
 
     #[inline]
     fn load_constants(&mut self, segment: &mut Segment, follows_jump: bool) {
-        let (Some(code), loaded) = (&self.mode.series, &mut *self.constants) else { return };
+        let (Some(code), buffers) = (&self.mode.series, &mut *self.buffers) else { return };
         let inputs = || code.constants.inputs().map(|input| self.start[input]);
-        let have_changed = || self.equations.pairs.is_some() || !inputs().eq(loaded.inputs.iter().copied());
-        if code.expansion.occupy(segment) || !loaded.are_valid || follows_jump && have_changed() {
-            loaded.inputs.clear();
-            loaded.inputs.extend(inputs());
-            loaded.are_valid = true;
-            let constants = code.constants.run(self.start, &mut self.buffers.registers);
+        let have_changed = || self.equations.pairs.is_some() || !inputs().eq(buffers.constant_inputs.iter().copied());
+        if code.expansion.occupy(segment) || !buffers.has_constants || follows_jump && have_changed() {
+            buffers.constant_inputs.clear();
+            buffers.constant_inputs.extend(inputs());
+            buffers.has_constants = true;
+            let constants = code.constants.run(self.start, &mut buffers.registers);
             let cells = code.constant_cells.iter().zip(constants.outputs());
             cells.for_each(|(cell, value)| cell.write(&mut segment.rows, value));
             if let (Some(pairs), Some(pair_loop)) = (&self.equations.pairs, code.expansion.tape.pairs()) {
-                pairs.write_constants(pair_loop, self.start, &mut segment.rows, &mut self.buffers.pair);
+                pairs.write_constants(pair_loop, self.start, &mut segment.rows, &mut buffers.pair);
             }
         }
     }
