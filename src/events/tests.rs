@@ -1,1 +1,99 @@
+//! How transitions take effect, and the engine's own bookkeeping.
 
+use super::*;
+use crate::model::{ModeSlot, Values};
+use crate::numeric::Time;
+use crate::record::{ChangeKind, Subject};
+
+const FLAG: ModeSlot = ModeSlot(3);
+
+/// Two states, one flag, and one watch that is rebounding.
+fn run() -> Run {
+    let values = Values::new(2, &[], 1);
+    let state = SignState { is_rebounding: true, ..SignState::leaving(-1) };
+    let sides = vec![Side { state, carried_error: 2.0, arrival_rate: -1.0, ..Side::default() }];
+    Run {
+        state: RunState { anchor: values.clone(), values, sides, zeno: vec![0], ..RunState::default() },
+        ..Run::default()
+    }
+}
+
+fn after(cause: Cause, write: impl FnOnce(&mut Draft<'_>)) -> Run {
+    let (mut run, mut transition) = (run(), Transition::default());
+    write(&mut Draft::new(cause, &run, &mut transition));
+    run.apply(&mut transition);
+    run
+}
+
+#[test]
+fn each_cause_makes_its_kind_of_jump() {
+    let causes = [
+        (Cause::Event, Jump::Set),
+        (Cause::Impact, Jump::Set),
+        (Cause::Guard, Jump::Mode),
+        (Cause::Correction, Jump::None),
+    ];
+    for (cause, jump) in causes {
+        let run = after(cause, |draft| draft.set_state(1, 5.0));
+        assert_eq!((run.jump, run.values.state(), run.anchor.state()), (jump, &[0.0, 5.0][..], &[0.0, 0.0][..]));
+        assert_eq!(run.zeno.is_empty(), cause == Cause::Event, "only a reset lets a run go on from an accumulation");
+    }
+}
+
+#[test]
+fn setting_the_same_value_is_no_jump() {
+    let mut run = after(Cause::Event, |draft| draft.set_state(0, 0.0));
+    run.set_state(1, 0.0);
+    assert_eq!((run.jump, run.zeno.len()), (Jump::None, 1));
+}
+
+#[test]
+fn a_draft_reads_its_own_changes_and_leaves_the_run_alone() {
+    let (run, mut transition) = (run(), Transition::default());
+    let mut draft = Draft::new(Cause::Guard, &run, &mut transition);
+    draft.set_mode(FLAG, true);
+    draft.report(ChangeKind::Switched, Subject::Switch(0));
+    assert!(draft.values().is_set(FLAG) && !draft.run.values.is_set(FLAG));
+    assert!(!Draft::new(Cause::Guard, &run, &mut transition).values().is_set(FLAG));
+    assert!(transition.after().is_none() && transition.reports.is_empty(), "nothing is left of a dropped draft");
+}
+
+#[test]
+fn sides_change_in_order() {
+    let error = |changes: &[SideChange]| {
+        after(Cause::Guard, |draft| changes.iter().for_each(|&it| draft.change_side(0, it))).sides[0].carried_error
+    };
+    assert_eq!(error(&[SideChange::Widen(1.0)]), 2.0);
+    assert_eq!(error(&[SideChange::Widen(3.0), SideChange::LeaveTo(1)]), 3.0);
+    assert_eq!(error(&[SideChange::Widen(3.0), SideChange::Carry(0.5)]), 0.5);
+    assert_eq!(after(Cause::Guard, |draft| draft.restart_watch(0, 1, 0.0)).sides[0].state, SignState::leaving(1));
+}
+
+#[test]
+fn a_contact_moves_the_anchor_and_ends_rebounds() {
+    let run = after(Cause::Guard, |draft| {
+        draft.set_state(0, 7.0);
+        draft.note_settled_contacts();
+        draft.report(ChangeKind::ContactBegan, Subject::Surface(0));
+    });
+    assert_eq!((run.anchor.state()[0], run.sides[0].state.is_rebounding, run.sides[0].arrival_rate), (7.0, false, 0.0));
+    assert_eq!(run.pending_changes[0].kind, ChangeKind::ContactBegan);
+}
+
+#[test]
+fn timers_come_in_order_and_meet_the_end_within_rounding() {
+    let timer = |event: usize, schedule: Schedule| Timer { event, schedule };
+    let (start, end) = (Time::new(0.0), Time::new(0.3));
+    let mut timers =
+        Timers::new(vec![timer(4, Schedule::Every(0.1)), timer(7, Schedule::At(vec![0.0, 0.2]))], start, 0.0);
+    timers.aim(start, 1.0);
+    let mut fired = Vec::new();
+    while let (time, true) = timers.target(end) {
+        let (timer, event) = timers.due_at(time).next().unwrap();
+        fired.push((time.rounded(), event));
+        timers.pass(timer, time);
+    }
+    assert_eq!(fired, [(0.1, 4), (0.2, 4), (0.2, 7), (0.3, 4)]);
+    timers.reschedule(vec![timer(4, Schedule::Every(0.25)), timer(7, Schedule::At(vec![0.0, 0.2]))], end);
+    assert_eq!(*timers.due, [Some(Time::new(0.5)), None]);
+}

@@ -214,15 +214,58 @@ fn no_damage_makes_a_restored_run_panic_or_hang() {
 
 /// The relay is `1 - t + t^2 / 20` until it is zero. It leaves at `t = 10`, as `(t - 10)^2 / 20`.
 #[test]
-fn the_frozen_checkpoint_still_continues() {
-    let (saved, mut run) = (Checkpoint::load(sample("formats/checkpoint-v1.json")).unwrap(), recorded_model());
-    run.restore(&saved).unwrap();
-    run.record_events();
-    assert_eq!((saved.time(), run.run(13.0).unwrap()), (4.25, Outcome::Finished));
-    run.log().assert_fired("tick", [6.0, 8.0, 10.0, 12.0], 0.0);
-    run.log().assert_fired("risen", [12.0], 1e-12);
-    assert_eq!((run.count("ground"), run["ticks"]), (1, 6.0));
-    assert_close(run["y"], 0.0, 1e-15);
+fn the_frozen_checkpoints_still_continue() {
+    for name in ["formats/checkpoint-v1.json", "formats/checkpoint-v2.json"] {
+        let (saved, mut run) = (Checkpoint::load(sample(name)).unwrap(), recorded_model());
+        run.restore(&saved).unwrap();
+        run.record_events();
+        assert_eq!((saved.time(), run.run(13.0).unwrap()), (4.25, Outcome::Finished));
+        run.log().assert_fired("tick", [6.0, 8.0, 10.0, 12.0], 0.0);
+        run.log().assert_fired("risen", [12.0], 1e-12);
+        assert_eq!((run.count("ground"), run["ticks"]), (1, 6.0));
+        assert_close(run["y"], 0.0, 1e-15);
+    }
+}
+
+/// Another release may take other steps, and may number, name or find its switches differently. The switches change at
+/// 1, 2 and 4, and `e` fires at 2.5, which is within the step that is open at 3.
+#[test]
+fn a_checkpoint_does_not_depend_on_the_compiler_or_the_steps() {
+    let text = "state = { x = 0, y = 0 }\nrates = { x = 1, y = 'sign(x - 1) + 10*sign(2 - x) + 100*sign(x - 4)' }
+        event = [{ name = 'e', zero = 'x - 2.5' }]";
+    let edits: [fn(&mut Value); 5] = [
+        |run| run["switches"].as_array_mut().unwrap().reverse(),
+        |run| run["switches"][1]["function"] = json!("another name"),
+        |run| drop(run["switches"].as_array_mut().unwrap().remove(0)),
+        |run| run["open_step"]["history_before"]["used"] = json!(1e-4),
+        |run| {
+            ["used", "proposed", "next"].into_iter().for_each(|it| run["open_step"]["history_before"][it] = json!(1e-4))
+        },
+    ];
+    for (method, edit) in METHODS.into_iter().flat_map(|method| edits.map(|edit| (method, edit))) {
+        let mut run = ModelFile::parse(text).unwrap().compile_with(Settings::new().method(method)).unwrap();
+        run.run(3.0).unwrap();
+        let mut saved = serde_json::to_value(run.checkpoint()).unwrap();
+        edit(&mut saved["run"]);
+        run.restore(&serde_json::from_value(saved).unwrap()).unwrap();
+        assert_eq!((run.run(5.0).unwrap(), run.count("e")), (Outcome::Finished, 1));
+        assert_close(run["y"], 3.0 - 10.0 - 300.0, 1e-11);
+    }
+}
+
+/// The intervals are `1/n²`, which only the trend over several hundred thousand events shows to accumulate.
+#[test]
+fn a_restored_run_notices_an_accumulation_when_the_whole_run_does() {
+    let text = "state = { x = 0, n = 1 }\nrates = { x = 1, n = 0 }
+        event = [{ name = 'e', zero = 'x - 1/n^2', set = { x = 0, n = 'n + 1' } }]";
+    let [mut whole, mut first, mut second] = [(); 3].map(|()| ModelFile::parse(text).unwrap().compile().unwrap());
+    first.set_budget(Budget::new().events(400_000));
+    assert_eq!(first.run(2.0).unwrap_err().kind(), ErrorKind::Budget);
+    second.restore(&serde_json::from_str(&as_json(&first)).unwrap()).unwrap();
+    for run in [&mut whole, &mut second] {
+        assert!(matches!(run.run(2.0), Ok(Outcome::Zeno(_))));
+    }
+    assert_eq!(second.count("e"), whole.count("e"));
 }
 
 #[test]
@@ -247,14 +290,12 @@ fn frozen_and_fresh_logs_and_trajectories_load() {
 
 /// A new format version gets samples of its own from this; those of older versions stay as they are.
 #[test]
-#[ignore = "writes the frozen samples"]
-fn write_the_samples() {
+#[ignore = "writes the frozen sample"]
+fn write_the_sample() {
     let mut run = recorded_model();
     run.record();
     run.run(4.25).unwrap();
-    run.checkpoint().save(sample("formats/checkpoint-v1.json")).unwrap();
-    run.log().save(sample("formats/log-v1.json")).unwrap();
-    run.trajectory().save(sample("formats/trajectory-v1.json")).unwrap();
+    run.checkpoint().save(sample("formats/checkpoint-v2.json")).unwrap();
 }
 
 #[test]
