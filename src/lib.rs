@@ -65,7 +65,9 @@ pub use model::{
 #[cfg(feature = "plot")]
 pub use plot::Plot;
 pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};
-pub use run::{CallbackResult, Checkpoint, Hit, Integrable, Integrator, Next, Observer, Outcome, Step, Zeno};
+pub use run::{
+    CallbackResult, Checkpoint, Hit, Integrable, Integrator, Next, Observer, Outcome, Step, Warning, WarningKind, Zeno,
+};
 
 /// Compiles and runs the code in the manual.
 #[cfg(all(doctest, feature = "file", feature = "plot"))]

@@ -11,7 +11,7 @@ use super::model::ClosureModel;
 use super::rounding::RoundingProbe;
 use super::vector::StateVector;
 use crate::error::{Error, Result};
-use crate::events::{Draft, Events, Flow, Guards, Labels, Role, Schedule, Timer, Watch, Watches};
+use crate::events::{Draft, Events, Flow, Guards, Labels, Role, RunState, Schedule, Timer, Watch, Watches};
 use crate::model::{Fingerprint, Method, Names, Settings, Values};
 use crate::numeric::Segment;
 use crate::run::{Catalogue, Description, Integrator};
@@ -199,13 +199,13 @@ impl<V: StateVector, S: System<f64, V>> Events for Closures<'_, V, S> {
         Ok(self.timers.clone())
     }
 
-    fn is_enabled(&mut self, event: usize, values: &Values) -> Result<bool> {
-        let time = self.read(values);
+    fn is_enabled(&mut self, event: usize, run: &RunState) -> Result<bool> {
+        let time = self.read(&run.values);
         Ok(self.events[event].conditions.iter().all(|holds| holds(time, &self.field.state)))
     }
 
-    fn stops(&mut self, event: usize, values: &Values) -> Result<bool> {
-        let time = self.read(values);
+    fn stops(&mut self, event: usize, run: &RunState) -> Result<bool> {
+        let time = self.read(&run.values);
         Ok(self.events[event].stops.iter().any(|holds| holds(time, &self.field.state)))
     }
 
@@ -222,6 +222,15 @@ impl<V: StateVector, S: System<f64, V>> Events for Closures<'_, V, S> {
             draft.set_state(state, value);
         }
         Ok(())
+    }
+
+    fn moved_by(&self, _event: usize, watches: &mut Vec<usize>) {
+        watches.extend(0..self.watches.len());
+    }
+
+    fn function(&mut self, watch: usize, values: &Values) -> f64 {
+        let time = self.read(values);
+        self.field.functions[watch](time, &self.field.state)
     }
 }
 

@@ -80,8 +80,8 @@ impl ConstraintSet<f64> {
     }
 }
 
-/// Sparse Gaussian elimination, with the pivots on the diagonal. No rows need be exchanged, which expressions could
-/// not be: the matrix of independent contacts is positive definite, and slides begin only where no pivot vanishes.
+/// Sparse Gaussian elimination, with the pivots on the diagonal. Expressions cannot be compared, so rows are never
+/// exchanged, and need not be: the matrix of independent contacts is positive definite, and slides begin only where no pivot vanishes.
 fn eliminate<A: Arithmetic>(arithmetic: &mut A, mut equations: Vec<Equation<A::Number>>) -> Solution<A::Number> {
     let mut pivots = Vec::with_capacity(equations.len());
     for index in 0..equations.len() {

@@ -6,7 +6,7 @@ use super::state::{Jump, RunState};
 use super::system::System;
 use super::timers::Timers;
 use super::transition::{Cause, Draft, Transition};
-use super::watch::Crossing;
+use super::watch::{Crossing, Role};
 use crate::error::{Error, Result};
 use crate::model::{Direction, Values};
 use crate::numeric::{Time, Workspace};
@@ -57,6 +57,7 @@ pub(crate) struct Engine<S> {
     // Buffers, kept so that a run allocates nothing.
     pub(super) transition: Transition,
     pub(super) crossings: Vec<Crossing>,
+    pub(super) moved: Vec<usize>,
 }
 
 impl<S: System> Engine<S> {
@@ -71,6 +72,7 @@ impl<S: System> Engine<S> {
             has_own_step: false,
             transition: Transition::default(),
             crossings: Vec::new(),
+            moved: Vec::new(),
         };
         engine.reset(values, start_time).map(|()| engine)
     }
@@ -109,7 +111,9 @@ impl<S: System> Engine<S> {
         let state = &mut self.run.state;
         state.way = distance.signum();
         state.zeno.clear();
-        state.sides.fill(Side::default());
+        // A watch on zero is as near to it as before, as when a run goes back from a bounce.
+        state.sides.iter_mut().for_each(|side| *side = Side { carried_error: side.carried_error, ..Side::default() });
+        state.last_progress = state.time;
         state.cooling_until.fill(None);
         state.timers.aim(state.time, state.way);
         self.transit(Cause::Correction, |system, draft| {
@@ -127,6 +131,12 @@ impl<S: System> Engine<S> {
     ) -> Result<T> {
         let result = write(&mut self.system, &mut Draft::new(cause, &self.run.state, &mut self.transition))?;
         self.run.apply(&mut self.transition);
+        if self.transition.settles_contacts {
+            // A contact ends the bounces that any switch was following.
+            let switches =
+                self.run.state.sides.iter_mut().zip(self.system.watches()).filter(|it| it.1.role == Role::Switch);
+            switches.for_each(|(side, _)| side.repeats.count = 0);
+        }
         Ok(result)
     }
 

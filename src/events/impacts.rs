@@ -2,24 +2,28 @@
 
 use super::engine::{Engine, Fired};
 use super::fault;
-use super::state::ImpactChain;
+use super::state::{ClosedGap, ImpactChain};
 use super::system::System;
 use super::transition::{Cause, Draft};
 use crate::error::Result;
 use crate::model::Direction;
 
-/// A chain that loses energy converges geometrically. After this many passes it jumps to its limit, where the bodies
-/// move as one. Fewer would cut short the long, finite chains between very different masses.
-const PASSES_TO_COLLAPSE: u32 = 2000;
+/// Inelastic impacts may go on without end, converging on bodies that move as one (McNamara and Young, Physics of
+/// Fluids A 4, 1992). A chain that ends by itself has a [loss](ClosedGap::loss) of a few at each gap. One that has
+/// this much at some gap is collapsing, and jumps to its limit.
+const LOSS_OF_A_GAP: f64 = 16.0;
+
+/// It waits for this much over all its gaps, since a chain of few is cheap to follow down to rounding.
+const LOSS_OF_A_CHAIN: f64 = 128.0;
 
 /// An elastic chain takes about the square root of the ratio of the masses in passes, so this allows a ratio of 1e10.
-/// Past it, a body is taken to be jammed.
-const PASSES_TO_JAM: u32 = 200_000;
+/// Past it, the chain collapses if it loses any energy, and otherwise the body is jammed.
+const MOST_PASSES: u32 = 200_000;
 
 pub(super) fn begin_chain<S: System>(engine: &mut Engine<S>) -> Result<()> {
     let mut closed = std::mem::take(&mut engine.run.state.impacts.closed);
     let near_zero = engine.run.scanner.examined().filter(|&watch| engine.run.sides[watch].is_near_zero());
-    closed.extend(near_zero.map(|watch| (watch, false)));
+    closed.extend(near_zero.map(|watch| ClosedGap { watch, ..ClosedGap::default() }));
     engine.system.closed_gaps(&engine.run.state, &mut closed)?;
     engine.run.state.impacts = ImpactChain { closed, ..ImpactChain::default() };
     Ok(())
@@ -37,16 +41,15 @@ pub(super) fn next_impact<S: System>(engine: &mut Engine<S>) -> Result<Option<Fi
         };
         engine.remember_state();
         // A surface stops the run before the bounce, so the transition is dropped, and written again on resuming.
-        if !is_resuming && engine.system.stops(event, &engine.run.values)? {
+        if !is_resuming && engine.system.stops(event, &engine.run)? {
             engine.run.state.impacts.is_resuming = true;
             return Ok(Some(Fired { event, direction, stops: true }));
         }
         let impact = impact?;
         engine.run.apply(&mut engine.transition);
         let chain = &mut engine.run.state.impacts;
-        (chain.closed[chain.next].1, chain.struck_in_pass) = (true, true);
-        chain.next += 1;
-        chain.has_lost_energy |= impact.loses_energy;
+        chain.closed[chain.next] = ClosedGap { last_struck: Some(chain.passes), loss: gap.loss + impact.loss, ..gap };
+        (chain.next, chain.struck_in_pass) = (chain.next + 1, true);
         chain.hardest = chain.hardest.max(impact.approach);
         // A lone surface that has sent the body back needs no second pass.
         let is_done = chain.closed.len() == 1 && impact.rebounds;
@@ -61,20 +64,26 @@ pub(super) fn next_impact<S: System>(engine: &mut Engine<S>) -> Result<Option<Fi
 }
 
 /// The gap to look at next, in another pass if this one has struck any. Ends the chain if there is none.
-fn next_gap<S: System>(engine: &mut Engine<S>) -> Result<Option<usize>> {
+fn next_gap<S: System>(engine: &mut Engine<S>) -> Result<Option<ClosedGap>> {
     let chain = &mut engine.run.state.impacts;
-    if let Some(&(gap, _)) = chain.closed.get(chain.next) {
+    if let Some(&gap) = chain.closed.get(chain.next) {
         return Ok(Some(gap));
     }
-    let has_collapsed = chain.struck_in_pass && chain.has_lost_energy && chain.passes >= PASSES_TO_COLLAPSE;
-    if has_collapsed || !chain.struck_in_pass {
+    let (total, worst) = chain.closed.iter().fold((0.0, 0.0), |(sum, most), gap| (sum + gap.loss, gap.loss.max(most)));
+    let is_collapsing =
+        worst >= LOSS_OF_A_GAP && total >= LOSS_OF_A_CHAIN || total > 0.0 && chain.passes >= MOST_PASSES;
+    if is_collapsing || !chain.struck_in_pass {
+        let has_collapsed = chain.struck_in_pass;
         engine.transit(Cause::Guard, |system, draft| system.end_impacts(has_collapsed, draft))?;
         engine.run.state.impacts.closed.clear();
         return Ok(None);
     }
-    if chain.passes >= PASSES_TO_JAM {
-        return Err(fault::jammed(&engine.system, chain.closed.iter().filter(|gap| gap.1).map(|gap| gap.0)));
+    if chain.passes >= MOST_PASSES {
+        return Err(fault::jammed(
+            &engine.system,
+            chain.closed.iter().filter_map(|gap| gap.last_struck.and(Some(gap.watch))),
+        ));
     }
     (chain.next, chain.struck_in_pass, chain.passes) = (0, false, chain.passes + 1);
-    Ok(Some(chain.closed[0].0))
+    Ok(Some(chain.closed[0]))
 }

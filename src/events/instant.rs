@@ -17,9 +17,8 @@ use super::state::Jump;
 use super::system::{GapVerdict, System};
 use super::transition::Cause;
 use super::watch::{Approach, Crossing, Role};
-use super::{fault, impacts};
+use super::{fault, firing, impacts};
 use crate::error::Result;
-use crate::model::Direction;
 use crate::numeric::Time;
 
 /// Decides what is to happen for the marks up to `marks_end`, and for the timers that are due at a time.
@@ -50,7 +49,7 @@ fn decide<S: System>(
     let only_settles = !guards.is_empty() && guards.iter().all(|gap| gap.approach != Approach::Clear);
     if changes_mode || only_settles {
         engine.run.scanner.defer(marks.clone(), &engine.run.state.sides);
-    } else if !queue_events(engine, marks.clone(), timers_at)? {
+    } else if !firing::queue(engine, marks.clone(), timers_at, !guards.is_empty())? {
         return Ok(());
     }
     engine.run.pass_marks(marks.end);
@@ -60,14 +59,18 @@ fn decide<S: System>(
     engine.run.note_jump(Jump::Mode);
     let state = &mut engine.run.state;
     for crossing in &*guards {
-        let was_clear = matches!(crossing.approach, Approach::Clear | Approach::Jumped);
-        state.sides[crossing.watch].repeats.note_firing(state.time, state.start, was_clear);
+        let repeats = &mut state.sides[crossing.watch].repeats;
+        if !matches!(crossing.approach, Approach::Clear | Approach::Jumped) {
+            repeats.note_firing_on_zero(state.time, state.start, state.last_progress);
+        } else if repeats.note_firing(state.time) {
+            state.last_progress = state.time;
+        }
     }
     if changes_mode { cross_switches(engine, guards) } else { cross_gaps(engine, guards) }
 }
 
 /// The crossings to act on now. The rest are found again by the next segment.
-fn pivots<'a, S: System>(engine: &Engine<S>, crossings: &'a [Crossing]) -> Result<&'a [Crossing]> {
+fn crossings_to_apply<'a, S: System>(engine: &Engine<S>, crossings: &'a [Crossing]) -> Result<&'a [Crossing]> {
     let any_is = |stage| crossings.iter().any(|crossing| engine.run.sides[crossing.watch].repeats.has_reached(stage));
     if any_is(Repetition::Hopeless) {
         return Err(fault::no_mode_holds(&engine.system, engine.run.repeating_watches()));
@@ -81,14 +84,14 @@ fn cross_switches<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> 
         engine.system.watches()[crossing.watch].role == Role::Switch
             && engine.run.sides[crossing.watch].repeats.has_reached(Repetition::Accumulated)
     };
-    if crossings.iter().any(has_accumulated) {
+    if crossings.iter().any(has_accumulated) && !engine.run.has_dying_bounces(engine.system.watches()) {
         let watches = engine.run.repeating_watches();
         if !engine.transit(Cause::Guard, |system, draft| system.slide_together(&watches, draft))? {
             engine.run.state.zeno = watches;
         }
         return Ok(());
     }
-    for &crossing in pivots(engine, crossings)? {
+    for &crossing in crossings_to_apply(engine, crossings)? {
         engine.transit(Cause::Guard, |system, draft| system.cross_switch(crossing, draft))?;
     }
     Ok(())
@@ -98,62 +101,22 @@ fn cross_gaps<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Resu
     // A body stays in front of a surface unless that lets it pass, also if the run fails here.
     crossings.iter().for_each(|gap| engine.run.state.sides[gap.watch].state = SignState::leaving(1));
     let mut has_impact = false;
-    for &gap in pivots(engine, crossings)? {
+    for &gap in crossings_to_apply(engine, crossings)? {
         let verdict = engine.transit(Cause::Guard, |system, draft| system.cross_gap(gap, draft));
         match verdict.inspect_err(|_| engine.run.note_jump(Jump::Set))? {
             GapVerdict::Passes => {
                 let side = &mut engine.run.state.sides[gap.watch];
                 (side.state, side.repeats.count) = (SignState::leaving(-1), 0);
             }
+            // A body that is let go and caught again may only have sunk by the error of a long step.
+            GapVerdict::Rests if engine.run.sides[gap.watch].repeats.has_reached(Repetition::Suspect) => {
+                engine.run.state.history.next *= 0.25;
+            }
             GapVerdict::Rests => {}
             GapVerdict::Strikes => has_impact = true,
         }
     }
     if has_impact { impacts::begin_chain(engine) } else { Ok(()) }
-}
-
-/// Lines up the events that fire. Returns false if they accumulate instead.
-fn queue_events<S: System>(engine: &mut Engine<S>, marks: Range<usize>, timers_at: Option<Time>) -> Result<bool> {
-    let Engine { system, run, .. } = engine;
-    let (state, marks) = (&mut run.state, &run.scanner.marks[marks]);
-    let is_cooling =
-        |event: usize| state.cooling_until[event].is_some_and(|end| state.way * end.since(state.time) > 0.0);
-    for crossing in marks.iter().filter_map(|mark| mark.crossing()) {
-        let Role::Event(event, _) = system.watches()[crossing.watch].role else { continue };
-        if is_cooling(event) || !system.is_enabled(event, &state.values)? {
-            continue;
-        }
-        let direction = if f64::from(crossing.sign) * state.way > 0.0 { Direction::Rising } else { Direction::Falling };
-        state.pending_events.push_back((event, Some(direction)));
-        let repeats = &mut state.sides[crossing.watch].repeats;
-        let previous = repeats.last_fired;
-        repeats.note_firing(state.time, state.start, true);
-        if repeats.has_reached(Repetition::Stuck)
-            || matches!(crossing.approach, Approach::Immediate | Approach::Sinking)
-        {
-            // Whatever has fired since this event last did is part of the same cycle.
-            let is_involved = |watch: usize| match (state.sides[watch].repeats.last_fired, previous) {
-                (Some(fired), Some(previous)) => state.way * fired.since(previous) >= 0.0,
-                _ => watch == crossing.watch,
-            };
-            let events = (0..state.sides.len()).filter(|&watch| system.watches()[watch].role.is_event());
-            state.zeno = events.filter(|&watch| is_involved(watch)).collect();
-        }
-    }
-    if !state.zeno.is_empty() {
-        state.pending_events.clear();
-        return Ok(false);
-    }
-    if let Some(time) = timers_at {
-        for (_, event) in state.timers.due_at(time) {
-            if !is_cooling(event) && system.is_enabled(event, &state.values)? {
-                state.pending_events.push_back((event, None));
-            }
-        }
-        (0..state.timers.due.len()).for_each(|timer| state.timers.pass(timer, time));
-    }
-    state.pending_events.make_contiguous().sort_unstable_by_key(|&(event, _)| event);
-    Ok(true)
 }
 
 /// Does the next thing that is left at this instant, if anything is.
@@ -178,7 +141,7 @@ fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
     } else if let Some(change) = engine.run.state.pending_changes.pop_front() {
         return Ok(Some(Advance::Changed(change)));
     } else if let Some(&(event, direction)) = engine.run.pending_events.front() {
-        Fired { event, direction, stops: fire(engine, event)? }
+        Fired { event, direction, stops: firing::fire(engine, event)? }
     } else {
         return Ok((!engine.run.zeno.is_empty()).then_some(Advance::Zeno));
     };
@@ -187,23 +150,4 @@ fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
         engine.run.state.pending_events.clear();
     }
     Ok(Some(Advance::Fired(fired)))
-}
-
-/// Fires the first of the pending events. Returns whether it stops the run.
-fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bool> {
-    let stops = engine.system.stops(event, &engine.run.values)?;
-    let cooldown = engine.system.cooldown(event, &engine.run.values)?;
-    engine.remember_state();
-    if S::IS_OPAQUE {
-        engine.run.note_jump(Jump::Mode);
-    }
-    if !stops {
-        engine.transit(Cause::Event, |system, draft| system.fire(event, draft))?;
-    }
-    let state = &mut engine.run.state;
-    state.pending_events.pop_front();
-    if cooldown > 0.0 {
-        state.cooling_until[event] = Some(state.time.plus(state.way * cooldown));
-    }
-    Ok(stops)
 }

@@ -1,16 +1,20 @@
 //! The one measure of a watch that fires again and again while time stands still.
 //!
-//! That happens where bounces accumulate, and while the engine tries one mode after another at an instant. The longer
-//! it lasts, the stronger the remedy, as [`Repetition`] lists.
+//! That happens where events accumulate, and while the engine tries one mode after another at an instant. The longer
+//! it lasts, the stronger the remedy, as [`Repetition`] lists. Intervals are measured against the watch's own earlier
+//! ones, so that a fast relay is judged alike early and late in a run.
 
 use crate::numeric::Time;
 
-/// Firings that come within this share of the run's length of each other are at one time, to rounding.
-const SAME_TIME: f64 = 4.0 * f64::EPSILON;
-
-/// The same for a watch that stayed within rounding of zero between them. A hop of height `EPSILON` lasts about its
-/// square root, and this is well above that. A longer pause was a contact or a slide, and what ends it is new.
+/// A watch that stays within rounding of zero is repeating if it fires within this share of the run's length. A hop of
+/// height `EPSILON` lasts about its square root, and this is well above that.
 const SAME_TIME_ON_ZERO: f64 = 1e-6;
+
+/// Intervals are piling up once they have shrunk by this many octaves, which is four digits.
+const OCTAVES_TO_PILE_UP: i16 = 13;
+
+/// After this many, they are rounding error beside the first.
+const OCTAVES_TO_ROUNDING: i16 = 50;
 
 /// How far a watch has gone in repeating itself. Each value is the number of repeats at which that stage begins.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -30,13 +34,45 @@ pub(crate) struct Repeats {
     pub last_fired: Option<Time>,
     /// How many times in a row the watch has fired without progress in time.
     pub count: u32,
+    pub trend: Option<Trend>,
+}
+
+/// The intervals between firings since the longest of all, each as the whole part of its base-2 logarithm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Trend {
+    /// That longest one. It may have been a pause of any length, and so sets no scale.
+    pub pause: i16,
+    pub longest: i16,
+    pub shortest: i16,
+    /// How often an interval has been the shortest so far. A change of pace does that once or twice.
+    pub records: u8,
 }
 
 impl Repeats {
-    /// `was_clear` is whether the watch got away from zero since it last fired.
-    pub fn note_firing(&mut self, now: Time, start: Time, was_clear: bool) {
-        let is_repeat = self.has_fired_within(if was_clear { SAME_TIME } else { SAME_TIME_ON_ZERO }, now, start);
-        *self = Self { last_fired: Some(now), count: if is_repeat { self.count + 1 } else { 0 } };
+    /// For a watch that has been clear of zero since it last fired. Returns whether this is progress, and no piling up.
+    pub fn note_firing(&mut self, now: Time) -> bool {
+        let interval = self.last_fired.replace(now).map_or(f64::INFINITY, |last| now.since(last).abs());
+        let is_same_time = interval <= Time::RESOLUTION * now.rounded().abs();
+        if !is_same_time && interval.is_finite() {
+            let octave = octave(interval);
+            self.trend = Some(match self.trend {
+                Some(Trend { pause, longest, shortest, records }) if octave <= pause => {
+                    let records = records.saturating_add(u8::from(octave < shortest));
+                    Trend { pause, longest: longest.max(octave), shortest: shortest.min(octave), records }
+                }
+                _ => Trend { pause: octave, longest: i16::MIN, shortest: octave, records: 0 },
+            });
+        }
+        let is_repeat = is_same_time || self.has_shrunk(interval, OCTAVES_TO_ROUNDING);
+        self.count = if is_repeat { self.count + 1 } else { 0 };
+        !is_repeat && !self.is_piling_up(now)
+    }
+
+    /// For a watch that has not. It repeats unless another has made progress since, and so may be a new cause.
+    pub fn note_firing_on_zero(&mut self, now: Time, start: Time, last_progress: Time) {
+        let is_alone = self.last_fired.is_some_and(|last| now.since(last).abs() <= now.since(last_progress).abs());
+        self.count = if is_alone && self.has_just_fired(now, start) { self.count + 1 } else { 0 };
+        self.last_fired = Some(now);
     }
 
     pub fn has_reached(&self, stage: Repetition) -> bool {
@@ -49,10 +85,26 @@ impl Repeats {
 
     /// Whether it is repeating at this very time.
     pub fn is_repeating(&self, now: Time, start: Time) -> bool {
-        self.has_reached(Repetition::Suspect) && self.has_fired_within(SAME_TIME_ON_ZERO, now, start)
+        self.has_reached(Repetition::Suspect) && self.has_just_fired(now, start)
     }
 
-    fn has_fired_within(&self, share: f64, now: Time, start: Time) -> bool {
-        self.last_fired.is_some_and(|last| now.since(last).abs() <= share * now.since(start).abs())
+    /// Whether its firings have been coming ever sooner, and the next would be due about now.
+    pub fn is_piling_up(&self, now: Time) -> bool {
+        self.last_fired.is_some_and(|last| self.has_shrunk(now.since(last).abs(), OCTAVES_TO_PILE_UP))
     }
+
+    /// Whether an interval is this many octaves below the longest, at the end of a steady decline.
+    fn has_shrunk(&self, interval: f64, octaves: i16) -> bool {
+        let least = |trend: Trend| octave(interval).max(trend.shortest);
+        self.trend.is_some_and(|trend| trend.records > 2 && least(trend) <= trend.longest.saturating_sub(octaves))
+    }
+
+    fn has_just_fired(&self, now: Time, start: Time) -> bool {
+        self.last_fired.is_some_and(|last| now.since(last).abs() <= SAME_TIME_ON_ZERO * now.since(start).abs())
+    }
+}
+
+/// The exponent of a positive float.
+fn octave(x: f64) -> i16 {
+    (x.to_bits() >> (f64::MANTISSA_DIGITS - 1)) as i16 - (f64::MAX_EXP as i16 - 1)
 }

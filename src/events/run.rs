@@ -1,7 +1,7 @@
 //! One run: its state, the segment that it is going through, and the one place where transitions take effect.
 
 use super::scan::Scanner;
-use super::side::SignState;
+use super::side::{Recoil, SignState};
 use super::state::{Jump, RunState};
 use super::transition::{Cause, SideChange, Transition};
 use crate::numeric::{Segment, prefetch};
@@ -36,7 +36,7 @@ impl Run {
         self.open.is_none_or(|open| open.offset >= self.segment.length)
     }
 
-    /// Takes the values out of a transition, and leaves it fit only for its buffers.
+    /// Takes the values out of a transition, and leaves the old ones in their place.
     #[inline]
     pub(super) fn apply(&mut self, transition: &mut Transition) {
         if transition.changes_values {
@@ -58,7 +58,7 @@ impl Run {
             }
         }
         if transition.changes_constraints {
-            state.sides.iter_mut().for_each(|side| (side.state.is_rebounding, side.arrival_rate) = (false, 0.0));
+            state.sides.iter_mut().for_each(|side| (side.state.recoil, side.arrival_rate) = (Recoil::None, 0.0));
         }
         if transition.settles_contacts {
             state.anchor.clone_from(&state.values);

@@ -9,18 +9,30 @@ pub(crate) struct SignState {
     pub sign: i8,
     /// Whether it has been outside the band since it got to that side.
     pub is_clear: bool,
-    /// Whether the event that it fired sent it back, and it has yet to leave the band.
-    pub is_rebounding: bool,
+    pub recoil: Recoil,
+}
+
+/// What a jump has done to an event's function that has yet to leave the band. It says what leaving will mean.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Recoil {
+    #[default]
+    None,
+    /// It had just crossed, and was sent back.
+    Reversed,
+    /// It had just crossed, and was stopped.
+    Halted,
+    /// It was put on zero.
+    Placed,
 }
 
 impl SignState {
     pub fn clear(sign: i8) -> Self {
-        Self { sign, is_clear: true, is_rebounding: false }
+        Self { sign, is_clear: true, recoil: Recoil::None }
     }
 
     /// On zero, and about to leave to one side.
     pub fn leaving(sign: i8) -> Self {
-        Self { sign, is_clear: false, is_rebounding: false }
+        Self { sign, is_clear: false, recoil: Recoil::None }
     }
 }
 
@@ -30,6 +42,8 @@ pub(crate) struct Side {
     /// Error from earlier steps and transitions. It widens the band for as long as the watch stays within it, and is
     /// otherwise 0. A value of 1e-17 looks exact by itself, but is noise if it is what remains of a fall from 1.
     pub carried_error: f64,
+    /// The greatest rounding error that it has had at a crossing. The states keep that, whatever the band forgets.
+    pub coarsest_error: f64,
     /// The rate at which it last crossed zero, until it is clear again; 0 if it only grazed.
     pub arrival_rate: f64,
     pub repeats: Repeats,

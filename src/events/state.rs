@@ -1,9 +1,11 @@
 //! All that a run remembers. Systems read it, and only the engine changes it.
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
 
 use super::side::Side;
 use super::timers::Timers;
+use super::watch::{Role, Watch};
 use crate::model::{Direction, Values};
 use crate::numeric::Time;
 use crate::record::ChangeEntry;
@@ -36,12 +38,40 @@ pub(crate) struct RunState {
     pub zeno: Vec<usize>,
     /// How often each event has fired.
     pub counts: Box<[u64]>,
+    /// When a timer last fired, or a watch after a time clear of zero.
+    pub last_progress: Time,
+    /// What is to be warned of, with its time and its event.
+    pub oddities: Vec<(f64, usize, Oddity)>,
     pub steps: u64,
     /// The steps since the state was last set.
     pub smooth_steps: u32,
 }
 
+/// Something that a model's author probably did not intend.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Oddity {
+    /// The assignments of another event carried this one's function across zero.
+    JumpedOver { by: usize },
+    /// The event stopped its own function on zero, which then went on through.
+    PassedThrough,
+}
+
 impl RunState {
+    /// Keeps only the first of each kind for each event.
+    pub(super) fn note_oddity(&mut self, event: usize, oddity: Oddity) {
+        if !self.oddities.iter().any(|seen| seen.1 == event && discriminant(&seen.2) == discriminant(&oddity)) {
+            self.oddities.push((self.time.rounded(), event, oddity));
+        }
+    }
+
+    /// Whether bounces are piling up here. A contact will end them, and with them whatever only follows them.
+    pub(super) fn has_dying_bounces(&self, watches: &[Watch]) -> bool {
+        self.sides
+            .iter()
+            .zip(watches)
+            .any(|(side, watch)| watch.role == Role::Gap && side.repeats.is_piling_up(self.time))
+    }
+
     /// The watches that keep firing at this instant, or pile up toward it.
     pub fn repeating_watches(&self) -> Vec<usize> {
         (0..self.sides.len()).filter(|&watch| self.sides[watch].repeats.is_repeating(self.time, self.start)).collect()
@@ -65,7 +95,7 @@ pub(crate) struct OpenSegment {
     pub origin: Time,
     pub history_before: StepHistory,
     pub jump_before: Jump,
-    /// The time that was left to the next timer or the end of the run, unless that was none.
+    /// The time that was left to the next timer or the end of the run. None if no time was left.
     pub room: Option<f64>,
     pub has_interior: bool,
     pub offset: f64,
@@ -75,15 +105,25 @@ pub(crate) struct OpenSegment {
 /// The impacts of one instant: passes over the closed gaps, which go on until none approaches.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ImpactChain {
-    /// The watch of each closed gap, and whether it has been struck. Empty when there is no chain.
-    pub closed: Vec<(usize, bool)>,
+    /// Empty when there is no chain.
+    pub closed: Vec<ClosedGap>,
     /// The place in that list that this pass has reached.
     pub next: usize,
     pub passes: u32,
     pub struck_in_pass: bool,
-    pub has_lost_energy: bool,
     /// The greatest [approach](super::Impact::approach) so far. One far below it is its rounding error.
     pub hardest: f64,
     /// Whether the next impact has been reported already, by stopping the run.
     pub is_resuming: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ClosedGap {
+    pub watch: usize,
+    /// A slower approach would make a hop that is lost in the rounding of the positions, and is no impact.
+    pub least_speed: f64,
+    /// The pass in which it was last struck.
+    pub last_struck: Option<u32>,
+    /// One less the restitution, added up over its impacts. Its speed has decayed by about `exp(-loss)`.
+    pub loss: f64,
 }

@@ -1,7 +1,8 @@
 //! What the engine asks of a system, job by job.
 
 use super::fault::Labels;
-use super::state::RunState;
+use super::side::Side;
+use super::state::{ClosedGap, RunState};
 use super::timers::Timer;
 use super::transition::Draft;
 use super::watch::{Crossing, Watch};
@@ -36,6 +37,14 @@ pub(crate) trait Watches {
     fn error(&mut self, _watch: usize, _values: &Values, _state_errors: &[f64]) -> Option<f64> {
         None
     }
+    /// Whether the equations give a switch's function a rate of zero at some values.
+    fn is_still(&mut self, _watch: usize, _values: &Values) -> bool {
+        false
+    }
+    /// Whether a switch whose function stands still within the band has truly arrived on zero, and can stay there.
+    fn rests_on_zero(&mut self, _watch: usize, _values: &Values, _side: &Side, _follows_jump: bool) -> bool {
+        false
+    }
 }
 
 /// The user's events. A surface counts as one, for its conditions.
@@ -46,13 +55,17 @@ pub(crate) trait Events {
     fn event_count(&self) -> usize;
     /// In the order of their events.
     fn timers(&mut self, values: &Values) -> Result<Vec<Timer>>;
-    fn is_enabled(&mut self, event: usize, values: &Values) -> Result<bool>;
-    fn stops(&mut self, event: usize, values: &Values) -> Result<bool>;
+    fn is_enabled(&mut self, event: usize, run: &RunState) -> Result<bool>;
+    fn stops(&mut self, event: usize, run: &RunState) -> Result<bool>;
     fn cooldown(&mut self, _event: usize, _values: &Values) -> Result<f64> {
         Ok(0.0)
     }
     /// Makes an event's assignments.
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()>;
+    /// Appends the watches of the event functions that an event's assignments can change.
+    fn moved_by(&self, event: usize, watches: &mut Vec<usize>);
+    /// The function of such a watch at any values, whatever their mode.
+    fn function(&mut self, watch: usize, values: &Values) -> f64;
 }
 
 /// The transitions of surfaces and switches. The defaults suit a system that has none.
@@ -88,14 +101,14 @@ pub(crate) trait Guards {
         Ok(GapVerdict::Passes)
     }
     /// Turns a list of watches that are near zero into that of the gaps that an impact could involve, in order.
-    fn closed_gaps(&mut self, run: &RunState, gaps: &mut Vec<(usize, bool)>) -> Result<()> {
+    fn closed_gaps(&mut self, run: &RunState, gaps: &mut Vec<ClosedGap>) -> Result<()> {
         Ok(())
     }
     /// Bounces a body off a gap of the chain of impacts, if it approaches.
-    fn strike(&mut self, gap: usize, draft: &mut Draft<'_>) -> Option<(usize, Result<Impact>)> {
+    fn strike(&mut self, gap: ClosedGap, draft: &mut Draft<'_>) -> Option<(usize, Result<Impact>)> {
         None
     }
-    /// Lays the bodies on the gaps of the chain that they are not leaving, or on all that were struck if it collapsed.
+    /// Lays the bodies on the gaps of the chain that they are not leaving. If it collapsed, also on those still being struck.
     fn end_impacts(&mut self, has_collapsed: bool, draft: &mut Draft<'_>) -> Result<()> {
         Ok(())
     }
@@ -114,7 +127,8 @@ pub(crate) enum GapVerdict {
 pub(crate) struct Impact {
     /// The speed of approach as the square root of an energy, so that gaps in any units can be compared.
     pub approach: f64,
-    pub loses_energy: bool,
+    /// One less the restitution.
+    pub loss: f64,
     /// Whether the body leaves at a speed that is more than rounding error.
     pub rebounds: bool,
 }

@@ -10,7 +10,7 @@ const FLAG: ModeSlot = ModeSlot(3);
 /// Two states, one flag, and one watch that is rebounding.
 fn run() -> Run {
     let values = Values::new(2, &[], 1);
-    let state = SignState { is_rebounding: true, ..SignState::leaving(-1) };
+    let state = SignState { recoil: Recoil::Reversed, ..SignState::leaving(-1) };
     let sides = vec![Side { state, carried_error: 2.0, arrival_rate: -1.0, ..Side::default() }];
     Run {
         state: RunState { anchor: values.clone(), values, sides, zeno: vec![0], ..RunState::default() },
@@ -76,7 +76,7 @@ fn a_contact_moves_the_anchor_and_ends_rebounds() {
         draft.note_settled_contacts();
         draft.report(ChangeKind::ContactBegan, Subject::Surface(0));
     });
-    assert_eq!((run.anchor.state()[0], run.sides[0].state.is_rebounding, run.sides[0].arrival_rate), (7.0, false, 0.0));
+    assert_eq!((run.anchor.state()[0], run.sides[0].state.recoil, run.sides[0].arrival_rate), (7.0, Recoil::None, 0.0));
     assert_eq!(run.pending_changes[0].kind, ChangeKind::ContactBegan);
 }
 
@@ -96,4 +96,23 @@ fn timers_come_in_order_and_meet_the_end_within_rounding() {
     assert_eq!(fired, [(0.1, 4), (0.2, 4), (0.2, 7), (0.3, 4)]);
     timers.reschedule(vec![timer(4, Schedule::Every(0.25)), timer(7, Schedule::At(vec![0.0, 0.2]))], end);
     assert_eq!(*timers.due, [Some(Time::new(0.5)), None]);
+}
+
+/// The number of firings with these intervals after which a watch is stuck, if it ever is.
+fn stuck_after(start: f64, intervals: impl Iterator<Item = f64>) -> Option<usize> {
+    let (mut repeats, mut now) = (Repeats::default(), Time::new(start));
+    intervals.take(500).position(|interval| {
+        now = now.plus(interval);
+        repeats.note_firing(now);
+        repeats.has_reached(Repetition::Stuck)
+    })
+}
+
+#[test]
+fn accumulation_does_not_depend_on_the_origin_of_time() {
+    let halving = || (0..).map(|power| 0.5f64.powi(power));
+    assert!(stuck_after(0.0, halving()).is_some_and(|firings| (50..64).contains(&firings)));
+    assert_eq!(stuck_after(1e9, halving()), stuck_after(0.0, halving()));
+    assert_eq!(stuck_after(0.0, [1.0, 1e9, 1e9, 1e9].into_iter().chain(std::iter::repeat(4e-7))), None);
+    assert_eq!(stuck_after(1e9, std::iter::repeat(0.0)), Some(8));
 }

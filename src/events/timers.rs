@@ -73,7 +73,7 @@ impl Timers {
 
     pub fn aim(&mut self, now: Time, way: f64) {
         self.way = way;
-        (0..self.due.len()).for_each(|timer| self.wind(timer, now));
+        (0..self.due.len()).for_each(|timer| self.schedule_next(timer, now));
     }
 
     /// Takes new schedules for the same timers. Those that have changed count from now.
@@ -82,7 +82,7 @@ impl Timers {
             let old = std::mem::replace(&mut self.timers, timers.into());
             for timer in 0..old.len() {
                 if old[timer] != self.timers[timer] {
-                    self.wind(timer, now);
+                    self.schedule_next(timer, now);
                 }
             }
         }
@@ -99,6 +99,13 @@ impl Timers {
         }
     }
 
+    /// The events with a listed time that is the start of the run.
+    pub fn listed_at_start(&self) -> impl Iterator<Item = usize> {
+        let lists_it =
+            |timer: &&Timer| matches!(&timer.schedule, Schedule::At(it) if it.contains(&self.start.rounded()));
+        self.timers.iter().filter(lists_it).map(|timer| timer.event)
+    }
+
     /// The index and the event of each timer that is due at a time.
     pub fn due_at(&self, time: Time) -> impl Iterator<Item = (usize, usize)> {
         let is_due = move |&timer: &usize| self.due[timer].is_some_and(|due| coincide(due, time));
@@ -108,11 +115,11 @@ impl Timers {
     /// Moves a timer that has fired on to its next time, if it is due at this one.
     pub fn pass(&mut self, timer: usize, time: Time) {
         if let Some(due) = self.due[timer].filter(|&due| coincide(due, time)) {
-            self.wind(timer, due);
+            self.schedule_next(timer, due);
         }
     }
 
-    fn wind(&mut self, timer: usize, after: Time) {
+    fn schedule_next(&mut self, timer: usize, after: Time) {
         self.due[timer] = self.timers[timer].schedule.next_after(after, self.start, self.way);
     }
 }

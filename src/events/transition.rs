@@ -29,13 +29,18 @@ pub(crate) struct Transition {
     pub side_changes: Vec<(usize, SideChange)>,
     /// What goes into the log of changes.
     pub reports: Vec<(ChangeKind, Subject)>,
-    /// Whether a contact or a slide begins or ends. An event's rebound means nothing after that.
+    /// Whether a contact or a slide begins or ends. That takes over the motion, so each watch forgets how it arrived.
     pub(super) changes_constraints: bool,
     /// Whether the contacts agree with the new state, so that no earlier jump counts as a disturbance of them.
     pub(super) settles_contacts: bool,
 }
 
 impl Transition {
+    /// Once it has been applied, the values that it replaced, if it did.
+    pub(super) fn replaced_values(&self) -> Option<&Values> {
+        self.after()
+    }
+
     pub fn after(&self) -> Option<&Values> {
         self.changes_values.then_some(&self.after)
     }

@@ -1,5 +1,6 @@
 //! Watches, and how they cross zero.
 
+use super::side::Recoil;
 use crate::model::Direction;
 
 /// A function whose zeros the engine finds.
@@ -57,9 +58,12 @@ pub(crate) enum Approach {
     Sinking,
     /// A jump had put it there when the segment started.
     Jumped,
+    /// No crossing, though suspect: an event's function leaves zero for a side on which it fires, after a jump had
+    /// stopped it there or put it there.
+    Escaped(Recoil),
 }
 
-/// A watch that goes to the side `sign`.
+/// A watch that goes to the side `sign`. For a switch that may be 0.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Crossing {
     pub watch: usize,

@@ -8,21 +8,42 @@ use super::operation::Operation;
 /// they differ, so a change here needs a migration.
 const DEPTH_SHOWN: usize = 5;
 
+struct Style<'a> {
+    input_name: &'a dyn Fn(usize) -> String,
+    shows_powers: bool,
+}
+
 impl Graph {
     pub fn describe(&self, id: Id, input_name: &dyn Fn(usize) -> String) -> String {
-        self.describe_within(id, 0, DEPTH_SHOWN, input_name)
+        self.describe_within(id, 0, DEPTH_SHOWN, &Style { input_name, shows_powers: false })
+    }
+
+    /// The same with whole powers, which the graph multiplies out, shown as powers again.
+    pub fn describe_as_written(&self, id: Id, input_name: &dyn Fn(usize) -> String) -> String {
+        self.describe_within(id, 0, DEPTH_SHOWN, &Style { input_name, shows_powers: true })
+    }
+
+    /// The base and the exponent of a product that repeated squaring has made.
+    fn as_power(&self, id: Id) -> Option<(Id, u32)> {
+        let Node::Apply(Operation::Mul, [a, b, _]) = self.node(id) else { return None };
+        if a == b {
+            return Some(self.as_power(a).map_or((a, 2), |(base, exponent)| (base, exponent.saturating_mul(2))));
+        }
+        let is_square = |id: Id| matches!(self.node(id), Node::Apply(Operation::Mul, [a, b, _]) if a == b);
+        let (base, exponent) = self.as_power(Some(a).filter(|&a| is_square(a))?)?;
+        (base == b).then_some((base, exponent.saturating_add(1)))
     }
 
     /// `context` is the precedence below which the node needs parentheses.
-    fn describe_within(&self, id: Id, context: u8, depth: usize, input_name: &dyn Fn(usize) -> String) -> String {
+    fn describe_within(&self, id: Id, context: u8, depth: usize, style: &Style<'_>) -> String {
         use Operation::*;
         let (operation, [a, b, _]) = match self.node(id) {
             Node::Number(bits) => return format!("{:?}", f64::from_bits(bits)).trim_end_matches(".0").to_owned(),
-            Node::Input(index) => return input_name(index as usize),
+            Node::Input(index) => return (style.input_name)(index as usize),
             Node::Apply(..) if depth == 0 => return "..".to_owned(),
             Node::Apply(operation, operands) => (operation, operands),
         };
-        let show = |operand: Id, context: u8| self.describe_within(operand, context, depth - 1, input_name);
+        let show = |operand: Id, context: u8| self.describe_within(operand, context, depth - 1, style);
         let infix = |symbol: &str, level: u8| (format!("{}{symbol}{}", show(a, level), show(b, level + 1)), level);
         let (text, precedence) = match operation {
             Less => infix(" < ", 0),
@@ -30,8 +51,10 @@ impl Graph {
             Equal => infix(" == ", 0),
             Add => infix(" + ", 1),
             Sub => infix(" - ", 1),
-            Mul if a == b => (format!("{}^2", show(a, 4)), 3),
-            Mul => infix("*", 2),
+            Mul => match if style.shows_powers { self.as_power(id) } else { (a == b).then_some((a, 2)) } {
+                Some((base, exponent)) => (format!("{}^{exponent}", show(base, 4)), 3),
+                None => infix("*", 2),
+            },
             Div => infix("/", 2),
             Neg => (format!("-{}", show(a, 3)), 2),
             Pow => (format!("{}^{}", show(a, 4), show(b, 4)), 3),

@@ -6,10 +6,11 @@ use super::context::{Buffers, Context};
 use super::modes::{Modes, WatchedMode};
 use super::pairs::StandIn;
 use super::rules::Rules;
-use super::{contact, drift, impact, latches, singular, sliding, surface, switching};
+use super::{contact, drift, impact, latches, on_zero, singular, sliding, surface, switching};
 use crate::error::Result;
 use crate::events::{
-    Crossing, Draft, Events, Flow, GapVerdict, Guards, Impact, Labels, RunState, SideChange, Timer, Watch, Watches,
+    ClosedGap, Crossing, Draft, Events, Flow, GapVerdict, Guards, Impact, Labels, RunState, Side, SideChange, Timer,
+    Watch, Watches,
 };
 use crate::lower::{Equations, FieldBuffers, ModeField, ModeKey, Target};
 use crate::model::{Backend, Method, Model, Names, Settings, Values};
@@ -158,6 +159,14 @@ impl Watches for Compiled {
         let effects = evaluation.gradient().filter_map(|(input, slope)| Some((slope * state_errors.get(input)?).abs()));
         Some(rounding + effects.sum::<f64>()).filter(|error| error.is_finite())
     }
+
+    fn is_still(&mut self, watch: usize, values: &Values) -> bool {
+        on_zero::is_still(&mut self.context(), watch, values)
+    }
+
+    fn rests_on_zero(&mut self, watch: usize, values: &Values, side: &Side, follows_jump: bool) -> bool {
+        on_zero::rests(&mut self.context(), watch, values, side, follows_jump)
+    }
 }
 
 impl Events for Compiled {
@@ -169,12 +178,12 @@ impl Events for Compiled {
         self.rules().timers(values)
     }
 
-    fn is_enabled(&mut self, event: usize, values: &Values) -> Result<bool> {
-        self.rules().is_enabled(event, values)
+    fn is_enabled(&mut self, event: usize, run: &RunState) -> Result<bool> {
+        self.rules().is_enabled(event, run)
     }
 
-    fn stops(&mut self, event: usize, values: &Values) -> Result<bool> {
-        self.rules().stops(event, values)
+    fn stops(&mut self, event: usize, run: &RunState) -> Result<bool> {
+        self.rules().stops(event, run)
     }
 
     fn cooldown(&mut self, event: usize, values: &Values) -> Result<f64> {
@@ -183,6 +192,15 @@ impl Events for Compiled {
 
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {
         self.rules().assign(event, draft)
+    }
+
+    fn moved_by(&self, event: usize, watches: &mut Vec<usize>) {
+        watches.extend(self.equations.rules[event].assigned.iter().flat_map(|&state| &self.equations.readers[state]));
+    }
+
+    fn function(&mut self, watch: usize, values: &Values) -> f64 {
+        let crossing = &self.equations.crossings[watch - self.equations.surfaces.len()];
+        crossing.unlatched.as_deref().unwrap_or(&crossing.program).run(values, &mut self.buffers.registers).output(0)
     }
 }
 
@@ -256,12 +274,12 @@ impl Guards for Compiled {
         impact::cross_gap(&mut self.context(), crossing, draft)
     }
 
-    fn closed_gaps(&mut self, run: &RunState, gaps: &mut Vec<(usize, bool)>) -> Result<()> {
-        impact::closed_gaps(self.rules(), run, gaps)
+    fn closed_gaps(&mut self, run: &RunState, gaps: &mut Vec<ClosedGap>) -> Result<()> {
+        impact::closed_gaps(&mut self.context(), run, gaps)
     }
 
-    fn strike(&mut self, gap: usize, draft: &mut Draft<'_>) -> Option<(usize, Result<Impact>)> {
-        Some((self.equations.surfaces[gap].event, impact::strike(&mut self.context(), gap, draft)?))
+    fn strike(&mut self, gap: ClosedGap, draft: &mut Draft<'_>) -> Option<(usize, Result<Impact>)> {
+        Some((self.equations.surfaces[gap.watch].event, impact::strike(&mut self.context(), gap, draft)?))
     }
 
     fn end_impacts(&mut self, has_collapsed: bool, draft: &mut Draft<'_>) -> Result<()> {

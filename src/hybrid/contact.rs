@@ -16,41 +16,95 @@ const DEPENDENT: f64 = 1e-12;
 /// Each solve for the normal speeds gains at least those four digits, so four would do. This is twice that.
 const MOST_SOLVES: usize = 8;
 
-/// A switch is passed by its own rounding error, which at a steep kink is up to this many of the gap's.
+/// Overshooting a switch by its rounding error can put a body this many of a gap's errors behind the next branch.
 const KINK_MARGIN: f64 = 64.0;
 
-/// Lays the body on a surface, taking away what is left of its normal speed. `is_sinking` says that it would otherwise
-/// go through, so that if the normal depends on those of other contacts, one of them must give way.
-pub(super) fn begin(cx: &mut Context<'_>, index: usize, is_sinking: bool, draft: &mut Draft<'_>) -> Result<()> {
+/// Lays a body on a surface that it would otherwise sink into. If the normal depends on those of other contacts, one of
+/// them must give way.
+pub(super) fn begin(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -> Result<()> {
     release_disturbed(cx, draft);
-    let others = linked_contacts(cx.equations, index, draft.values());
-    if others.is_empty() {
-        touch(cx, index, draft.values())?.row.enforce(draft.values_mut().state_mut());
-    } else if !join(cx, index, others, is_sinking, draft)? {
-        return Ok(());
+    let others = linked_contacts(cx.equations, &[index], draft.values());
+    if !others.is_empty() {
+        // The new normal is split into multiples of the others, and a remainder.
+        let equations = cx.equations;
+        let (set, new) = (normal_speeds(cx, &others, draft.values())?.0, touch(cx, index, draft.values())?);
+        let shares = set.cancel(&mut Floats, set.rows.iter().map(|row| -row.response_to(new.row))).multipliers;
+        let explained: f64 = set.rows.iter().zip(&shares).map(|(row, share)| share * new.row.response_to(row)).sum();
+        if new.mobility - explained <= DEPENDENT * new.mobility {
+            let size = |place: usize| shares[place] * set.rows[place].response_to(&set.rows[place]).sqrt();
+            let Some(place) = (0..others.len()).find(|&place| size(place) > (DEPENDENT * new.mobility).sqrt()) else {
+                let names = name_list(others.iter().chain([&index]).map(|&surface| equations.watch_name(surface)));
+                return Err(Error::new(
+                    ErrorKind::Ambiguous,
+                    format!("the surfaces {names} crush the body between them"),
+                ));
+            };
+            end(cx, others[place], draft);
+        }
     }
-    let surface = &cx.equations.surfaces[index];
-    if !draft.values().is_set(surface.resting) {
-        draft.set_mode(surface.resting, true);
-        draft.restart_watch(index, 1, 0.0);
-        draft.report(ChangeKind::ContactBegan, Subject::Surface(surface.event));
+    stop_on(cx, &[index], draft)
+}
+
+/// Lays bodies on all of some closed gaps, of which any may be contacts already, and lets go of other disturbed ones.
+pub(super) fn settle(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> Result<()> {
+    release_disturbed_except(cx, surfaces, draft);
+    stop_on(cx, surfaces, draft)
+}
+
+/// Takes away the normal speeds on some surfaces and on the contacts linked to them, with one impulse each. A surface
+/// whose normal depends on those before it needs none, and becomes no contact.
+fn stop_on(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> Result<()> {
+    let (equations, mut all) = (cx.equations, linked_contacts(cx.equations, surfaces, draft.values()));
+    if let ([], &[index]) = (&all[..], surfaces) {
+        touch(cx, index, draft.values())?.row.enforce(draft.values_mut().state_mut());
+    } else {
+        all.extend(surfaces);
+        all.sort_by_key(|&index| !draft.values().is_set(equations.surfaces[index].resting));
+        while let Some(place) = first_dependent(&normal_speeds(cx, &all, draft.values())?.0) {
+            let index = all.remove(place);
+            if draft.values().is_set(equations.surfaces[index].resting) {
+                end(cx, index, draft);
+            }
+        }
+        for solves in 0..MOST_SOLVES {
+            match normal_speeds(cx, &all, draft.values())? {
+                (_, true) if solves > 0 => break,
+                (set, _) => set.enforce(draft.values_mut().state_mut()),
+            }
+        }
+    }
+    for &index in surfaces.iter().filter(|index| all.is_empty() || all.contains(index)) {
+        let surface = &equations.surfaces[index];
+        if !draft.values().is_set(surface.resting) {
+            draft.set_mode(surface.resting, true);
+            draft.restart_watch(index, 1, 0.0);
+            draft.report(ChangeKind::ContactBegan, Subject::Surface(surface.event));
+        }
     }
     draft.note_settled_contacts();
     Ok(())
 }
 
-/// The resting contacts that share a velocity with a surface, directly or through each other.
-fn linked_contacts(equations: &Equations, index: usize, values: &Values) -> Vec<usize> {
+fn first_dependent(set: &ConstraintSet<f64>) -> Option<usize> {
+    let pivots = set.solve(&mut Floats).pivots;
+    set.rows.iter().zip(pivots).position(|(row, pivot)| pivot <= DEPENDENT * row.response_to(row))
+}
+
+/// The other resting contacts that share a velocity with some surfaces, directly or through each other, in order.
+fn linked_contacts(equations: &Equations, surfaces: &[usize], values: &Values) -> Vec<usize> {
     let mut linked: Vec<usize> = Vec::new();
-    let (surfaces, mut from, mut next) = (&equations.surfaces, Some(index), 0);
-    while let Some(current) = from {
-        for other in equations.resting(values).filter(|&other| other != index) {
-            if surfaces[other].shares_a_body_with(&surfaces[current]) && !linked.contains(&other) {
+    for place in 0.. {
+        let Some(&from) = surfaces.get(place).or_else(|| linked.get(place - surfaces.len())) else { break };
+        for &other in equations.surfaces[from].velocity.iter().flat_map(|&state| &equations.pushers[state]) {
+            if values.is_set(equations.surfaces[other].resting)
+                && !surfaces.contains(&other)
+                && !linked.contains(&other)
+            {
                 linked.push(other);
             }
         }
-        (from, next) = (linked.get(next).copied(), next + 1);
     }
+    linked.sort_unstable();
     linked
 }
 
@@ -65,45 +119,6 @@ fn normal_speeds(cx: &mut Context<'_>, surfaces: &[usize], values: &Values) -> R
     Ok((ConstraintSet { rows }, are_zero))
 }
 
-/// Brings a surface to rest together with other contacts. Returns whether it becomes a contact of its own.
-fn join(
-    cx: &mut Context<'_>,
-    index: usize,
-    mut others: Vec<usize>,
-    is_sinking: bool,
-    draft: &mut Draft<'_>,
-) -> Result<bool> {
-    let equations = cx.equations;
-    let ambiguous = |others: &[usize], fault: &str| {
-        let names = name_list(others.iter().chain([&index]).map(|&surface| equations.watch_name(surface)));
-        Error::new(ErrorKind::Ambiguous, format!("the surfaces {names} {fault}"))
-    };
-    // The new normal is split into multiples of the others, and a remainder.
-    let (set, new) = (normal_speeds(cx, &others, draft.values())?.0, touch(cx, index, draft.values())?);
-    let shares = set.cancel(&mut Floats, set.rows.iter().map(|row| -row.response_to(new.row))).multipliers;
-    if !shares.iter().all(|share| share.is_finite()) {
-        return Err(ambiguous(&others, "have no unique contact forces"));
-    }
-    let explained: f64 = set.rows.iter().zip(&shares).map(|(row, share)| share * new.row.response_to(row)).sum();
-    if new.mobility - explained <= DEPENDENT * new.mobility {
-        if !is_sinking {
-            return Ok(false);
-        }
-        let size = |place: usize| shares[place] * set.rows[place].response_to(&set.rows[place]).sqrt();
-        let yielding = (0..others.len()).find(|&place| size(place) > DEPENDENT.sqrt() * new.mobility.sqrt());
-        let yielding = yielding.ok_or_else(|| ambiguous(&others, "crush the body between them"))?;
-        end(cx, others.remove(yielding), draft);
-    }
-    others.push(index);
-    for solves in 0..MOST_SOLVES {
-        match normal_speeds(cx, &others, draft.values())? {
-            (_, true) if solves > 0 => break,
-            (set, _) => set.enforce(draft.values_mut().state_mut()),
-        }
-    }
-    Ok(true)
-}
-
 pub(super) fn end(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) {
     let surface = &cx.equations.surfaces[index];
     // Drift during the contact is not penetration, but a `set` since then may be.
@@ -115,9 +130,13 @@ pub(super) fn end(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) {
 
 /// Ends each contact whose gap or normal speed a jump has changed, or whose condition no longer holds.
 pub(super) fn release_disturbed(cx: &mut Context<'_>, draft: &mut Draft<'_>) {
+    release_disturbed_except(cx, &[], draft);
+}
+
+fn release_disturbed_except(cx: &mut Context<'_>, kept: &[usize], draft: &mut Draft<'_>) {
     let any_rests = cx.equations.resting(draft.values()).next().is_some();
     for (index, surface) in cx.equations.surfaces.iter().enumerate().take_while(|_| any_rests) {
-        if !draft.values().is_set(surface.resting) {
+        if !draft.values().is_set(surface.resting) || kept.contains(&index) {
             continue;
         }
         if surface.holds_contact.as_ref().is_some_and(|holds| cx.run(holds, draft.values()).output(0) == 0.0) {
@@ -144,7 +163,7 @@ pub(super) fn is_disturbed(cx: &mut Context<'_>, index: usize, draft: &Draft<'_>
 pub(super) fn widen_at_kinks(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<()> {
     for (index, surface) in cx.equations.surfaces.iter().enumerate() {
         if surface.has_switches && !draft.values().is_set(surface.resting) {
-            let old_error = touch(cx, index, &draft.run.anchor)?.gap_error;
+            let old_error = touch(cx, index, &draft.run.anchor)?.gap_error.max(draft.run.sides[index].coarsest_error);
             let touch = touch(cx, index, draft.values())?;
             if -touch.gap <= KINK_MARGIN * (old_error + touch.gap_error) + touch.rate_error * draft.run.history.used {
                 draft.change_side(index, SideChange::Widen(-2.0 * touch.gap));

@@ -25,6 +25,7 @@ pub(super) struct Buffers {
     /// A copy of the values, to evaluate near them.
     pub point: Vec<f64>,
     pub samples: Vec<f64>,
+    pub surfaces: Vec<usize>,
     pub pair: PairSpace,
     key: ModeKey,
 }

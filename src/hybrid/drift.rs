@@ -50,7 +50,7 @@ fn check_slides_are_unique(cx: &mut Context<'_>, values: &Values) -> Result<()> 
     for (switch, sides) in &mode.jumping_switches {
         let sides = cx.run(sides, values);
         if sides.outputs().any(|side| side != sides.output(0) && side.is_finite()) {
-            let name = &equations.names.switches[*switch];
+            let name = equations.watch_name(equations.switch_watch(*switch));
             let message = format!("the switch `{name}` jumps across a slide, in too many ways to follow both sides");
             return Err(Error::new(ErrorKind::Ambiguous, message));
         }

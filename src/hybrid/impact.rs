@@ -5,18 +5,26 @@ use super::context::Context;
 use super::rules::Rules;
 use super::surface::{Touch, touch};
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Approach, Crossing, Draft, GapVerdict, Impact, Repetition, RunState, SideChange};
+use crate::events::{Approach, ClosedGap, Crossing, Draft, GapVerdict, Impact, Repetition, RunState, SideChange};
+use crate::lower::ModeKey;
 use crate::numeric::SPEED_RESOLUTION;
+
+/// A hop is lost in rounding unless it is this many times the error of the gap. Putting a body back on one surface
+/// moves it by that error, which gives it the energy for a hop of a few times as much on the next.
+const LEAST_HOP: f64 = 64.0;
 
 pub(super) fn cross_gap(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Draft<'_>) -> Result<GapVerdict> {
     let (equations, index, run) = (cx.equations, crossing.watch, draft.run);
     let (surface, name) = (&equations.surfaces[index], equations.watch_name(index));
-    if !(Rules { equations, registers: &mut cx.buffers.registers }).is_enabled(surface.event, &run.values)? {
-        return Ok(GapVerdict::Passes);
-    }
     let has_died_out =
         crossing.approach == Approach::Sinking || run.sides[index].repeats.has_reached(Repetition::Stuck);
     let must_rest = surface.is_limit || has_died_out;
+    let is_slow = must_rest || crossing.approach == Approach::Immediate;
+    let allows_rest =
+        is_slow && surface.allows_contact.as_ref().is_none_or(|it| cx.run(it, &run.values).output(0) == 1.0);
+    if !allows_rest && !(Rules { equations, registers: &mut cx.buffers.registers }).is_enabled(surface.event, run)? {
+        return Ok(GapVerdict::Passes);
+    }
     // The chain of impacts will look at its speed.
     if crossing.approach == Approach::Clear && !must_rest {
         return Ok(GapVerdict::Strikes);
@@ -27,31 +35,72 @@ pub(super) fn cross_gap(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Dr
         let message = format!("the body is behind the surface `{name}`, whose gap is {:?}", touch.gap);
         return Err(Error::new(ErrorKind::Penetration, message).about(name));
     }
-    match must_rest || touch.approach(run.way) <= 0.0 {
-        true => contact::begin(cx, index, true, draft).map(|()| GapVerdict::Rests),
+    let (speed, mut gap) = (-run.way * touch.row.residual, [ClosedGap { watch: index, ..ClosedGap::default() }]);
+    let is_at_rest = must_rest || touch.approach(run.way) <= 0.0;
+    match is_at_rest || find_least_speeds(cx, run, &mut gap).map(|()| speed <= gap[0].least_speed)? {
+        true => contact::begin(cx, index, draft).map(|()| GapVerdict::Rests),
         false => Ok(GapVerdict::Strikes),
     }
 }
 
 /// Keeps the surfaces that the body is in front of, adds those that it rests on, and leaves out those that cannot bounce.
-pub(super) fn closed_gaps(mut rules: Rules<'_>, run: &RunState, gaps: &mut Vec<(usize, bool)>) -> Result<()> {
-    let equations = rules.equations;
-    gaps.retain(|&(watch, _)| watch < equations.surfaces.len() && run.sides[watch].state.sign > 0);
-    gaps.extend(equations.resting(&run.values).map(|index| (index, false)));
-    gaps.sort_unstable();
-    gaps.dedup();
+pub(super) fn closed_gaps(cx: &mut Context<'_>, run: &RunState, gaps: &mut Vec<ClosedGap>) -> Result<()> {
+    let equations = cx.equations;
+    gaps.retain(|gap| gap.watch < equations.surfaces.len() && run.sides[gap.watch].state.sign > 0);
+    gaps.extend(equations.resting(&run.values).map(|watch| ClosedGap { watch, ..ClosedGap::default() }));
+    gaps.sort_unstable_by_key(|gap| gap.watch);
+    gaps.dedup_by_key(|gap| gap.watch);
+    let mut rules = Rules { equations, registers: &mut cx.buffers.registers };
     for place in (0..gaps.len()).rev() {
-        let surface = &equations.surfaces[gaps[place].0];
-        if surface.is_limit || !rules.is_enabled(surface.event, &run.values)? {
+        let surface = &equations.surfaces[gaps[place].watch];
+        if surface.is_limit || !rules.is_enabled(surface.event, run)? {
             gaps.remove(place);
         }
     }
+    // A body on one surface shows by itself when its hops are too small: they no longer leave the band.
+    if gaps.len() > 1 { find_least_speeds(cx, run, gaps) } else { Ok(()) }
+}
+
+/// Surfaces that meet one body resolve its hops no better than the coarsest of them does, and the strongest force on
+/// any of them may press on all. Otherwise a ball could rattle for ever in a corner, or under another.
+fn find_least_speeds(cx: &mut Context<'_>, run: &RunState, gaps: &mut [ClosedGap]) -> Result<()> {
+    let Some(free) = cx.modes.map(|modes| modes.get(cx.equations, &ModeKey::default())) else { return Ok(()) };
+    let (mut rates, mut worst) = (std::mem::take(&mut cx.buffers.samples), std::mem::take(&mut cx.buffers.point));
+    rates.clear();
+    rates.extend(cx.run(&free.mode.rates, &run.values).outputs());
+    // For each velocity, the greatest error of position and the greatest acceleration along any normal that it is in.
+    worst.clear();
+    worst.resize(2 * rates.len(), 0.0);
+    let (errors, accelerations) = worst.split_at_mut(rates.len());
+    for gap in &mut *gaps {
+        let touch = touch(cx, gap.watch, &run.values)?;
+        let slope = touch.row.gradient.iter().map(|entry| entry.1.abs()).sum::<f64>();
+        let acceleration = touch.row.gradient.iter().map(|&(state, normal)| (normal * rates[state]).abs()).sum::<f64>();
+        for &(state, _) in &touch.row.gradient {
+            errors[state] = errors[state].max(touch.gap_error.max(run.sides[gap.watch].coarsest_error) / slope);
+            accelerations[state] = accelerations[state].max(acceleration / slope);
+        }
+        gap.least_speed = slope;
+    }
+    for gap in gaps {
+        let most =
+            |of: &[f64]| cx.equations.surfaces[gap.watch].velocity.iter().fold(0.0, |most, &it| of[it].max(most));
+        let speed = gap.least_speed * (2.0 * LEAST_HOP * most(errors)).sqrt() * most(accelerations).sqrt();
+        gap.least_speed = if speed.is_finite() { speed } else { 0.0 };
+    }
+    (cx.buffers.samples, cx.buffers.point) = (rates, worst);
     Ok(())
 }
 
+/// Whether the rate of a gap is too small to tell from what rounding has left of the chain.
+fn is_still(touch: &Touch<'_>, gap: &ClosedGap, run: &RunState) -> bool {
+    touch.row.residual.abs() <= gap.least_speed
+        || touch.approach(run.way).abs() <= SPEED_RESOLUTION * run.impacts.hardest
+}
+
 /// None unless the gap is closed and approaches.
-pub(super) fn strike(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -> Option<Result<Impact>> {
-    let (run, name) = (draft.run, cx.equations.watch_name(index));
+pub(super) fn strike(cx: &mut Context<'_>, gap: ClosedGap, draft: &mut Draft<'_>) -> Option<Result<Impact>> {
+    let (run, index, name) = (draft.run, gap.watch, cx.equations.watch_name(gap.watch));
     let is_resting = run.values.is_set(cx.equations.surfaces[index].resting);
     // The drift of a contact is no approach.
     if is_resting && !contact::is_disturbed(cx, index, draft) {
@@ -63,8 +112,8 @@ pub(super) fn strike(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) 
     };
     // A callback may have moved the body away.
     let is_open = !is_resting && !touch.is_closed(&run.sides[index]);
-    let is_still = touch.approach(run.way) <= SPEED_RESOLUTION * run.impacts.hardest;
-    (!is_open && !is_still).then(|| bounce(&touch, name, draft))
+    let is_leaving = touch.approach(run.way) < 0.0;
+    (!is_open && !is_leaving && !is_still(&touch, &gap, run)).then(|| bounce(&touch, name, draft))
 }
 
 /// Reverses the rate of the gap, and scales it by the restitution.
@@ -80,29 +129,33 @@ fn bounce(touch: &Touch<'_>, name: &str, draft: &mut Draft<'_>) -> Result<Impact
         return Err(Error::new(kind, format!("the surface `{name}` {fault}")).about(name));
     }
     touch.row.push(impulse, draft.values_mut().state_mut());
-    Ok(Impact { approach: touch.approach(way), loses_energy: rebound < 1.0, rebounds: rebound > SPEED_RESOLUTION })
+    Ok(Impact { approach: touch.approach(way), loss: (1.0 - rebound).max(0.0), rebounds: rebound > SPEED_RESOLUTION })
 }
 
-/// A surface that was struck and is not being left is being rested on.
+/// Lays the bodies on the gaps that are still. An elastic chain leaves them as they are, unless one of those approaches.
 pub(super) fn end_chain(cx: &mut Context<'_>, has_collapsed: bool, draft: &mut Draft<'_>) -> Result<()> {
     let (run, chain) = (draft.run, &draft.run.impacts);
-    let struck = || chain.closed.iter().filter(|gap| gap.1).map(|gap| gap.0);
-    for index in struck().take_while(|_| chain.has_lost_energy) {
-        let touch = touch(cx, index, draft.values())?;
-        let is_still = has_collapsed || touch.approach(run.way).abs() <= SPEED_RESOLUTION * chain.hardest;
-        if is_still && touch.is_closed(&run.sides[index]) {
-            contact::begin(cx, index, false, draft)?;
+    let (mut still, mut must_settle) = (std::mem::take(&mut cx.buffers.surfaces), false);
+    still.clear();
+    for gap in &chain.closed {
+        let is_resting = run.values.is_set(cx.equations.surfaces[gap.watch].resting);
+        let (touch, side) = (touch(cx, gap.watch, &run.values)?, &run.sides[gap.watch]);
+        // In a collapse a gap may go a pass without an impact, while its neighbours take their turn.
+        let is_active = has_collapsed && gap.last_struck.is_some_and(|pass| pass + 1 >= chain.passes);
+        let approaches = touch.approach(run.way) > SPEED_RESOLUTION * chain.hardest;
+        let is_involved = is_resting || approaches || gap.last_struck.is_some();
+        if is_involved
+            && (is_resting || touch.is_closed(side))
+            && (is_active || approaches || is_still(&touch, gap, run))
+        {
+            must_settle |= approaches || gap.loss > 0.0;
+            still.push(gap.watch);
+        }
+        if gap.least_speed > 0.0 && gap.last_struck.is_some() {
+            draft.change_side(gap.watch, SideChange::Widen(side.coarsest_error));
         }
     }
-    // Surfaces that strike one body together resolve its hops no better than the coarsest of them does. Otherwise a
-    // ball could rattle for ever on a floor at 0, under one at height 1 that falls without its position changing.
-    let surfaces = &cx.equations.surfaces;
-    for (index, other) in struck().flat_map(|index| struck().map(move |other| (index, other))) {
-        if index != other && surfaces[index].shares_a_body_with(&surfaces[other]) {
-            let least_hop = touch(cx, other, draft.values()).map(|other| other.gap_error / other.mobility.sqrt())?;
-            let error = least_hop * touch(cx, index, draft.values())?.mobility.sqrt();
-            draft.change_side(index, SideChange::Widen(error));
-        }
-    }
-    Ok(())
+    let settled = if must_settle { contact::settle(cx, &still, draft) } else { Ok(()) };
+    cx.buffers.surfaces = still;
+    settled
 }

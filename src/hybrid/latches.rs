@@ -41,22 +41,26 @@ pub(super) fn update(cx: &mut Context<'_>, reports: bool, draft: &mut Draft<'_>)
     for (index, switch) in cx.equations.switches.iter().enumerate() {
         let (run, watch) = (draft.run, cx.equations.switch_watch(index));
         let (side, is_sliding) = (&run.sides[watch], draft.values().is_set(switch.sliding));
-        let drift = if is_sliding { cx.run(&switch.program, &run.anchor).output(0).abs() } else { side.carried_error };
+        let is_held = is_sliding || cx.current.mode.held_switches.contains(&index);
+        let drift = if is_held { cx.run(&switch.program, &run.anchor).output(0).abs() } else { side.carried_error };
         let mut evaluation = cx.run(&switch.program, draft.values());
         let (value, is_active) = (evaluation.output(0), evaluation.output(1) == 1.0);
-        let (mut is_news, mut has_landed) =
-            (reports && is_active, !is_sliding && run.jump == Jump::Set && !side.is_near_zero());
+        let (mut is_news, mut is_recentred) = (reports && is_active, false);
         if let Some(centre) = switch.centre.filter(|_| value.abs() > RECENTRE_BEYOND && value.is_finite()) {
             let shift = value.round();
             is_news &= shift.abs() > 1.0 || (value - shift) * shift >= 0.0;
             draft.set_mode(centre, draft.values().of(centre) + shift);
-            (evaluation, has_landed) = (cx.run(&switch.program, draft.values()), true);
+            (evaluation, is_recentred) = (cx.run(&switch.program, draft.values()), true);
         } else if value * draft.values().of(switch.latch) > 0.0 || !value.is_finite() {
             continue;
         }
-        let value = evaluation.output(0);
-        let sign = match value.abs() <= ROUNDING_MARGIN * evaluation.differentiate(0) + drift {
-            true if has_landed || is_sliding && !is_active => 0,
+        let (value, error) = (evaluation.output(0), ROUNDING_MARGIN * evaluation.differentiate(0));
+        let has_just_crossed = side.repeats.last_fired == Some(run.time) && run.jump != Jump::Set;
+        let sign = match value.abs() <= error + drift {
+            true if is_recentred || is_sliding && !is_active => 0,
+            true if !is_sliding && !side.is_near_zero() && !has_just_crossed && has_landed(cx, index, value, draft) => {
+                0
+            }
             true => continue,
             false => value.signum() as i8,
         };
@@ -70,6 +74,14 @@ pub(super) fn update(cx: &mut Context<'_>, reports: bool, draft: &mut Draft<'_>)
             );
         }
     }
+}
+
+/// Whether a switch that is within rounding of zero has come there unseen: by a jump, or in a branch that was not taken.
+fn has_landed(cx: &mut Context<'_>, index: usize, value: f64, draft: &Draft<'_>) -> bool {
+    let (equations, switch) = (cx.equations, &cx.equations.switches[index]);
+    let has_new_contact = !equations.resting(draft.values()).eq(cx.current.mode.key.resting.iter().copied());
+    let before = cx.run(&switch.program, &draft.run.anchor);
+    before.output(0) != value || before.output(1) != 1.0 || has_new_contact
 }
 
 /// Writes the key of the mode with the flags among some values, and with some `more` slides. Of the switches that

@@ -19,6 +19,7 @@ mod drift;
 mod impact;
 mod latches;
 mod modes;
+mod on_zero;
 mod pairs;
 mod rules;
 mod singular;

@@ -22,7 +22,8 @@ pub(super) struct StandIn {
 impl StandIn {
     pub fn new(of_two: Equations) -> Self {
         let sides = vec![Side::default(); of_two.watched.len()];
-        let run = RunState { values: of_two.blank_values(), sides, ..RunState::default() };
+        let run =
+            RunState { values: of_two.blank_values(), anchor: of_two.blank_values(), sides, ..RunState::default() };
         Self {
             mode: Modes::new(None).get(&Arc::new(of_two), &ModeKey::default()),
             run,
@@ -42,7 +43,7 @@ impl StandIn {
         let (guards, axes) = (pairs.guards(pair), pairs.pair.axes());
         pairs.load(pair, whole.values(), self.run.values.all_mut());
         self.run.sides[axes..].copy_from_slice(&whole.run.sides[guards.clone()]);
-        self.run.jump = whole.run.jump;
+        pairs.load(pair, &whole.run.anchor, self.run.anchor.all_mut());
         let mut cx = Context { equations: &self.mode.equations, current: &self.mode, modes: None, buffers };
         let result = write(&mut cx, &mut Draft::new(Cause::Guard, &self.run, &mut self.transition));
         if let Some(after) = self.transition.after() {

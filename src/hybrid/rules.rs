@@ -1,9 +1,9 @@
 //! What the user wrote for each event: its conditions, its assignments and its times.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Draft, Schedule, Timer};
+use crate::events::{Draft, Jump, RunState, Schedule, Timer};
 use crate::expr::{Program, Registers};
-use crate::lower::{Equations, Rule};
+use crate::lower::{Equations, Test};
 use crate::model::Values;
 
 pub(super) struct Rules<'a> {
@@ -13,32 +13,34 @@ pub(super) struct Rules<'a> {
 
 impl Rules<'_> {
     #[inline]
-    pub fn is_enabled(&mut self, event: usize, values: &Values) -> Result<bool> {
-        Ok(self.evaluate(event, "condition", |rule| &rule.condition, values)?.is_none_or(|holds| holds != 0.0))
+    pub fn is_enabled(&mut self, event: usize, run: &RunState) -> Result<bool> {
+        self.equations.rules[event]
+            .condition
+            .as_ref()
+            .map_or(Ok(true), |test| self.holds(event, "condition", test, run))
     }
 
     #[inline]
-    pub fn stops(&mut self, event: usize, values: &Values) -> Result<bool> {
-        Ok(self.evaluate(event, "stop condition", |rule| &rule.stop, values)?.is_some_and(|holds| holds != 0.0))
+    pub fn stops(&mut self, event: usize, run: &RunState) -> Result<bool> {
+        self.equations.rules[event]
+            .stop
+            .as_ref()
+            .map_or(Ok(false), |test| self.holds(event, "stop condition", test, run))
     }
 
     #[inline]
     pub fn cooldown(&mut self, event: usize, values: &Values) -> Result<f64> {
-        Ok(self.evaluate(event, "cooldown", |rule| &rule.cooldown, values)?.unwrap_or(0.0))
+        self.equations.rules[event].cooldown.as_ref().map_or(Ok(0.0), |it| self.evaluate(event, "cooldown", it, values))
     }
 
-    /// The value of one of an event's expressions, if it has that one.
-    #[inline]
-    fn evaluate(
-        &mut self,
-        event: usize,
-        what: &str,
-        part: fn(&Rule) -> &Option<Box<Program>>,
-        values: &Values,
-    ) -> Result<Option<f64>> {
-        let Some(program) = part(&self.equations.rules[event]) else { return Ok(None) };
+    fn holds(&mut self, event: usize, what: &str, test: &Test, run: &RunState) -> Result<bool> {
+        let program = test.in_mode.as_ref().filter(|_| run.jump != Jump::Set).unwrap_or(&test.plain);
+        Ok(self.evaluate(event, what, program, &run.values)? != 0.0)
+    }
+
+    fn evaluate(&mut self, event: usize, what: &str, program: &Program, values: &Values) -> Result<f64> {
         let (kind, fault) = match program.run(values, self.registers).output(0) {
-            value if value >= 0.0 => return Ok(Some(value)),
+            value if value >= 0.0 => return Ok(value),
             value if value < 0.0 => (ErrorKind::Invalid, "negative"),
             _ => (ErrorKind::Singular, "undefined"),
         };

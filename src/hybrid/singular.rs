@@ -1,10 +1,11 @@
 //! Branches that are singular at their switch: choosing one that is defined, and not skipping a pole on the way in.
 
 use super::context::{Buffers, Context};
-use super::latches;
+use super::{latches, on_zero};
 use crate::error::Result;
 use crate::events::{Draft, describe};
 use crate::model::Values;
+use crate::numeric::TINY;
 use crate::record::{ChangeKind, Subject};
 use crate::step::Quantity;
 
@@ -29,11 +30,49 @@ pub(super) fn latch_by_exact_signs(cx: &mut Context<'_>, draft: &mut Draft<'_>) 
             _ if value <= 0.0 => -1,
             _ => continue,
         };
+        let is_undefined =
+            value == 0.0 && largest_rate(cx, draft.values(), |point| point[switch.latch.0] = sign.into()).is_none();
+        let sides = if latch < 0.0 { [-1, 1] } else { [1, -1] };
+        let sign =
+            sides.into_iter().find(|&side| is_undefined && step_off_zero(cx, index, side, draft)).unwrap_or(sign);
         if latch != f64::from(sign) {
             latches::set(cx.equations, index, sign, draft);
             draft.report(ChangeKind::Switched, Subject::Switch(index));
         }
     }
+}
+
+/// Where no branch has a value on zero itself, as with `v/abs(v)`, moves a state to one side by less than its rounding
+/// matters. Returns whether the rates have a limit there, and otherwise changes nothing.
+fn step_off_zero(cx: &mut Context<'_>, index: usize, side: i8, draft: &mut Draft<'_>) -> bool {
+    let switch = &cx.equations.switches[index];
+    let Some((state, shift)) = on_zero::shift(cx, index, draft.values(), 1.0) else { return false };
+    let shift = f64::from(side) * shift;
+    let [near, far] = [1.0, 2.0].map(|distance| {
+        largest_rate(cx, draft.values(), |point| {
+            (point[state], point[switch.latch.0]) = (point[state] + distance * shift, side.into())
+        })
+    });
+    // Half as far from a pole, even a logarithm's, a rate is larger by more than this.
+    let has_limit = near.zip(far).is_some_and(|(near, far)| near <= 1.001 * far);
+    if has_limit {
+        draft.set_state(state, draft.values().state()[state] + shift);
+        draft.restart_watch(cx.equations.switch_watch(index), side, 2.0 * TINY);
+    }
+    has_limit
+}
+
+/// The size of the largest rate at some values, once they are edited. None if any is undefined.
+fn largest_rate(cx: &mut Context<'_>, values: &Values, edit: impl FnOnce(&mut [f64])) -> Option<f64> {
+    let Buffers { registers, point, .. } = &mut *cx.buffers;
+    values[..].clone_into(point);
+    edit(point);
+    cx.current
+        .mode
+        .rates
+        .run(point, registers)
+        .outputs()
+        .try_fold(0.0, |most, rate| rate.is_finite().then(|| rate.abs().max(most)))
 }
 
 /// A switch's function, and its derivative in time.
@@ -69,5 +108,9 @@ pub(super) fn check_for_pole(cx: &mut Context<'_>, switch: usize, delay: f64, dr
     };
     let Some(index) = (0..count).find(is_pole) else { return Ok(()) };
     let quantity = index.checked_sub(states).map_or(Quantity::State(index), Quantity::Watch);
-    Err(describe(cx.current, quantity, &format!("has a pole at the switch `{}`", cx.equations.names.switches[switch])))
+    Err(describe(
+        cx.current,
+        quantity,
+        &format!("has a pole at the switch `{}`", cx.equations.watch_name(cx.equations.switch_watch(switch))),
+    ))
 }

@@ -91,7 +91,7 @@ pub(super) fn begin_together(cx: &mut Context<'_>, watches: &[usize], draft: &mu
 }
 
 pub(super) fn not_unique<'a>(equations: &Equations, switches: impl IntoIterator<Item = &'a usize>) -> Error {
-    let names = name_list(switches.into_iter().map(|&index| equations.names.switches[index].as_str()));
+    let names = name_list(switches.into_iter().map(|&index| equations.watch_name(equations.switch_watch(index))));
     Error::new(ErrorKind::Ambiguous, format!("sliding along the switches {names} at once has no unique answer"))
 }
 

@@ -23,12 +23,15 @@ pub(super) fn cross(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Draft<
 
 /// A switch that the new branch sends straight back begins to slide instead.
 fn change_branch(cx: &mut Context<'_>, index: usize, crossing: Crossing, draft: &mut Draft<'_>) -> Result<()> {
-    let is_sent_back = matches!(crossing.approach, Approach::Immediate | Approach::Sinking);
+    let (switch, latch) = (&cx.equations.switches[index], draft.values().of(cx.equations.switches[index].latch));
+    // The branch for equality is tried first. If it does not keep the function on zero, that crosses again at once.
+    let is_arrival = crossing.approach == Approach::Clear && latch != 0.0;
+    let crossing = if is_arrival && switch.has_equality { Crossing { sign: 0, ..crossing } } else { crossing };
+    let is_sent_back = crossing.sign != 0 && matches!(crossing.approach, Approach::Immediate | Approach::Sinking);
     if is_sent_back && sliding::try_to_begin(cx, &[index], draft) {
         return Ok(());
     }
-    let switch = &cx.equations.switches[index];
-    if switch.guards_singularity && cx.modes.is_some() {
+    if switch.guards_singularity && crossing.sign != 0 && cx.modes.is_some() {
         draft.set_mode(switch.latch, crossing.sign);
         let [value, rate] = singular::value_and_rate(cx, index, draft.values());
         singular::check_for_pole(cx, index, (value / rate).abs(), draft)?;
@@ -38,6 +41,9 @@ fn change_branch(cx: &mut Context<'_>, index: usize, crossing: Crossing, draft: 
         }
     }
     latches::set_with_ties(cx, index, crossing.sign, draft);
-    draft.report(ChangeKind::Switched, Subject::Switch(index));
+    // Stopping on zero, or going on from there, at the instant of a crossing is part of that one change.
+    if latch * f64::from(crossing.sign) != 0.0 || draft.run.sides[crossing.watch].repeats.count == 0 {
+        draft.report(ChangeKind::Switched, Subject::Switch(index));
+    }
     Ok(())
 }

@@ -3,7 +3,8 @@
 use super::Compiled;
 use crate::error::ErrorKind;
 use crate::events::{
-    Approach, Cause, Crossing, Draft, Events, Flow, GapVerdict, Guards, RunState, Side, SideChange, Transition, Watches,
+    Approach, Cause, ClosedGap, Crossing, Draft, Events, Flow, GapVerdict, Guards, RunState, Side, SideChange,
+    Transition, Watches,
 };
 use crate::expr::Var;
 use crate::expr::math::{sign, time};
@@ -95,9 +96,9 @@ fn an_event_assigns_from_the_state_before_it() {
 fn an_impact_reverses_the_normal_speed_and_keeps_the_rest() {
     let mut bench = on_slope([0.0, 0.0, 0.0, -25.0], |surface| surface.restitution(0.5));
     assert_eq!(bench.cross_gap(Approach::Clear).0.unwrap(), GapVerdict::Strikes);
-    let impact = bench.transit(|system, draft| system.strike(0, draft)).0.unwrap().1.unwrap();
-    assert_eq!((bench.state(), impact.approach, impact.loses_energy), (&[0.0, 0.0, 18.0, -1.0][..], 20.0, true));
-    assert!(bench.transit(|system, draft| system.strike(0, draft)).0.is_none(), "it is leaving now");
+    let impact = bench.transit(|system, draft| system.strike(ClosedGap::default(), draft)).0.unwrap().1.unwrap();
+    assert_eq!((bench.state(), impact.approach, impact.loss), (&[0.0, 0.0, 18.0, -1.0][..], 20.0, 0.5));
+    assert!(bench.transit(|system, draft| system.strike(ClosedGap::default(), draft)).0.is_none(), "it is leaving now");
 }
 
 #[test]
@@ -107,7 +108,7 @@ fn an_impulse_is_shared_by_the_inverse_masses() {
         [u, v].into_iter().for_each(|velocity| model.rate(velocity, 0.0));
         model.add("pair", Surface::new(b - a, [a, b], [u, v]).mass([1.0, 3.0]));
     });
-    bench.transit(|system, draft| system.strike(0, draft));
+    bench.transit(|system, draft| system.strike(ClosedGap::default(), draft));
     assert_eq!(bench.state(), [0.0, 0.0, -2.0, 2.0]);
 }
 

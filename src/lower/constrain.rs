@@ -4,7 +4,7 @@
 //! and the strengths of the pushes solve a linear system that makes every constraint's derivative zero. The system is
 //! solved symbolically, so that the strengths are expressions with Taylor series like any other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::constraint::{ConstraintSet, Row, Solution};
 use crate::expr::{Graph, Id, Operation};
@@ -54,25 +54,35 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
 
 /// The states that as many constraints hold exactly still. Their rates would otherwise be rounding error, which a
 /// long step adds up.
+///
+/// Each constraint is matched with a state of its own. A state that is left over can move, and so can the state matched
+/// with any constraint that it is in, and so on. The rest cannot (Dulmage and Mendelsohn, 1958).
 pub(super) fn pinned(held: &Held) -> BTreeSet<usize> {
-    let mut pinned: BTreeSet<usize> = BTreeSet::new();
-    let mut left = held.clone();
-    while let Some(place) = left.iter().position(|held| held.len() == 1) {
-        let state = left.swap_remove(place)[0];
-        pinned.insert(state);
-        left.iter_mut().for_each(|held| held.retain(|&other| other != state));
+    let mut matched: BTreeMap<usize, usize> = BTreeMap::new();
+    for constraint in 0..held.len() {
+        find_state(held, constraint, &mut matched, &mut BTreeSet::new());
     }
-    while let Some(first) = left.pop() {
-        let (mut states, mut count) = (BTreeSet::from_iter(first), 1);
-        while let Some(place) = left.iter().position(|held| held.iter().any(|state| states.contains(state))) {
-            states.extend(left.swap_remove(place));
-            count += 1;
-        }
-        if states.len() == count {
-            pinned.append(&mut states);
-        }
+    let mut pinned: BTreeSet<usize> = matched.keys().copied().collect();
+    loop {
+        let is_loose = |state: &usize| held[matched[state]].iter().any(|other| !pinned.contains(other));
+        let Some(state) = pinned.iter().copied().find(is_loose) else { return pinned };
+        pinned.remove(&state);
     }
-    pinned
+}
+
+/// Matches a constraint with a state, moving others on to make room if it must. Returns whether it could.
+fn find_state(
+    held: &Held,
+    constraint: usize,
+    matched: &mut BTreeMap<usize, usize>,
+    tried: &mut BTreeSet<usize>,
+) -> bool {
+    let states = || held[constraint].iter().copied();
+    let state = states().find(|state| !matched.contains_key(state));
+    let state =
+        state.or_else(|| states().find(|&it| tried.insert(it) && find_state(held, matched[&it], matched, tried)));
+    matched.extend(state.map(|state| (state, constraint)));
+    state.is_some()
 }
 
 /// Constant forces that balance to rounding must balance exactly, or one long step would add the error up.

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::conditions::{OnZero, Test, at_rest};
+use super::constrain::along_motion;
 use super::mode_key::ModeKey;
 use super::pairs::Pairs;
+use super::signs::can_change_sign;
 use super::switches::{Latcher, Switch, Variation};
 use crate::constraint::InverseMass;
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Graph, Id, Imported, Leaf, Program, Var};
+use crate::expr::{Condition, Expr, Graph, Id, Imported, Leaf, Program, Var};
 use crate::model::{
     Direction, Event, Kind, ModeSlot, Model, Names, ParamKey, Slots, StateKey, Surface, Trigger, Values,
 };
@@ -30,6 +33,12 @@ pub(crate) struct Equations {
     pub crossings: Vec<CrossingRule>,
     pub timers: Vec<TimerRule>,
     pub switches: Vec<Switch>,
+    /// Each switch as the user wrote it, for messages.
+    switch_labels: Vec<String>,
+    /// For each state, the watches of the event functions that read it.
+    pub readers: Vec<Vec<usize>>,
+    /// For each state, the surfaces that it is a velocity of.
+    pub pushers: Vec<Vec<usize>>,
     /// The watches, which keep their places from mode to mode.
     pub watched: Vec<Watched>,
     /// A force between bodies, which adds values and watches of its own.
@@ -50,9 +59,9 @@ pub(crate) enum Watched {
 #[derive(Debug)]
 pub(crate) struct Rule {
     /// None where it always holds.
-    pub condition: Option<Box<Program>>,
+    pub condition: Option<Box<Test>>,
     /// None where it never holds.
-    pub stop: Option<Box<Program>>,
+    pub stop: Option<Box<Test>>,
     pub cooldown: Option<Box<Program>>,
     pub assigned: Vec<usize>,
     pub assignments: Program,
@@ -66,6 +75,8 @@ pub(crate) struct CrossingRule {
     pub function: Id,
     pub direction: Option<Direction>,
     pub program: Program,
+    /// The function without latches, if it has any.
+    pub unlatched: Option<Box<Program>>,
 }
 
 #[derive(Debug)]
@@ -96,12 +107,8 @@ pub(crate) struct SurfaceRule {
     pub material: Arc<Program>,
     /// The surface's condition by its latches, which are watched during contact. None where it always holds.
     pub holds_contact: Option<Box<Program>>,
-}
-
-impl SurfaceRule {
-    pub fn shares_a_body_with(&self, other: &Self) -> bool {
-        self.velocity.iter().any(|state| other.velocity.contains(state))
-    }
+    /// The same without latches, for a contact that is yet to begin.
+    pub allows_contact: Option<Box<Program>>,
 }
 
 impl Equations {
@@ -115,6 +122,7 @@ impl Equations {
             imported: Imported::default(),
             materials: FxHashMap::default(),
             names: &model.names,
+            tests: Vec::new(),
         };
         let initial = model.initial_state.iter().zip(&model.names.states);
         let initial = initial
@@ -127,6 +135,9 @@ impl Equations {
             names: Arc::new(model.names.clone()),
             slots: Slots::new(model.names.states.len(), model.names.params.len()),
             mode_count: 0,
+            switch_labels: Vec::new(),
+            readers: Vec::new(),
+            pushers: Vec::new(),
             watched: Vec::new(),
             param_values: model.param_values.clone(),
             rules: Vec::with_capacity(model.rules.len()),
@@ -147,6 +158,8 @@ impl Equations {
         }
         equations.graph = builder.graph;
         equations.add_latches(&contact_conditions)?;
+        equations.add_tests(&builder.tests);
+        equations.index_by_state();
         Ok(equations)
     }
 
@@ -174,7 +187,7 @@ impl Equations {
         match (self.watched.get(watch), &self.pairs) {
             (Some(&Watched::Surface(index)), _) => &self.names.events[self.surfaces[index].event],
             (Some(&Watched::Crossing(index)), _) => &self.names.events[self.crossings[index].event],
-            (Some(&(Watched::Switch(index) | Watched::Range(index))), _) => &self.names.switches[index],
+            (Some(&(Watched::Switch(index) | Watched::Range(index))), _) => &self.switch_labels[index],
             (None, Some(pairs)) => &pairs.pair.guards[(watch - pairs.first_watch) % pairs.pair.guard_count()].name,
             (None, None) => unreachable!("there is no watch {watch}"),
         }
@@ -240,17 +253,21 @@ impl Equations {
         always_used.into_iter().zip(&latched).for_each(|(id, &latched)| *id = latched);
 
         let mut roots: Vec<(Id, Id)> = latched.into_iter().map(|id| (id, Id::ONE)).collect();
-        for (surface, condition) in self.surfaces.iter_mut().zip(latcher.latch(graph, contact_conditions)) {
+        let conditions = contact_conditions.iter().zip(latcher.latch(graph, contact_conditions));
+        for (surface, (&unlatched, condition)) in self.surfaces.iter_mut().zip(conditions) {
             surface.resting = latcher.new_input();
             surface.has_switches = self.rules[surface.event].function != Some(surface.gap);
             surface.program = Program::differentiable(graph, &[surface.gap]);
             if condition != Id::ONE {
+                surface.allows_contact = Some(Program::new(graph, &[unlatched]).into());
                 surface.holds_contact = Some(Program::new(graph, &[condition]).into());
                 roots.push((condition, graph.input(surface.resting.0)));
             }
         }
         for crossing in &mut self.crossings {
             crossing.program = Program::differentiable(graph, &[crossing.function]);
+            let written = self.rules[crossing.event].function.filter(|&written| written != crossing.function);
+            crossing.unlatched = written.map(|written| Program::new(graph, &[written]).into());
         }
         latcher.finish(graph, &roots);
         (self.mode_count, self.switches) = (latcher.inputs.len() - self.slots.first_of_mode(), latcher.switches);
@@ -263,7 +280,60 @@ impl Equations {
             .collect();
         let switch_names = (0..self.switches.len()).map(|index| self.describe_switch(index, 2)).collect();
         Arc::make_mut(&mut self.names).switches = switch_names;
+        let name = |input: usize| self.input_name(input).unwrap_or_default().to_owned();
+        self.switch_labels =
+            self.switches.iter().map(|switch| self.graph.describe_as_written(switch.written, &name)).collect();
         Ok(())
+    }
+
+    /// Compiles each rule's conditions, in which a gap in contact and a switch on zero are exactly zero.
+    fn add_tests(&mut self, tests: &[[Id; 2]]) {
+        let (graph, params, mut held) = (&mut self.graph, self.slots.params(), OnZero::default());
+        if tests.iter().flatten().any(|&test| graph.value(test).is_none()) {
+            for surface in &self.surfaces {
+                let (gap, rests) =
+                    (self.rules[surface.event].function.unwrap_or(surface.gap), graph.input(surface.resting.0));
+                held.add(graph, gap, rests, |input| params.contains(&input));
+            }
+            for switch in self.switches.iter().filter(|switch| switch.centre.is_none()) {
+                // The latch of a switch in a branch that is not taken may be out of date.
+                let latch = graph.input(switch.latch.0);
+                let (sliding, rests) = (graph.input(switch.sliding.0), graph.select(latch, Id::ZERO, switch.active));
+                let is_on_zero = graph.select(sliding, Id::ONE, rests);
+                held.add(graph, switch.function, is_on_zero, |input| params.contains(&input));
+            }
+        }
+        for (rule, &[condition, stop]) in self.rules.iter_mut().zip(tests) {
+            (rule.condition, rule.stop) =
+                (Test::new(graph, condition, Id::ONE, &held), Test::new(graph, stop, Id::ZERO, &held));
+        }
+    }
+
+    fn index_by_state(&mut self) {
+        [self.readers, self.pushers] = [(); 2].map(|()| vec![Vec::new(); self.state_count()]);
+        for (index, surface) in self.surfaces.iter().enumerate() {
+            surface.velocity.iter().for_each(|&state| self.pushers[state].push(index));
+        }
+        for (crossing, watch) in self.crossings.iter().zip(self.surfaces.len()..) {
+            let inputs = crossing.unlatched.as_deref().unwrap_or(&crossing.program).inputs();
+            inputs
+                .filter(|input| self.slots.states().contains(input))
+                .for_each(|state| self.readers[state].push(watch));
+        }
+    }
+
+    /// The events whose functions cannot change sign, by their form.
+    pub fn one_signed_events(&self) -> Vec<usize> {
+        let is_param = |input: usize| self.slots.params().contains(&input);
+        let is_one_signed =
+            |&event: &usize| self.rules[event].function.is_some_and(|it| !can_change_sign(&self.graph, it, is_param));
+        self.crossings.iter().map(|crossing| crossing.event).filter(is_one_signed).collect()
+    }
+
+    fn input_name(&self, input: usize) -> Option<&str> {
+        let Names { states, params, .. } = &*self.names;
+        let param = || params.get(input.checked_sub(self.slots.param(0))?);
+        states.get(input).or_else(param).map(String::as_str).or((input == self.slots.time()).then_some("t"))
     }
 
     fn check_gap_inputs(&self, surface: &SurfaceRule, inputs: &[Variation]) -> Result<()> {
@@ -285,8 +355,7 @@ impl Equations {
     /// `nesting` is how many switches within this one to spell out.
     fn describe_switch(&self, index: usize, nesting: usize) -> String {
         self.graph.describe(self.switches[index].function, &|input| {
-            let named = self.names.states.iter().map(String::as_str).chain(["t"]);
-            if let Some(name) = named.chain(self.names.params.iter().map(String::as_str)).nth(input) {
+            if let Some(name) = self.input_name(input) {
                 return name.to_owned();
             }
             match self.switches.binary_search_by_key(&input, |switch| switch.latch.0) {
@@ -304,12 +373,14 @@ struct Builder<'a> {
     /// Many surfaces have the same restitution and masses.
     materials: FxHashMap<Vec<Id>, Arc<Program>>,
     names: &'a Names,
+    /// The condition and the stop condition of each rule.
+    tests: Vec<[Id; 2]>,
 }
 
 impl Builder<'_> {
     /// `what` and `owner` say where the expression stands, for errors.
     fn expression(&mut self, expr: &Expr, what: &str, owner: &str) -> Result<Id> {
-        let (names, slots) = (self.names, Slots::new(self.names.states.len(), self.names.params.len()));
+        let (names, slots) = (self.names, self.slots());
         let imported = self.graph.import(expr, &mut self.imported, |leaf| match leaf {
             Leaf::Var(var) => var.state_index(names),
             Leaf::Param(param) => Ok(slots.param(param.param_index(names)?)),
@@ -332,6 +403,25 @@ impl Builder<'_> {
     fn unless(&mut self, usual: Id, expr: &Expr, what: &str, owner: &str) -> Result<Option<Box<Program>>> {
         let id = self.expression(expr, what, owner)?;
         Ok((id != usual).then(|| Program::new(&self.graph, &[id]).into()))
+    }
+
+    /// Takes in a rule's condition and stop condition, with its own function on zero. Returns the former.
+    fn add_tests(&mut self, function: Option<Id>, [condition, stop]: [&Condition; 2], name: &str) -> Result<Id> {
+        let mut tests = [
+            self.expression(&condition.0, "the condition", name)?,
+            self.expression(&stop.0, "the stop condition", name)?,
+        ];
+        if let Some(function) = function.filter(|_| tests != [Id::ONE, Id::ZERO]) {
+            let (mut own, params) = (OnZero::default(), self.slots().params());
+            own.add(&mut self.graph, function, Id::ONE, |input| params.contains(&input));
+            tests = tests.map(|test| own.rewrite(&mut self.graph, test));
+        }
+        self.tests.push(tests);
+        Ok(tests[0])
+    }
+
+    fn slots(&self) -> Slots {
+        Slots::new(self.names.states.len(), self.names.params.len())
     }
 
     /// The indices of some states, none of them twice.
@@ -383,15 +473,17 @@ impl Builder<'_> {
                     function,
                     direction,
                     program: Program::default(),
+                    unlatched: None,
                 });
                 Some(function)
             }
         };
         let values = event.assignments.iter().map(|(_, value)| self.expression(value, "an assignment", name));
         let values = values.collect::<Result<Vec<_>>>()?;
+        self.add_tests(function, [&event.condition, &event.stop], name)?;
         equations.rules.push(Rule {
-            condition: self.unless(Id::ONE, &event.condition.0, "the condition", name)?,
-            stop: self.unless(Id::ZERO, &event.stop.0, "the stop condition", name)?,
+            condition: None,
+            stop: None,
             cooldown: self.unless(Id::ZERO, &event.cooldown, "the cooldown", name)?,
             assigned: self.distinct_states(event.assignments.iter().map(|assignment| assignment.0), name)?,
             assignments: Program::new(&self.graph, &values),
@@ -400,7 +492,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Returns the surface's condition.
+    /// Returns the surface's condition for resting on it.
     fn add_surface(&mut self, equations: &mut Equations, surface: &Surface, name: &str) -> Result<Id> {
         let invalid = |fault: String| Err(Error::invalid(format!("the surface `{name}` {fault}")).about(name));
         let velocity = self.distinct_states(surface.velocity.iter().copied(), name)?;
@@ -442,15 +534,21 @@ impl Builder<'_> {
                 self.materials.entry(material).or_insert_with_key(|ids| Program::new(&self.graph, ids).into()),
             ),
             holds_contact: None,
+            allows_contact: None,
         });
         equations.rules.push(Rule {
-            condition: self.unless(Id::ONE, &surface.condition.0, "the condition", name)?,
-            stop: self.unless(Id::ZERO, &surface.stop.0, "the stop condition", name)?,
+            condition: None,
+            stop: None,
             cooldown: None,
             assigned: Vec::new(),
             assignments: Program::default(),
             function: Some(gap),
         });
-        self.expression(&surface.condition.0, "the condition", name)
+        let condition = self.add_tests(Some(gap), [&surface.condition, &surface.stop], name)?;
+        if condition == Id::ONE || surface.position.is_none() {
+            return Ok(condition);
+        }
+        let rate = along_motion(&mut self.graph, gap, &equations.rates);
+        Ok(at_rest(&mut self.graph, condition, rate))
     }
 }

@@ -6,6 +6,7 @@
 //! 3. [`series`] turns those into operations on Taylor series and finds each one's degree in time, [`packing`] puts
 //!    like operations side by side, and [`emit`] lays them out as a tape.
 
+mod conditions;
 mod constrain;
 mod coupling;
 mod dependencies;
@@ -17,13 +18,15 @@ mod mode_key;
 mod packing;
 mod pairs;
 mod series;
+mod signs;
 mod slide;
 mod switches;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use conditions::Test;
 pub(crate) use emit::Target;
-pub(crate) use equations::{Equations, Rule, Watched};
+pub(crate) use equations::{Equations, Watched};
 pub(crate) use field::{FieldBuffers, ModeField};
 pub(crate) use mode::{FLOOR_RANGE, Mode};
 pub(crate) use mode_key::{ModeKey, Tie};

@@ -10,9 +10,12 @@ use super::emit::{self, SeriesCode, Target};
 use super::equations::{Equations, Watched};
 use super::mode_key::ModeKey;
 use super::pairs::PairSpace;
-use super::slide::{Interaction, Slide, interactions, jumping_switches, on_either_side, slide, with_ties};
-use super::switches::{on_zero_of, zero_multiples};
+use super::slide::{
+    Interaction, Slide, interactions, jumping_switches, on_either_side, settle_equalities, slide, with_ties,
+};
+use super::switches::{replace_multiples, zero_multiples};
 use crate::expr::{Graph, Id, Program, Registers};
+use crate::numeric::TINY;
 
 /// A `floor` moves on to the next whole number when its argument is this far from the last: well past the
 /// halfway point, so that it does not go back and forth, and well short of the next switch.
@@ -25,6 +28,8 @@ pub(crate) struct Mode {
     pub watches: Program,
     /// Differentiable programs for the watches that are not simply their function.
     pub changed_watches: FxHashMap<usize, Program>,
+    /// The switches whose functions are gaps in contact, and so exactly zero.
+    pub held_switches: Vec<usize>,
     /// One for each sliding switch.
     pub slides: Vec<Slide>,
     pub interactions: Vec<Interaction>,
@@ -42,12 +47,23 @@ impl Mode {
         let (mut rates, mut held) = (equations.rates.clone(), Vec::new());
         // What is left of such a gap or event function is the method's drift, which must fire nothing.
         let gaps = key.resting.iter().map(|&index| equations.surfaces[index].gap);
-        let on_zero = gaps.chain(key.sliding.iter().map(|&index| equations.switches[index].function));
-        zero_multiples(graph, &mut watches[..equations.switch_watch(0)], on_zero);
-        // A slide evaluates both branches, and `sqrt(h)` has neither a value nor a series where `h` is rounding error.
-        for switch in key.sliding.iter().map(|&index| &equations.switches[index]).filter(|it| it.guards_singularity) {
-            rates = on_zero_of(graph, &rates, switch.function);
-            watches = on_zero_of(graph, &watches, switch.function);
+        let (first_switch, sliding) =
+            (equations.switch_watch(0), key.sliding.iter().map(|&it| &equations.switches[it]));
+        zero_multiples(graph, &mut watches[..first_switch], gaps.clone().chain(sliding.clone().map(|it| it.function)));
+        let mut functions: Vec<Id> = equations.switches.iter().map(|switch| switch.function).collect();
+        zero_multiples(graph, &mut functions, gaps);
+        let held_switches: Vec<usize> = (0..functions.len()).filter(|&index| functions[index] == Id::ZERO).collect();
+        held_switches.iter().for_each(|&index| watches[first_switch + index] = Id::ZERO);
+        if !key.sliding.is_empty() {
+            settle_equalities(equations, graph, &key, &mut rates, &mut watches);
+        }
+        // A slide evaluates both branches. Where `h` is rounding error, `sqrt(h)` may have no value, and on zero `h/abs(h)`
+        // has none, so each side takes its limit.
+        for switch in sliding.filter(|switch| switch.guards_singularity) {
+            let (side, tiny) = (graph.input(switch.latch.0), graph.number(TINY));
+            let just_off = graph.mul(tiny, side);
+            rates = replace_multiples(graph, &rates, switch.function, just_off);
+            watches = replace_multiples(graph, &watches, switch.function, just_off);
         }
         if !key.resting.is_empty() {
             rest(equations, graph, &key.resting, &mut rates, &mut watches, &mut held);
@@ -72,6 +88,7 @@ impl Mode {
             series: target.map(|target| emit::compile(graph, &rates, &watches, equations.pairs.as_deref(), target)),
             jumping_switches: jumping_switches(equations, graph, &key),
             key,
+            held_switches,
             slides,
             interactions,
         }

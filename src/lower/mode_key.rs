@@ -21,8 +21,7 @@ impl ModeKey {
     /// The same as `==`, which calls `memcmp`. That costs more than these short lists do, and runs at every jump.
     #[inline]
     pub fn is(&self, other: &Self) -> bool {
-        self.resting.iter().eq(&other.resting)
-            && self.sliding.iter().eq(&other.sliding)
-            && self.ties.iter().eq(&other.ties)
+        let Self { resting, sliding, ties } = self;
+        resting.iter().eq(&other.resting) && sliding.iter().eq(&other.sliding) && ties.iter().eq(&other.ties)
     }
 }

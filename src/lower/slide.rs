@@ -6,7 +6,7 @@ use super::constrain::{Constraint, Held, constrain, pinned};
 use super::equations::Equations;
 use super::mode_key::{ModeKey, Tie};
 use super::switches::Switch;
-use crate::expr::{Graph, Id, Operation, Program};
+use crate::expr::{Graph, Id, Node, Operation, Program};
 
 #[derive(Debug)]
 pub(crate) struct Slide {
@@ -31,11 +31,47 @@ pub(super) fn on_either_side(equations: &Equations, graph: &mut Graph, condition
     if sliding.is_empty() || condition == Id::ONE {
         return condition;
     }
-    let condition = with_ties(equations, graph, &[condition], key);
-    sliding.chunks(1).chain([&[], sliding]).fold(Id::ZERO, |either, positive| {
-        let holds = on_sides(equations, graph, &condition, sliding, positive)[0];
-        graph.select(holds, Id::ONE, either)
+    let settled = with_equalities_on_zero(equations, graph, &[condition], key)[0];
+    let conditions = with_ties(equations, graph, &[condition, settled], key);
+    let sides = sliding.chunks(1).chain([&[], sliding]);
+    let cases: Vec<Id> =
+        sides.flat_map(|positive| on_sides(equations, graph, &conditions, sliding, positive)).collect();
+    cases.into_iter().fold(Id::ZERO, |either, holds| graph.select(holds, Id::ONE, either))
+}
+
+/// The switches that slide, and those that are tied to them.
+fn on_slides<'a>(equations: &'a Equations, key: &'a ModeKey) -> impl Iterator<Item = &'a Switch> {
+    key.sliding.iter().chain(key.ties.iter().map(|tie| &tie.switch)).map(|&index| &equations.switches[index])
+}
+
+/// The roots with each `==` seeing a function that slides as exactly zero, and not as either side.
+fn with_equalities_on_zero(equations: &Equations, graph: &mut Graph, roots: &[Id], key: &ModeKey) -> Vec<Id> {
+    let is_latch = |input: usize| on_slides(equations, key).any(|switch| switch.latch.0 == input);
+    graph.rewrite(roots, |graph, node| {
+        let Node::Apply(Operation::Equal, [a, b, _]) = node else { return None };
+        let sides = graph.substitute(&[a, b], |input| is_latch(input).then_some(Id::ZERO));
+        Some(graph.apply(Operation::Equal, &sides))
     })
+}
+
+/// Does that to the equations of a mode. The exception is a rate that keeps the motion on the slide and would lose its
+/// jump, as `if(v == 0, 0, sign(v))` would.
+pub(super) fn settle_equalities(
+    equations: &Equations,
+    graph: &mut Graph,
+    key: &ModeKey,
+    rates: &mut [Id],
+    watches: &mut [Id],
+) {
+    let settled = with_equalities_on_zero(equations, graph, &[&*rates, &*watches].concat(), key);
+    let read: Vec<usize> = on_slides(equations, key).flat_map(|switch| graph.inputs_of(switch.function)).collect();
+    let is_latch = |input: usize| on_slides(equations, key).any(|switch| switch.latch.0 == input);
+    for (state, (rate, &new)) in rates.iter_mut().zip(&settled).enumerate() {
+        if new != *rate && (!read.contains(&state) || graph.inputs_of(new).any(is_latch)) {
+            *rate = new;
+        }
+    }
+    watches.copy_from_slice(&settled[rates.len()..]);
 }
 
 /// The roots with the latch of each tied switch replaced by that of its leader.

@@ -12,8 +12,7 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use rustc_hash::FxHashMap;
 
 pub(super) use self::activity::activities;
-use self::normal_form::normal_form;
-pub(super) use self::normal_form::{on_zero_of, zero_multiples};
+pub(super) use self::normal_form::{NormalForm, normal_form, replace_multiples, zero_multiples};
 use crate::expr::{Graph, Id, Node, Operation, Program};
 use crate::model::ModeSlot;
 use crate::numeric::Function;
@@ -34,6 +33,10 @@ pub(crate) struct Switch {
     pub active: Id,
     /// Whether a branch may be undefined on the wrong side, so that the state must be clear of it before it changes.
     pub guards_singularity: bool,
+    /// Whether an `==` reads it, so that zero has a branch of its own.
+    pub has_equality: bool,
+    /// What the user wrote, for messages: the function, or the `floor` or `atan2` that the switch is part of.
+    pub written: Id,
     /// Whether its function jumps at other switches, and could not be split into cases.
     pub jumps: bool,
     /// `function`, then `active`.
@@ -60,8 +63,10 @@ pub(super) struct Latcher {
     jumps: FxHashMap<Id, Vec<usize>>,
     pub switches: Vec<Switch>,
     /// Each switch by its function's normal form, with the sign of the function's leading term.
-    known: FxHashMap<Vec<(Id, u64)>, (usize, f64)>,
+    known: FxHashMap<NormalForm, (usize, f64)>,
     floors: FxHashMap<Id, Id>,
+    /// What is being latched, as the user wrote it.
+    written: Id,
 }
 
 impl Latcher {
@@ -74,6 +79,7 @@ impl Latcher {
             switches: Vec::new(),
             known: FxHashMap::default(),
             floors: FxHashMap::default(),
+            written: Id::ZERO,
         }
     }
 
@@ -120,10 +126,16 @@ impl Latcher {
     /// The roots with every switch of a moving quantity latched.
     pub fn latch(&mut self, graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
         use Operation::*;
-        graph.rewrite(roots, |graph, node| match node {
-            Node::Apply(operation @ (Less | AtMost | Equal | Sign | Abs | Min | Max | Floor | Atan2), [a, b, _])
-                if [a, b].iter().any(|&operand| self.variation(graph, operand) == Variation::Moving) =>
-            {
+        let mut originals = graph.cone(roots).into_iter();
+        graph.rewrite(roots, |graph, node| match (node, originals.next()?) {
+            (
+                Node::Apply(operation @ (Less | AtMost | Equal | Sign | Abs | Min | Max | Floor | Atan2), [a, b, _]),
+                original,
+            ) if [a, b].iter().any(|&operand| self.variation(graph, operand) == Variation::Moving) => {
+                self.written = match graph.node(original) {
+                    Node::Apply(_, [a, b, _]) if !matches!(operation, Floor | Atan2) => graph.sub(a, b),
+                    _ => original,
+                };
                 let latched = self.replace(graph, operation, a, b);
                 if matches!(operation, Less | AtMost | Equal | Sign | Floor) {
                     self.variation(graph, latched);
@@ -135,7 +147,7 @@ impl Latcher {
                 Some(latched)
             }
             // Not a switch, but this is where it is known what moves: the series of a power needs a fixed exponent.
-            Node::Apply(Pow, [base, exponent, _]) if self.variation(graph, exponent) == Variation::Moving => {
+            (Node::Apply(Pow, [base, exponent, _]), _) if self.variation(graph, exponent) == Variation::Moving => {
                 let logarithm = graph.call(Function::Log, base);
                 let product = graph.mul(exponent, logarithm);
                 Some(graph.call(Function::Exp, product))
@@ -179,7 +191,8 @@ impl Latcher {
             let sign = graph.apply(Operation::Sign, &[factor]);
             (orientation, function) = (graph.mul(orientation, sign), rest);
         }
-        let (form, leading_sign) = normal_form(graph, function);
+        let (form, leading) = normal_form(graph, function);
+        let leading_sign = leading.signum();
         let next = (self.switches.len(), leading_sign);
         let (index, first_sign) = *self.known.entry(form).or_insert(next);
         if index == self.switches.len() {
@@ -228,6 +241,8 @@ impl Latcher {
             function,
             active: Id::ONE,
             guards_singularity: false,
+            has_equality: false,
+            written: self.written,
             jumps: self.jumps.contains_key(&function),
             program,
         });
@@ -271,7 +286,7 @@ impl Latcher {
         }
         let functions: FxHashMap<Id, Id> = self.switches.iter().map(|s| (graph.input(s.latch.0), s.function)).collect();
         let active = activities(graph, roots, &functions);
-        let (mut singular, mut denominators): (Vec<Id>, Vec<Id>) = Default::default();
+        let (mut singular, mut denominators, mut equalities): (Vec<Id>, Vec<Id>, Vec<Id>) = Default::default();
         for (&id, &condition) in &active {
             match graph.node(id) {
                 Node::Apply(Operation::Call(function), _) if function.is_smooth_everywhere() => {}
@@ -279,10 +294,11 @@ impl Latcher {
                     singular.extend([argument, condition])
                 }
                 Node::Apply(Operation::Div, [_, denominator, _]) => denominators.push(denominator),
+                Node::Apply(Operation::Equal, _) => equalities.push(id),
                 _ => {}
             }
         }
-        let near_singularity = graph.cone(&singular);
+        let (near_singularity, equated) = (graph.cone(&singular), graph.cone(&equalities));
         for factor in graph.cone(&denominators) {
             if let Some(&(index, _)) = self.known.get(&normal_form(graph, factor).0) {
                 self.switches[index].guards_singularity = true;
@@ -292,6 +308,7 @@ impl Latcher {
             let latch = graph.input(switch.latch.0);
             switch.active = *active.get(&latch).unwrap_or(&Id::ZERO);
             switch.guards_singularity |= near_singularity.binary_search(&latch).is_ok();
+            switch.has_equality = equated.binary_search(&latch).is_ok();
             switch.program = Program::differentiable(graph, &[switch.function, switch.active]);
         }
     }

@@ -193,6 +193,7 @@ fn states_are_pinned_by_as_many_constraints() {
     let pinned = |held: &[&[usize]]| Vec::from_iter(pinned(&held.iter().map(|states| states.to_vec()).collect()));
     assert_eq!(pinned(&[&[1, 2], &[0, 1], &[0]]), [0, 1, 2], "a stack on a floor");
     assert_eq!(pinned(&[&[0, 1], &[0, 1], &[2, 3]]), [0, 1], "a ball in a groove, and one on a slope");
+    assert_eq!(pinned(&[&[0, 1, 2, 3], &[0, 1], &[0, 1]]), [0, 1], "a ball that slides on one in a groove");
     assert!(pinned(&[&[0, 1], &[1, 2]]).is_empty(), "a stack in free fall");
 }
 

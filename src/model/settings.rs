@@ -19,6 +19,16 @@ pub enum Method {
     Dopri5,
 }
 
+impl Method {
+    /// Below this, the method's estimate of its error is only rounding error.
+    pub(crate) fn tightest_tolerance(self) -> f64 {
+        match self {
+            Self::Taylor => f64::EPSILON,
+            Self::Dop853 | Self::Dopri5 => 4.0 * f64::EPSILON,
+        }
+    }
+}
+
 /// The code that computes Taylor series. All give the same results, to rounding.
 ///
 /// One that the machine cannot run gives way to the next in this list.

@@ -26,3 +26,7 @@ pub(crate) const NEGLIGIBLE: f64 = 1e-290;
 /// A speed is rounding error unless it is this large beside the speeds that it came from. Those have the errors of a
 /// step and of a few impulses, each of several ulps.
 pub(crate) const SPEED_RESOLUTION: f64 = 64.0 * f64::EPSILON;
+
+/// A distance from zero that is nothing beside any real value, though its square is still not negligible. A function
+/// that is undefined on zero has its one-sided limit there.
+pub(crate) const TINY: f64 = 1e-140;

@@ -14,6 +14,9 @@ pub(crate) struct Time {
 }
 
 impl Time {
+    /// Times that differ by this share are the same, but for a few roundings of the low part.
+    pub const RESOLUTION: f64 = 64.0 * f64::EPSILON * f64::EPSILON;
+
     pub fn new(time: f64) -> Self {
         Self { high: time, low: 0.0 }
     }

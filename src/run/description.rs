@@ -28,6 +28,11 @@ pub(crate) trait Description {
 
     fn catalogue(&self) -> Catalogue;
 
+    /// The events whose functions cannot change sign, by their form.
+    fn one_signed_events(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// The event functions, for figures to draw.
     fn event_functions(&self, _values: &Values) -> Option<Arc<dyn EventFunctions>> {
         None
@@ -87,6 +92,10 @@ impl Description for Compiled {
             crossings: surfaces.len()..self.equations.switch_watch(0),
             switches: entries.collect(),
         }
+    }
+
+    fn one_signed_events(&self) -> Vec<usize> {
+        self.equations.one_signed_events()
     }
 
     fn event_functions(&self, values: &Values) -> Option<Arc<dyn EventFunctions>> {

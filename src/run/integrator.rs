@@ -178,7 +178,7 @@ impl<D: Integrable> Integrator<D> {
             }
             Advance::Fired(fired) => {
                 self.recorder.fired(run, before, fired);
-                self.monitor.work += 1;
+                self.monitor.note_firing(run);
                 self.pending_end = fired.stops.then(|| Ok(names.event_id(fired.event)));
                 Some(Pause::Fired(fired))
             }

@@ -10,6 +10,7 @@ mod monitor;
 mod observer;
 mod outcome;
 mod recorder;
+mod warning;
 
 pub use checkpoint::Checkpoint;
 pub(crate) use description::{Catalogue, Description};
@@ -18,3 +19,4 @@ pub use hit::{Hit, Next};
 pub use integrator::{Integrable, Integrator};
 pub use observer::{CallbackResult, Observer, Step};
 pub use outcome::{Outcome, Zeno};
+pub use warning::{Warning, WarningKind};

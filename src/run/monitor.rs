@@ -1,7 +1,7 @@
 //! Notices a run that will never reach its end, from how the time has been advancing.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Engine, System};
+use crate::events::{Engine, RunState, System};
 
 /// The steps and firings from one review to the next: a small part of a second, and enough to show a trend.
 const WORK_PER_REVIEW: u64 = 1 << 16;
@@ -13,7 +13,7 @@ const HOPELESS_STEPS: f64 = 2e7;
 const STALLED_STEP: f64 = 16.0 * f64::EPSILON;
 const ENDLESS_STEPS: f64 = 1e12;
 
-/// No accumulation is inferred while the steps are longer than this share of the time run so far. Galperin's
+/// No accumulation is inferred while the steps are longer than this share of the time since the firings began. Galperin's
 /// collisions crowd like an accumulation down to about that, and then thin out.
 const CROWDED_STEP: f64 = 1e-11;
 
@@ -26,6 +26,8 @@ pub(super) struct Reading {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct ProgressMonitor {
+    /// The time run at the first firing after the last pause that outlasted all before it, and at the latest firing.
+    pub activity: [f64; 2],
     /// The number of the run's steps that have been counted as work.
     pub steps_counted: u64,
     /// The steps and firings since the last review.
@@ -37,6 +39,13 @@ pub(super) struct ProgressMonitor {
 }
 
 impl ProgressMonitor {
+    #[inline]
+    pub fn note_firing(&mut self, run: &RunState) {
+        let (now, [first, latest]) = (run.time.since(run.start).abs(), self.activity);
+        self.activity = [if now - latest > latest - first { now } else { first }, now];
+        self.work += 1;
+    }
+
     /// Reviews the run after equal amounts of work. Events that accumulate are left for the engine to report as Zeno.
     /// Other endless runs fail, unless a budget of steps is there to end them.
     #[inline]
@@ -56,7 +65,8 @@ impl ProgressMonitor {
         let Some(last) = self.last.replace(now).filter(|last| now.steps > last.steps + 1) else { return Ok(()) };
         let advance = (now.elapsed - last.elapsed).abs();
         let step = advance / (now.steps - last.steps) as f64;
-        let accumulates = limit.is_some_and(|distance| distance < remaining) && step < CROWDED_STEP * now.elapsed;
+        let accumulates = limit.is_some_and(|distance| distance < remaining)
+            && step < CROWDED_STEP * (now.elapsed - self.activity[0]).abs();
         if accumulates && engine.run.conclude_zeno(advance) || has_step_budget {
             return Ok(());
         }

@@ -9,6 +9,7 @@
 //! | `events` | by name: `count` or `min_count`, and `times` by the firing's index, with their `tolerance` |
 //! | `flags` | `--method` and `--tolerance` as for the command, in place of the flags that the test gives |
 //! | `most_steps` | a bound on the number of steps |
+//! | `warnings` | the kinds of warning, in order. Without it there must be none |
 
 use std::path::{Path, PathBuf};
 
@@ -16,8 +17,19 @@ use carom::{Backend, Budget, ErrorKind, Integrator, ModelFile, Outcome, Settings
 use serde_json::{Value, json};
 
 /// Any other key is a fault, since what it asks for would go unchecked.
-const KEYS: [&str; 10] =
-    ["reference", "outcome", "stopped_by", "error", "error_kind", "t", "state", "events", "flags", "most_steps"];
+const KEYS: [&str; 11] = [
+    "reference",
+    "outcome",
+    "stopped_by",
+    "error",
+    "error_kind",
+    "t",
+    "state",
+    "events",
+    "flags",
+    "most_steps",
+    "warnings",
+];
 
 /// The model files in a folder, which is taken relative to `tests/cases`.
 fn models(folder: &Path) -> Vec<PathBuf> {
@@ -89,6 +101,10 @@ fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slac
             faults.push(format!("the error is not of kind {kind}: {error:?}"));
         }
     }
+    let warnings = Value::from_iter(run.warnings().iter().map(|warning| json!(warning.kind())));
+    if strings(&warnings) != strings(&want["warnings"]) {
+        faults.push(format!("the warnings are {:?}", run.warnings()));
+    }
     if let Some(most) = want["most_steps"].as_u64().filter(|&most| run.steps() > most) {
         faults.push(format!("{} steps, not at most {most}", run.steps()));
     }
@@ -137,6 +153,21 @@ fn pass_in_simd_kernels() {
 #[test]
 fn pass_in_portable_code() {
     assert_all_pass(Backend::Portable);
+}
+
+#[test]
+fn values_on_zero_contacts_and_warnings_are_right_by_every_method() {
+    for folder in ["sides", "contact", "warnings"] {
+        for (backend, flags, slack) in [
+            (Backend::Native, &[][..], 1.0),
+            (Backend::Portable, &[], 1.0),
+            (Backend::Native, &["--method", "dop853", "--tolerance", "1e-13"], 1e2),
+            (Backend::Native, &["--method", "dopri5"], 1e3),
+        ] {
+            let faults = faults(folder, backend, flags, slack);
+            assert!(faults.is_empty(), "{backend:?} {flags:?}:\n{}", faults.join("\n"));
+        }
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use carom::ModelFile;
 use clap::Args;
 
 use crate::summary::counted;
-use crate::{Result, Status, complain, print};
+use crate::{Result, Status, complain, print, warn};
 
 #[derive(Args)]
 pub struct Check {
@@ -25,6 +25,7 @@ impl Check {
 fn check(path: &Path) -> Result<()> {
     let file = ModelFile::load(path)?;
     let integrator = file.compile()?;
+    integrator.warnings().iter().for_each(warn);
     let states = counted(integrator.state().len() as u64, "state");
     let span = match file.until() {
         Ok(until) => format!("from t = {:?} to {until:?}", integrator.time()),

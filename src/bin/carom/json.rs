@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use carom::{ChangeKind, Direction};
+use carom::{ChangeKind, Direction, WarningKind};
 use serde::{Serialize, Serializer};
 
 use crate::run::Report;
@@ -20,6 +20,7 @@ struct Json<'a, Events, Changes> {
     state: State<'a>,
     events: Events,
     changes: Changes,
+    warnings: Vec<Warning<'a>>,
     stats: Stats,
 }
 
@@ -40,6 +41,14 @@ struct Change<'a> {
     kind: ChangeKind,
     name: &'a str,
     t: f64,
+}
+
+#[derive(Serialize)]
+struct Warning<'a> {
+    kind: WarningKind,
+    name: &'a str,
+    t: f64,
+    message: String,
 }
 
 #[derive(Serialize)]
@@ -69,7 +78,7 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 
 pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result<()> {
     let Report { integrator, ending, .. } = report;
-    let (names, log) = (integrator.state_names(), integrator.log());
+    let (names, log, warnings) = (integrator.state_names(), integrator.log(), integrator.warnings());
     let json = Json {
         outcome: ending.word(),
         stopped_by: ending.stopped_by(integrator),
@@ -87,6 +96,10 @@ pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result
             })
         }),
         changes: Streamed(|| log.changes().map(|c| Change { kind: c.kind(), name: c.name(), t: c.time() })),
+        warnings: warnings
+            .iter()
+            .map(|it| Warning { kind: it.kind(), name: it.name(), t: it.time(), message: it.to_string() })
+            .collect(),
         stats: Stats {
             steps: integrator.steps(),
             compile_seconds: report.compile_time.as_secs_f64(),

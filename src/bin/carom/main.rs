@@ -85,6 +85,10 @@ fn keep_freed_memory() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 }
 
+fn warn(warning: &carom::Warning) {
+    note(format_args!("warning: {warning}"));
+}
+
 fn complain(error: impl std::fmt::Display) -> Status {
     note(format_args!("error: {error}"));
     Status::Unusable

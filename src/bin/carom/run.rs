@@ -9,7 +9,7 @@ use crate::ending::Ending;
 use crate::options::{Options, count};
 use crate::outputs::Outputs;
 use crate::watch::{self, Clock};
-use crate::{Result, Status, json, print, summary};
+use crate::{Result, Status, json, print, summary, warn};
 
 #[derive(Args)]
 pub struct Run {
@@ -60,6 +60,7 @@ impl Run {
         let progress = || Some(((clock.get() - from) / (until - from), format!("t = {:.4e}", clock.get())));
         let (ending, integrate_time) = watch::with_progress(progress, || self.fastest(&mut integrator, until, &clock))?;
 
+        integrator.warnings().iter().for_each(warn);
         // Files first, so that they are whole by the time a reader of the report looks for them.
         let saving = self.outputs.save(&file, &integrator);
         let report = Report { name: file.name(), integrator: &integrator, ending, compile_time, integrate_time };

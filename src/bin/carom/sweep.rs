@@ -3,11 +3,12 @@
 //! Members format their own rows, in parallel. Only whole rows enter the output's buffer, so only whole rows leave
 //! it, however the process ends.
 
+use std::collections::HashSet;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use carom::{Integrator, ModelFile, Settings};
+use carom::{Integrator, ModelFile, Settings, Warning};
 use clap::Args;
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ use crate::options::{Options, count};
 use crate::summary::counted;
 use crate::vary::{self, Axis, Shard};
 use crate::watch::{self, Clock};
-use crate::{Result, Status, note, printed};
+use crate::{Result, Status, note, printed, warn};
 
 #[derive(Args)]
 pub struct Sweep {
@@ -43,6 +44,13 @@ struct Base {
     integrator: Integrator,
 }
 
+/// What came of one member.
+struct Member {
+    status: Status,
+    row: io::Result<Vec<u8>>,
+    warnings: Vec<Warning>,
+}
+
 impl Sweep {
     pub fn execute(&self) -> Result<Status> {
         let members = self.shard.members(vary::size(&self.vary).ok_or("a sweep may have at most 2^64 members")?);
@@ -62,9 +70,11 @@ impl Sweep {
             let written = written.load(Relaxed);
             (!io::stdout().is_terminal()).then(|| (written as f64 / total as f64, format!("{written} of {total}")))
         };
-        let sink = |row: carom::Result<(Status, io::Result<Vec<u8>>)>| match row.map_err(io::Error::other)? {
-            (Status::Interrupted, _) => Err(io::ErrorKind::Interrupted.into()),
-            (status, row) => {
+        let mut warned = HashSet::new();
+        let sink = |row: carom::Result<Member>| match row.map_err(io::Error::other)? {
+            Member { status: Status::Interrupted, .. } => Err(io::ErrorKind::Interrupted.into()),
+            Member { status, row, warnings } => {
+                warnings.iter().filter(|it| warned.insert((it.kind(), it.name().to_owned()))).for_each(warn);
                 failed += u64::from(status == Status::Failed);
                 written.fetch_add(1, Relaxed);
                 out().write_all(&row?)
@@ -109,7 +119,7 @@ impl Sweep {
         ("member", varied, "outcome", "stopped_by", "t", states, counts, "error")
     }
 
-    fn member(&self, base: &Base, integrator: &mut Integrator, number: u64) -> (Status, io::Result<Vec<u8>>) {
+    fn member(&self, base: &Base, integrator: &mut Integrator, number: u64) -> Member {
         let values = vary::values(&self.vary, number);
         let until = self.start(base, &values, integrator);
         let has_run = until.is_ok();
@@ -120,7 +130,8 @@ impl Sweep {
         let state = Vec::from_iter(integrator.state().iter().map(|value| has_run.then_some(value)));
         let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
         let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
-        (ending.status(), csv_row((number, values, ending.word(), stopped_by, time, state, counts, error)))
+        let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, error));
+        Member { status: ending.status(), row, warnings: integrator.warnings() }
     }
 
     /// Readies the integrator for a member, and gives the member's end time.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::band::Band;
 use super::tangency::LocalError;
 use super::walk::{Curve, LOOK_AHEAD, Mark, search};
-use crate::events::side::{Side, SignState};
+use crate::events::repeats::Repetition;
+use crate::events::side::{Recoil, Side, SignState};
 use crate::events::state::{Jump, OpenSegment, RunState};
 use crate::events::system::Watches;
 use crate::events::watch::{Approach, Role};
@@ -16,6 +17,12 @@ use crate::numeric::{NEGLIGIBLE, Pack, Segment, prefetch, ulp};
 /// The state's errors make a random walk, so an event's band grows with the root of the number of steps. It stops
 /// growing after this many, and so stays at the level of rounding however long the run.
 const MOST_SMOOTH_STEPS: u32 = 4096;
+
+/// A function counts as constant if it stands still at these shares of a step: irrational, so that no period hits both.
+const STILL_AT: [f64; 2] = [std::f64::consts::FRAC_1_PI, std::f64::consts::FRAC_PI_4];
+
+/// It is not asked if it keeps more than this share of the speed that it arrived with, which is far above any error.
+const STILL: f64 = 1e-3;
 
 /// Where in a segment a watch's polynomial is.
 #[derive(Clone, Copy, Debug)]
@@ -124,10 +131,34 @@ impl Scanner {
         if values.is_empty() {
             (*values, *state_errors) = (run.anchor.clone(), run.anchor.state().to_vec());
         }
-        let error_at = |offset: f64| {
+        let move_to = |values: &mut Values, offset: f64| {
             values.clone_from(&run.anchor);
             segment.write_state(offset, values.state_mut());
             values.set_time(run.anchor.time() + offset * segment.scale);
+        };
+        // The polynomial of a function that is constant is all error, and its roots mean nothing.
+        let is_on_zero = watch.role == Role::Switch && coefficients[0].abs() <= band.width(coefficients, 0.0);
+        let is_vanishing = *coefficients == [0.0];
+        let may_be_still =
+            || coefficients.get(1).is_none_or(|slope| slope.abs() <= STILL * (side.arrival_rate * segment.scale).abs());
+        let is_still = |share: f64| {
+            move_to(values, share * segment.length);
+            system.is_still(index, values)
+        };
+        if is_on_zero
+            && (is_vanishing || (side.arrival_rate == 0.0 || may_be_still()) && STILL_AT.into_iter().all(is_still))
+        {
+            let may_rest = side.state.sign != 0 && (is_vanishing || !side.state.is_clear);
+            let rests = may_rest
+                && !side.repeats.has_reached(Repetition::Stuck)
+                && system.rests_on_zero(index, &run.anchor, side, open.jump_before != Jump::None);
+            self.marks.extend(rests.then(|| Mark::to_zero(index, self.marks.len())));
+            band.carried = band.carried.max(polynomial::magnitude(coefficients, end));
+            self.examined.push(Examined { place, role: watch.role, band, widest: f64::INFINITY, has_crossing: rests });
+            return band.carried.is_finite().then_some(if rests { 0.0 } else { length });
+        }
+        let error_at = |offset: f64| {
+            move_to(values, offset);
             // The states have the error of a sum over this step, or over one as long as the last.
             let last_step = if open.jump_before == Jump::None { open.history_before.used } else { 0.0 };
             segment
@@ -200,10 +231,16 @@ impl Scanner {
             let width = if value.abs() > widest { 0.0 } else { band.own_width(coefficients, offset) };
             let is_crossing = |mark: &&Mark| mark.watch == watch && mark.approach.is_some();
             let is_here = |mark: &&Mark| {
-                mark.approach != Some(Approach::Jumped) && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
+                !matches!(mark.approach, Some(Approach::Jumped | Approach::Escaped(_)))
+                    && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
             };
             let marks = if has_crossing { &self.marks[..] } else { &[] };
-            side.carried_error = match marks.iter().filter(is_crossing).find(is_here) {
+            let crossing = marks.iter().filter(is_crossing).find(is_here);
+            if crossing.is_some() && role == Role::Gap {
+                let rounding = Band { at_start: band.at_start, ..Band::new(0.0, 0.0) }.own_width(coefficients, offset);
+                side.coarsest_error = side.coarsest_error.max(rounding);
+            }
+            side.carried_error = match crossing {
                 Some(mark) if mark.approach == Some(Approach::Clear) => width.max(value.abs()),
                 Some(_) => width.max(value.abs()).max(band.carried),
                 None if value.abs() <= width + band.carried => width.max(band.carried),
@@ -214,7 +251,7 @@ impl Scanner {
                     let unfired = self.marks[passed..].iter().chain(&self.marks[self.deferred.clone()]);
                     let is_put_off = has_crossing && unfired.filter(is_crossing).any(|mark| mark.offset <= offset);
                     let would_fire = match sign == side.state.sign {
-                        true => side.state.is_rebounding,
+                        true => matches!(side.state.recoil, Recoil::Reversed | Recoil::Halted),
                         false => role.wants(sign, segment.scale) && (side.state.is_clear || !role.is_event()),
                     };
                     if !is_put_off && !would_fire {

@@ -4,9 +4,9 @@ use super::band::Band;
 use super::lone::LoneSearch;
 use super::tangency::LocalError;
 use super::walk::{Curve, search};
-use crate::events::side::{Side, SignState};
+use crate::events::side::{Recoil, Side, SignState};
 use crate::events::state::Jump;
-use crate::events::watch::Approach::{self, Clear, Immediate, Jumped, Sinking};
+use crate::events::watch::Approach::{self, Clear, Escaped, Immediate, Jumped, Sinking};
 use crate::events::watch::{Role, Watch};
 use crate::model::Direction;
 use crate::numeric::Cpu;
@@ -40,7 +40,7 @@ fn the_side_logic() {
     type Row<'a> = (&'a str, Role, Side, Jump, &'a [f64], &'a [(f64, i8, Approach)]);
     let noisy = Side { carried_error: 1e-9, ..arrived(1) };
     #[rustfmt::skip]
-    let table: [Row<'_>; 22] = [
+    let table: [Row<'_>; 24] = [
         ("keeps its side", EVENT, clear(1), Jump::None, &[1.0, -0.5], &[]),
         ("crosses", EVENT, clear(1), Jump::None, &[1.0, -2.0], &[(0.5, -1, Clear)]),
         ("crosses twice", EVENT, clear(1), Jump::None, &[3.0, -16.0, 16.0], &[(0.25, -1, Clear), (0.75, 1, Clear)]),
@@ -55,7 +55,9 @@ fn the_side_logic() {
         ("bounces too low to see", EVENT, arrived(-1), Jump::Set, &[0.0, 1e-9, -1.0], &[(5e-10, -1, Sinking)]),
         ("is set across zero", EVENT, clear(1), Jump::Set, &[-1.0], &[]),
         ("is switched across zero", EVENT, clear(1), Jump::Mode, &[-1.0], &[(0.0, -1, Jumped)]),
-        ("is set onto zero", EVENT, clear(1), Jump::Set, &[0.0, -1.0], &[]),
+        ("is set onto zero", EVENT, clear(1), Jump::Set, &[0.0, -1.0], &[(0.0, -1, Escaped(Recoil::Placed))]),
+        ("is halted, and goes on through", EVENT, arrived(-1), Jump::Set, &[0.0, 0.0, -1.0], &[(0.0, -1, Escaped(Recoil::Halted))]),
+        ("is halted, and turns back", EVENT, arrived(-1), Jump::Set, &[0.0, 0.0, 1.0], &[]),
         ("a gap is set behind", Role::Gap, clear(1), Jump::Set, &[-1.0], &[(0.0, -1, Jumped)]),
         ("a gap opens", Role::Gap, clear(-1), Jump::None, &[-1.0, 2.0], &[]),
         ("a closed gap approaches", Role::Gap, arrived(1), Jump::Set, &[0.0, -1.0], &[(0.0, -1, Immediate)]),

@@ -2,7 +2,7 @@
 
 use super::band::Band;
 use super::tangency::{LocalError, Remedy, remedy};
-use crate::events::side::{Side, SignState};
+use crate::events::side::{Recoil, Side, SignState};
 use crate::events::state::Jump;
 use crate::events::watch::{Approach, Crossing, Role, Watch};
 use crate::numeric::polynomial::{self, MAX_TERMS, Point};
@@ -19,7 +19,7 @@ const COARSE: f64 = 1e-9;
 /// An excursion within this many widths of the band gets a second look, since the band may be off by that much.
 const SHALLOW: f64 = 1e5;
 
-/// So does a root that rounding can move by this share of its offset, which is `SHALLOW` times the usual.
+/// A root gets a second look if rounding can move it by this share of its offset, which is `SHALLOW` times the usual.
 const FLAT: f64 = SHALLOW * 0.5 * f64::EPSILON;
 
 /// A slope is rounding error unless it is this large beside the terms that it is the sum of.
@@ -45,6 +45,12 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
+    /// A switch whose function stays on zero goes to that side at once.
+    pub(super) fn to_zero(watch: usize, sequence: usize) -> Self {
+        let (state, approach) = (SignState::leaving(0), Some(Approach::Immediate));
+        Self { offset: 0.0, watch, state, approach, uncertainty: 0.0, rate: 0.0, sequence }
+    }
+
     pub fn crossing(&self) -> Option<Crossing> {
         Some(Crossing { watch: self.watch, sign: self.state.sign, approach: self.approach? })
     }
@@ -144,7 +150,7 @@ impl Walk<'_> {
         let (watch, sequence) = (self.curve.index, self.marks.len());
         self.state = state;
         self.marks.push(Mark { offset, watch, state, approach, uncertainty, rate, sequence });
-        if approach.is_some() && self.curve.watch.ends_step {
+        if self.curve.watch.ends_step && !matches!(approach, None | Some(Approach::Escaped(_))) {
             self.ends_at = self.ends_at.or(Some(offset * (1.0 + LOOK_AHEAD) + 4.0 * uncertainty));
         }
     }
@@ -154,9 +160,10 @@ impl Walk<'_> {
         let (sign, state, is_event) = (self.side_at(start), self.state, self.curve.watch.role.is_event());
         let (state, approach) = match sign {
             0 if jump != Jump::Set => return,
-            0 if !side.is_near_zero() => (SignState::leaving(if is_event { 0 } else { state.sign }), None),
-            0 if is_event && !state.is_clear && self.has_reversed(side.arrival_rate) => {
-                (SignState { is_rebounding: true, ..state }, None)
+            0 if !side.is_near_zero() && !is_event => (SignState::leaving(state.sign), None),
+            0 if !side.is_near_zero() => (SignState { recoil: Recoil::Placed, ..SignState::leaving(0) }, None),
+            0 if is_event && !state.is_clear && side.arrival_rate != 0.0 => {
+                (SignState { recoil: self.recoil(side.arrival_rate), ..state }, None)
             }
             0 => return,
             _ if sign != state.sign => {
@@ -165,15 +172,24 @@ impl Walk<'_> {
                 (SignState::clear(sign), fires.then_some(approach))
             }
             _ if state.is_clear => return,
-            _ => (SignState::clear(sign), (state.is_rebounding && jump == Jump::None).then_some(Approach::Sinking)),
+            _ if state.recoil == Recoil::Halted && jump == Jump::None => {
+                (SignState::clear(sign), Some(Approach::Escaped(Recoil::Halted)))
+            }
+            _ => (
+                SignState::clear(sign),
+                (state.recoil == Recoil::Reversed && jump == Jump::None).then_some(Approach::Sinking),
+            ),
         };
         self.mark(0.0, state, approach, 0.0, 0.0);
     }
 
-    /// Whether the function now moves against the way that it arrived.
-    fn has_reversed(&self, arrival_rate: f64) -> bool {
-        let rate = self.slopes.first().map_or(0.0, |slope| slope / self.curve.scale.abs());
-        arrival_rate != 0.0 && rate / arrival_rate < -SPEED_RESOLUTION
+    /// How the function now moves, beside the way that it arrived.
+    fn recoil(&self, arrival_rate: f64) -> Recoil {
+        match self.slopes.first().map_or(0.0, |slope| slope / self.curve.scale.abs()) / arrival_rate {
+            ratio if ratio < -SPEED_RESOLUTION || self.state.recoil == Recoil::Reversed => Recoil::Reversed,
+            ratio if ratio <= SPEED_RESOLUTION => Recoil::Halted,
+            _ => Recoil::None,
+        }
     }
 
     /// Follows one monotone piece.
@@ -186,13 +202,16 @@ impl Walk<'_> {
         if sign == 0 || sign == state.sign && state.is_clear {
             return;
         }
-        let is_crossing = match self.curve.watch.role.is_event() && !state.is_clear {
+        let is_free = self.curve.watch.role.is_event() && !state.is_clear;
+        match state.recoil {
+            _ if !self.wants(sign) => {}
             // An event leaves zero freely, unless a rebound has died within the band and it comes through again.
-            true => state.is_rebounding && sign == state.sign,
-            false => sign != state.sign,
-        };
-        if is_crossing && self.wants(sign) {
-            self.cross(from, to, sign);
+            Recoil::Reversed if sign == state.sign => self.cross(from, to, sign),
+            Recoil::Halted | Recoil::Placed if sign != -state.sign => {
+                self.mark(from.x, SignState::leaving(sign), Some(Approach::Escaped(state.recoil)), 0.0, 0.0);
+            }
+            _ if !is_free && sign != state.sign => self.cross(from, to, sign),
+            _ => {}
         }
         if self.ends_at.is_none() {
             self.mark(to.x, SignState::clear(sign), None, 0.0, 0.0);

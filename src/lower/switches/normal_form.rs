@@ -7,8 +7,11 @@ use crate::expr::{Graph, Id, Node, Operation};
 /// Sums longer than this are not searched for a twin.
 const LONGEST_NORMAL_FORM: usize = 64;
 
-/// A function as a sorted sum of terms, scaled so that the first has factor 1, and the sign that it had.
-pub(super) fn normal_form(graph: &Graph, function: Id) -> (Vec<(Id, u64)>, f64) {
+/// A sorted sum of terms, each with the bits of its factor, scaled so that the first factor is 1.
+pub(in crate::lower) type NormalForm = Vec<(Id, u64)>;
+
+/// A function's normal form, and the number that it is that form times.
+pub(in crate::lower) fn normal_form(graph: &Graph, function: Id) -> (NormalForm, f64) {
     let mut terms: Vec<(Id, f64)> = Vec::new();
     let mut to_visit = vec![(function, 1.0)];
     for _ in 0..LONGEST_NORMAL_FORM {
@@ -34,7 +37,7 @@ pub(super) fn normal_form(graph: &Graph, function: Id) -> (Vec<(Id, u64)>, f64) 
         is_alike
     });
     let leading = terms[0].1;
-    (terms.into_iter().map(|(id, factor)| (id, (factor / leading).to_bits())).collect(), leading.signum())
+    (terms.into_iter().map(|(id, factor)| (id, (factor / leading).to_bits())).collect(), leading)
 }
 
 /// Sets each of some functions to zero that is a multiple of one that is held there.
@@ -45,15 +48,16 @@ pub(in crate::lower) fn zero_multiples(graph: &Graph, functions: &mut [Id], held
     }
 }
 
-/// The roots as they are on a switch, with every multiple of its function exactly zero.
-pub(in crate::lower) fn on_zero_of(graph: &mut Graph, roots: &[Id], function: Id) -> Vec<Id> {
-    let form = normal_form(graph, function).0;
-    graph.rewrite(roots, |graph, node| {
-        let id = match node {
-            Node::Number(_) => return None,
-            Node::Input(index) => graph.input(index as usize),
-            Node::Apply(operation, operands) => graph.apply(operation, &operands),
-        };
-        (normal_form(graph, id).0 == form).then_some(Id::ZERO)
+/// The roots with every multiple of a function replaced by that multiple of another.
+pub(in crate::lower) fn replace_multiples(graph: &mut Graph, roots: &[Id], function: Id, replacement: Id) -> Vec<Id> {
+    let (form, leading) = normal_form(graph, function);
+    let mut written = graph.cone(roots).into_iter();
+    graph.rewrite(roots, |graph, _| {
+        let id = written.next().filter(|&id| graph.value(id).is_none())?;
+        let (own_form, own_leading) = normal_form(graph, id);
+        (own_form == form).then(|| {
+            let ratio = graph.number(own_leading / leading);
+            graph.mul(ratio, replacement)
+        })
     })
 }

@@ -97,9 +97,13 @@ pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer
             pending.impacts.iter().all(|it| {
                 it.next <= it.closed.len()
                     && is_count(it.passes)
-                    && it.closed.iter().all(|gap| gap.0 < run.surfaces.len())
+                    && it
+                        .closed
+                        .iter()
+                        .all(|gap| gap.surface < run.surfaces.len() && gap.last_struck.is_none_or(is_count))
             }),
         ),
+        ("warnings", run.warnings.iter().all(|it| it.event.max(it.jumped_over_by.unwrap_or(0)) < events)),
         ("stopping event", !matches!(pending.end, Some(End::Stopped(event)) if event >= events)),
     ];
     let damaged = parts.into_iter().find(|&(_, is_sound)| !is_sound);

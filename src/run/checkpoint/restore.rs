@@ -6,7 +6,9 @@ use super::file::Checkpoint;
 use super::schema::{self, Both, End, Saved};
 use super::{check, save};
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{ImpactChain, Jump, OpenSegment, Repeats, RunState, Side, SignState};
+use crate::events::{
+    ClosedGap, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, RunState, Side, SignState, Trend,
+};
 use crate::model::ModeSlot;
 use crate::numeric::Time;
 use crate::record::{ChangeEntry, Subject};
@@ -33,6 +35,7 @@ impl<D: Integrable> Integrator<D> {
         resumed.map_err(|cause| refuse(format!("cannot be taken up: {cause}")).caused_by(cause))?;
         self.begin_anew();
         self.monitor = ProgressMonitor {
+            activity: run.progress.activity,
             steps_counted: run.steps,
             work: run.progress.work_since_review,
             reviews: run.progress.reviews,
@@ -103,6 +106,8 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
         pending_changes: run.pending.changes.iter().filter_map(|&it| change(it, places)).collect(),
         impacts: run.pending.impacts.clone().map(impacts).unwrap_or_default(),
         pending_events: run.pending.events.iter().copied().collect(),
+        last_progress: Time::from_parts(run.progress.last_progress),
+        oddities: run.warnings.iter().map(oddity).collect(),
         steps: run.steps,
         smooth_steps: run.steps_since_set,
         ..state
@@ -115,12 +120,22 @@ fn set_mode(state: &mut RunState, slot: ModeSlot, value: Both<impl Into<f64>>) {
 }
 
 fn set_watch(state: &mut RunState, index: usize, watch: schema::Watch) {
-    let schema::Watch { sign, is_clear, is_rebounding, carried_error, arrival_rate, last_fired, repeats, is_zeno } =
-        watch;
-    let repeats = Repeats { last_fired: last_fired.map(Time::from_parts), count: repeats };
+    let schema::Watch { sign, is_clear, carried_error, coarsest_error, arrival_rate, .. } = watch;
+    let recoil = match watch.recoil {
+        schema::Recoil::None => Recoil::None,
+        schema::Recoil::Reversed => Recoil::Reversed,
+        schema::Recoil::Halted => Recoil::Halted,
+        schema::Recoil::Placed => Recoil::Placed,
+    };
+    let trend = |schema::Trend { pause, longest, shortest, records }| Trend { pause, longest, shortest, records };
+    let repeats = Repeats {
+        last_fired: watch.last_fired.map(Time::from_parts),
+        count: watch.repeats,
+        trend: watch.trend.map(trend),
+    };
     state.sides[index] =
-        Side { state: SignState { sign, is_clear, is_rebounding }, carried_error, arrival_rate, repeats };
-    state.zeno.extend(is_zeno.then_some(index));
+        Side { state: SignState { sign, is_clear, recoil }, carried_error, coarsest_error, arrival_rate, repeats };
+    state.zeno.extend(watch.is_zeno.then_some(index));
 }
 
 fn open_segment(step: &schema::OpenStep) -> OpenSegment {
@@ -136,8 +151,18 @@ fn history(history: schema::StepHistory) -> StepHistory {
 }
 
 fn impacts(impacts: schema::Impacts) -> ImpactChain {
-    let schema::Impacts { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming } = impacts;
-    ImpactChain { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming }
+    let schema::Impacts { closed, next, passes, struck_in_pass, hardest, is_resuming } = impacts;
+    let gap = |schema::ClosedGap { surface, least_speed, last_struck, loss }| ClosedGap {
+        watch: surface,
+        least_speed,
+        last_struck,
+        loss,
+    };
+    ImpactChain { closed: closed.into_iter().map(gap).collect(), next, passes, struck_in_pass, hardest, is_resuming }
+}
+
+fn oddity(&schema::Warning { time, event, jumped_over_by }: &schema::Warning) -> (f64, usize, Oddity) {
+    (time, event, jumped_over_by.map_or(Oddity::PassedThrough, |by| Oddity::JumpedOver { by }))
 }
 
 fn change(schema::Change { kind, subject, time }: schema::Change, places: &[Option<usize>]) -> Option<ChangeEntry> {

@@ -2,7 +2,9 @@
 
 use super::file::Checkpoint;
 use super::schema::{self, Both, End, Identity, Saved, Stepping};
-use crate::events::{ImpactChain, Jump, OpenSegment, Repeats, RunState, Side, SignState};
+use crate::events::{
+    ClosedGap, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, RunState, Side, SignState, Trend,
+};
 use crate::model::{Method, ModeSlot, Values};
 use crate::numeric::Time;
 use crate::record::{ChangeEntry, Subject};
@@ -35,6 +37,8 @@ impl<D: Integrable> Integrator<D> {
             Err(error) => End::Failed(error.to_string()),
         });
         let progress = schema::Progress {
+            last_progress: state.last_progress.parts(),
+            activity: monitor.activity,
             work_since_review: monitor.work + (state.steps - monitor.steps_counted),
             reviews: monitor.reviews,
             last_review: monitor.last.map(|last| (last.steps, last.elapsed)),
@@ -101,6 +105,7 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
             end,
         },
         progress,
+        warnings: state.oddities.iter().map(warning).collect(),
     }
 }
 
@@ -111,10 +116,30 @@ fn both<T>(state: &RunState, read: impl Fn(&Values) -> T) -> Both<T> {
 // Each struct is taken apart whole, so that a field that is added to one cannot be forgotten here.
 
 fn watch(state: &RunState, index: usize) -> schema::Watch {
-    let Side { state: sign_state, carried_error, arrival_rate, repeats } = state.sides[index];
-    let (SignState { sign, is_clear, is_rebounding }, Repeats { last_fired, count }) = (sign_state, repeats);
-    let (last_fired, is_zeno) = (last_fired.map(Time::parts), state.zeno.contains(&index));
-    schema::Watch { sign, is_clear, is_rebounding, carried_error, arrival_rate, last_fired, repeats: count, is_zeno }
+    let Side { state: sign_state, carried_error, coarsest_error, arrival_rate, repeats } = state.sides[index];
+    let (SignState { sign, is_clear, recoil }, Repeats { last_fired, count, trend }) = (sign_state, repeats);
+    schema::Watch {
+        sign,
+        is_clear,
+        recoil: match recoil {
+            Recoil::None => schema::Recoil::None,
+            Recoil::Reversed => schema::Recoil::Reversed,
+            Recoil::Halted => schema::Recoil::Halted,
+            Recoil::Placed => schema::Recoil::Placed,
+        },
+        carried_error,
+        coarsest_error,
+        arrival_rate,
+        last_fired: last_fired.map(Time::parts),
+        repeats: count,
+        trend: trend.map(|Trend { pause, longest, shortest, records }| schema::Trend {
+            pause,
+            longest,
+            shortest,
+            records,
+        }),
+        is_zeno: state.zeno.contains(&index),
+    }
 }
 
 fn open_step(open: OpenSegment) -> schema::OpenStep {
@@ -129,8 +154,29 @@ fn history(history: StepHistory) -> schema::StepHistory {
 }
 
 fn impacts(chain: ImpactChain) -> schema::Impacts {
-    let ImpactChain { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming } = chain;
-    schema::Impacts { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming }
+    let ImpactChain { closed, next, passes, struck_in_pass, hardest, is_resuming } = chain;
+    let gap = |ClosedGap { watch, least_speed, last_struck, loss }| schema::ClosedGap {
+        surface: watch,
+        least_speed,
+        last_struck,
+        loss,
+    };
+    schema::Impacts {
+        closed: closed.into_iter().map(gap).collect(),
+        next,
+        passes,
+        struck_in_pass,
+        hardest,
+        is_resuming,
+    }
+}
+
+fn warning(&(time, event, oddity): &(f64, usize, Oddity)) -> schema::Warning {
+    let jumped_over_by = match oddity {
+        Oddity::JumpedOver { by } => Some(by),
+        Oddity::PassedThrough => None,
+    };
+    schema::Warning { time, event, jumped_over_by }
 }
 
 fn change(&ChangeEntry { kind, subject, time }: &ChangeEntry) -> schema::Change {

@@ -63,6 +63,7 @@ pub(super) struct Run {
     pub steps_since_set: u32,
     pub pending: Pending,
     pub progress: Progress,
+    pub warnings: Vec<Warning>,
 }
 
 /// Something as it is now, and as it was at the start of the open step or, between steps, before the latest jumps.
@@ -105,13 +106,41 @@ pub(super) struct Floor {
 pub(super) struct Watch {
     pub sign: i8,
     pub is_clear: bool,
-    pub is_rebounding: bool,
+    pub recoil: Recoil,
     pub carried_error: f64,
+    pub coarsest_error: f64,
     pub arrival_rate: f64,
     pub last_fired: Option<Time>,
     pub repeats: u32,
+    pub trend: Option<Trend>,
     /// Whether the run has ended at its accumulation.
     pub is_zeno: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Recoil {
+    None,
+    Reversed,
+    Halted,
+    Placed,
+}
+
+/// Intervals between firings, as base-2 logarithms.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Trend {
+    pub pause: i16,
+    pub longest: i16,
+    pub shortest: i16,
+    pub records: u8,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Warning {
+    pub time: f64,
+    pub event: usize,
+    /// The event that jumped over this one. Without it, this one was passed through.
+    pub jumped_over_by: Option<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -179,14 +208,20 @@ pub(super) enum Subject {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Impacts {
-    /// Each closed surface, and whether it has been struck.
-    pub closed: Vec<(usize, bool)>,
+    pub closed: Vec<ClosedGap>,
     pub next: usize,
     pub passes: u32,
     pub struck_in_pass: bool,
-    pub has_lost_energy: bool,
     pub hardest: f64,
     pub is_resuming: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct ClosedGap {
+    pub surface: usize,
+    pub least_speed: f64,
+    pub last_struck: Option<u32>,
+    pub loss: f64,
 }
 
 /// How the latest hit ends the run.
@@ -200,6 +235,9 @@ pub(super) enum End {
 /// The record by which an endless run is noticed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Progress {
+    pub last_progress: Time,
+    /// The time run at the first firing after the last long pause, and at the latest.
+    pub activity: [f64; 2],
     pub work_since_review: u64,
     pub reviews: u64,
     /// The steps taken and the time run at the last review.

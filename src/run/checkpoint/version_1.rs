@@ -6,7 +6,7 @@
 
 use serde::Deserialize;
 
-use super::schema::{self, Both, Change, End, Impacts, Jump, Saved, StepHistory, Stepping};
+use super::schema::{self, Both, Change, End, Jump, Saved, StepHistory, Stepping};
 use crate::model::Direction;
 
 /// How the name of a `floor`'s switch ends.
@@ -44,7 +44,7 @@ pub(super) struct Progress {
     timer_params: Vec<f64>,
     cooling_until: Vec<Option<Time>>,
     changes: Vec<Change>,
-    sweep: Impacts,
+    sweep: Sweep,
     agenda: Vec<(usize, Option<Direction>)>,
     zeno: Vec<usize>,
     counts: Vec<u64>,
@@ -67,6 +67,17 @@ struct Course {
     has_interior: bool,
     offset: f64,
     marks_passed: usize,
+}
+
+#[derive(Deserialize)]
+struct Sweep {
+    closed: Vec<(usize, bool)>,
+    next: usize,
+    passes: u32,
+    struck_in_pass: bool,
+    has_lost_energy: bool,
+    hardest: f64,
+    is_resuming: bool,
 }
 
 #[derive(Deserialize)]
@@ -141,11 +152,12 @@ impl Checkpoint {
             steps_since_set: old.smooth_steps,
             pending: schema::Pending {
                 changes: old.changes,
-                impacts: Some(old.sweep).filter(|sweep| !sweep.closed.is_empty()),
+                impacts: Some(old.sweep).filter(|sweep| !sweep.closed.is_empty()).map(Sweep::migrate),
                 events: old.agenda,
                 end: verdict,
             },
-            progress: schema::Progress::default(),
+            progress: schema::Progress { last_progress: old.start.parts(), ..schema::Progress::default() },
+            warnings: Vec::new(),
         };
         let Names { states, params, events, .. } = names;
         Some(Saved { model: schema::Identity { states, params, events, fingerprint, sampled_rates, stepping }, run })
@@ -173,12 +185,33 @@ impl Progress {
         schema::Watch {
             sign,
             is_clear,
-            is_rebounding,
+            recoil: if is_rebounding { schema::Recoil::Reversed } else { schema::Recoil::None },
             carried_error: slack,
+            coarsest_error: slack,
             arrival_rate,
             last_fired: last_fired.map(Time::parts),
             repeats: streak,
+            trend: None,
             is_zeno: self.zeno.contains(&index),
+        }
+    }
+}
+
+impl Sweep {
+    /// It did not record how much energy was lost, and where, so the count of that begins again.
+    fn migrate(self) -> schema::Impacts {
+        let Self { closed, next, passes, struck_in_pass, has_lost_energy, hardest, is_resuming } = self;
+        let gap = |(surface, was_struck): (usize, bool)| {
+            let loss = if was_struck && has_lost_energy { f64::EPSILON } else { 0.0 };
+            schema::ClosedGap { surface, least_speed: 0.0, last_struck: was_struck.then_some(passes), loss }
+        };
+        schema::Impacts {
+            closed: closed.into_iter().map(gap).collect(),
+            next,
+            passes,
+            struck_in_pass,
+            hardest,
+            is_resuming,
         }
     }
 }

@@ -1,0 +1,136 @@
+//! The user's events: which of them fire at an instant, whether they accumulate, and firing one.
+
+use std::ops::Range;
+
+use super::engine::Engine;
+use super::repeats::Repetition;
+use super::scan::{Mark, ROUNDING_MARGIN};
+use super::side::Recoil;
+use super::state::{Jump, Oddity, RunState};
+use super::system::System;
+use super::transition::Cause;
+use super::watch::{Approach, Role};
+use crate::error::Result;
+use crate::model::Direction;
+use crate::numeric::Time;
+
+/// Events that pile up are Zeno once an interval is within this many times the uncertainty of the time itself. Any
+/// later, and one that shrinks tenfold each time could slip into the band, where it would be lost.
+const LEAST_INTERVAL: f64 = 64.0;
+
+/// Lines up the events that fire, for some marks and for the timers that are due. Returns false if they accumulate.
+pub(super) fn queue<S: System>(
+    engine: &mut Engine<S>,
+    marks: Range<usize>,
+    timers_at: Option<Time>,
+    has_impact: bool,
+) -> Result<bool> {
+    let Engine { system, run, .. } = engine;
+    let (state, scale) = (&mut run.state, run.segment.scale.abs());
+    for mark in &mut run.scanner.marks[marks] {
+        let (Some(approach), Role::Event(event, _)) = (mark.approach, system.watches()[mark.watch].role) else {
+            continue;
+        };
+        // Bounces that die out are the surface's to end, so an event must not take its rebound for its own.
+        mark.rate = if has_impact { 0.0 } else { mark.rate };
+        if !may_fire(system, state, event)? {
+            continue;
+        }
+        let previous = state.sides[mark.watch].repeats.last_fired;
+        let accumulates = match approach {
+            Approach::Escaped(Recoil::Halted) => {
+                state.note_oddity(event, Oddity::PassedThrough);
+                false
+            }
+            Approach::Escaped(_) => state.sides[mark.watch].repeats.is_piling_up(state.time),
+            _ => {
+                let is_rising = f64::from(mark.state.sign) * state.way > 0.0;
+                state
+                    .pending_events
+                    .push_back((event, Some(if is_rising { Direction::Rising } else { Direction::Falling })));
+                note_firing(system, state, mark, scale)
+            }
+        };
+        if accumulates {
+            // Whatever has fired since this event last did is part of the same cycle.
+            let is_involved = |watch: usize| match (state.sides[watch].repeats.last_fired, previous) {
+                (Some(fired), Some(previous)) => state.way * fired.since(previous) >= 0.0,
+                _ => watch == mark.watch,
+            };
+            let events = (0..state.sides.len()).filter(|&watch| system.watches()[watch].role.is_event());
+            state.zeno = events.filter(|&watch| is_involved(watch)).collect();
+        }
+    }
+    if !state.zeno.is_empty() {
+        state.pending_events.clear();
+        return Ok(false);
+    }
+    if let Some(time) = timers_at {
+        let mut pending = std::mem::take(&mut state.pending_events);
+        for (_, event) in state.timers.due_at(time) {
+            pending.extend(may_fire(system, state, event)?.then_some((event, None)));
+        }
+        (0..state.timers.due.len()).for_each(|timer| state.timers.pass(timer, time));
+        (state.pending_events, state.last_progress) = (pending, state.time);
+    }
+    state.pending_events.make_contiguous().sort_unstable_by_key(|&(event, _)| event);
+    Ok(true)
+}
+
+fn may_fire(system: &mut impl System, state: &RunState, event: usize) -> Result<bool> {
+    let is_cooling = state.cooling_until[event].is_some_and(|end| state.way * end.since(state.time) > 0.0);
+    Ok(!is_cooling && system.is_enabled(event, state)?)
+}
+
+/// Returns whether the event has accumulated.
+fn note_firing(system: &impl System, state: &mut RunState, mark: &Mark, scale: f64) -> bool {
+    let (now, repeats) = (state.time, &mut state.sides[mark.watch].repeats);
+    let is_unresolved = |last: Time| now.since(last).abs() < LEAST_INTERVAL * mark.uncertainty * scale;
+    let is_lost = repeats.is_piling_up(now) && repeats.last_fired.is_some_and(is_unresolved);
+    if repeats.note_firing(now) {
+        state.last_progress = now;
+    }
+    let has_sunk = matches!(mark.approach, Some(Approach::Immediate | Approach::Sinking));
+    let (is_stuck, is_hopeless) = (repeats.has_reached(Repetition::Stuck), repeats.has_reached(Repetition::Hopeless));
+    is_hopeless || (has_sunk || is_lost || is_stuck) && !state.has_dying_bounces(system.watches())
+}
+
+/// Fires the first of the pending events. Returns whether it stops the run.
+pub(super) fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bool> {
+    let stops = engine.system.stops(event, &engine.run)?;
+    let cooldown = engine.system.cooldown(event, &engine.run.values)?;
+    engine.remember_state();
+    if S::IS_OPAQUE {
+        engine.run.note_jump(Jump::Mode);
+    }
+    if !stops {
+        engine.transit(Cause::Event, |system, draft| system.fire(event, draft))?;
+        note_skipped_events(engine, event);
+    }
+    let state = &mut engine.run.state;
+    state.pending_events.pop_front();
+    if cooldown > 0.0 {
+        state.cooling_until[event] = Some(state.time.plus(state.way * cooldown));
+    }
+    Ok(stops)
+}
+
+/// Notes each event whose function has just been carried across zero by the assignments of another.
+fn note_skipped_events<S: System>(engine: &mut Engine<S>, by: usize) {
+    let Engine { system, run, transition, moved, .. } = engine;
+    let Some(before) = transition.replaced_values() else { return };
+    moved.clear();
+    system.moved_by(by, moved);
+    for &watch in &*moved {
+        let role @ Role::Event(event, _) = system.watches()[watch].role else { continue };
+        let [old, new] = [before, &run.values].map(|values| system.function(watch, values));
+        let is_carried = event != by && old * new.signum() < 0.0 && role.wants(new.signum() as i8, run.way);
+        if is_carried
+            && old.abs() > 2.0 * run.sides[watch].carried_error
+            && new.abs() > ROUNDING_MARGIN * system.rounding(watch, &run.values)
+            && may_fire(system, run, event).unwrap_or(false)
+        {
+            run.state.note_oddity(event, Oddity::JumpedOver { by });
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! An event's `if` and `stop`, in which a function that is known to be on zero is exactly zero.
+//!
+//! At its own root, `y` is 1e-17 to one side or the other, and `y <= 0` would be a toss of a coin. So is a gap in
+//! contact, and a switch's function during a slide.
+
+use rustc_hash::FxHashMap;
+
+use super::switches::{NormalForm, normal_form};
+use crate::expr::{Graph, Id, Node, Operation, Program};
+
+/// A condition that is not always the same.
+#[derive(Debug)]
+pub(crate) struct Test {
+    /// With the event's own function on zero.
+    pub plain: Program,
+    /// Also with whatever the mode holds on zero, if it reads any. It is for when nothing has been set since the last step.
+    pub in_mode: Option<Program>,
+}
+
+/// Functions that are on zero, each for as long as a condition holds.
+#[derive(Default)]
+pub(super) struct OnZero(FxHashMap<NormalForm, Id>);
+
+impl OnZero {
+    /// `is_fixed` says which inputs keep their values. A factor that is made of those does not move the zero.
+    pub fn add(&mut self, graph: &mut Graph, mut function: Id, when: Id, is_fixed: impl Fn(usize) -> bool) {
+        loop {
+            let either = self.0.entry(normal_form(graph, function).0).or_insert(Id::ZERO);
+            *either = graph.select(when, Id::ONE, *either);
+            let is_constant = |id: Id| graph.inputs_of(id).all(&is_fixed);
+            function = match graph.node(function) {
+                Node::Apply(Operation::Mul, [a, b, _]) if is_constant(a) => b,
+                Node::Apply(Operation::Mul | Operation::Div, [a, b, _]) if is_constant(b) => a,
+                _ => return,
+            };
+        }
+    }
+
+    /// The expression with every multiple of those functions replaced by zero, and so every comparison of two sides
+    /// that differ by one.
+    pub fn rewrite(&self, graph: &mut Graph, root: Id) -> Id {
+        use Operation::*;
+        // Nodes are matched as they were written, since their operands may have been replaced already.
+        let mut written = graph.cone(&[root]).into_iter();
+        graph.rewrite(&[root], |graph, node| {
+            let original = written.next()?;
+            let (function, on_zero) = match graph.node(original) {
+                Node::Number(_) => return None,
+                Node::Apply(operation @ (Less | AtMost | Equal), [a, b, _]) => {
+                    (graph.sub(a, b), graph.apply(operation, &[Id::ZERO; 2]))
+                }
+                _ => (original, Id::ZERO),
+            };
+            let when = *self.0.get(&normal_form(graph, function).0)?;
+            let otherwise =
+                if let Node::Apply(operation, operands) = node { graph.apply(operation, &operands) } else { original };
+            Some(graph.select(when, on_zero, otherwise))
+        })[0]
+    }
+}
+
+/// A surface's condition for a body that rests on it, whose gap has this `rate`.
+///
+/// Such a body would sink at once if it were let go. So the condition holds if it does at a rate of zero, or at one just
+/// below, as `v < 0` does on a one-way platform.
+pub(super) fn at_rest(graph: &mut Graph, condition: Id, rate: Id) -> Id {
+    use Operation::*;
+    let (form, leading) = normal_form(graph, rate);
+    let [still, sinking] = [0.0, -1.0].map(|rate: f64| {
+        graph.rewrite(&[condition], |graph, node| {
+            let Node::Apply(operation @ (Less | AtMost | Equal), [a, b, _]) = node else { return None };
+            let difference = graph.sub(a, b);
+            let (own_form, own_leading) = normal_form(graph, difference);
+            (own_form == form).then(|| graph.number(operation.apply([rate * own_leading / leading, 0.0, 0.0])))
+        })[0]
+    });
+    if still == sinking { still } else { graph.select(still, Id::ONE, sinking) }
+}
+
+impl Test {
+    /// None if the condition is the constant `usual`.
+    pub(super) fn new(graph: &mut Graph, condition: Id, usual: Id, held: &OnZero) -> Option<Box<Self>> {
+        (condition != usual).then(|| {
+            let in_mode = Some(held.rewrite(graph, condition)).filter(|&in_mode| in_mode != condition);
+            Box::new(Self {
+                plain: Program::new(graph, &[condition]),
+                in_mode: in_mode.map(|id| Program::new(graph, &[id])),
+            })
+        })
+    }
+}

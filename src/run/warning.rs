@@ -1,0 +1,131 @@
+//! Warnings: a run that obeys the rules, but probably not its author's intent, says so.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::integrator::{Integrable, Integrator};
+use crate::events::Oddity;
+use crate::model::Method;
+
+/// What a [`Warning`] is about, for programs that act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// One of an event's listed times is the start of the run, where no timer fires.
+    TimerAtStart,
+    /// Another event's assignment carried an event's function across zero, which is no crossing.
+    JumpedOver,
+    /// An event brought its own function to a halt on zero, and the motion then went on through.
+    PassedThrough,
+    /// An event's function cannot change sign, by its form.
+    NeverChangesSign,
+    /// The tolerance is below what the method can reach, and counts as that.
+    ToleranceTooTight,
+}
+
+/// Something that is probably not what the model's author meant. It changes no result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warning {
+    kind: WarningKind,
+    name: String,
+    time: f64,
+    message: String,
+}
+
+impl Warning {
+    /// The class of the warning.
+    pub fn kind(&self) -> WarningKind {
+        self.kind
+    }
+
+    /// The name of the event or the setting.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// When it first happened. For a fault in the model as written, the start of the run.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+}
+
+/// Says what happened, and what to write instead.
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<D: Integrable> Integrator<D> {
+    /// The warnings since the start, in order of time, and each kind once for each name. A sound model gets none.
+    ///
+    /// ```
+    /// use carom::{Event, Model, WarningKind};
+    ///
+    /// let mut model = Model::new();
+    /// let x = model.state("x", 1.0);
+    /// model.rate(x, -x);
+    /// model.add("dose", Event::at([0.0, 8.0]).set(x, x + 1.0));
+    ///
+    /// let mut run = model.compile()?;
+    /// run.run(10.0)?;
+    /// assert_eq!(run.warnings()[0].kind(), WarningKind::TimerAtStart);
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn warnings(&self) -> Vec<Warning> {
+        let (system, run) = (&self.engine.system, &self.engine.run);
+        let (events, settings, start) = (&system.names().events, system.settings(), run.start.rounded());
+        let mut warnings = Vec::new();
+        let mut warn = |kind: WarningKind, name: &str, time: f64, message: String| {
+            warnings.push(Warning { kind, name: name.to_owned(), time, message });
+        };
+        let method = settings.method.unwrap_or(Method::Taylor);
+        let (asked, tightest) = (settings.tolerance_for(method), method.tightest_tolerance());
+        if asked < tightest {
+            let message = format!(
+                "{method:?} cannot reach a tolerance of {asked:e}, and runs at {tightest:.1e}; ask for {:.0e} or more, \
+                 or leave the tolerance out",
+                1.3 * tightest
+            );
+            warn(WarningKind::ToleranceTooTight, "tolerance", start, message);
+        }
+        for name in system.one_signed_events().into_iter().map(|event| &events[event]) {
+            let message = format!(
+                "the function of `{name}` can never change sign, so the event never fires; write a difference that \
+                 passes through zero, such as `x - limit`"
+            );
+            warn(WarningKind::NeverChangesSign, name, start, message);
+        }
+        for name in run.timers.listed_at_start().map(|event| &events[event]) {
+            let message = format!(
+                "`{name}` is listed at t = {start:?}, which is the start, and does not fire there; put its effect into \
+                 the initial state, or start the run earlier"
+            );
+            warn(WarningKind::TimerAtStart, name, start, message);
+        }
+        for &(time, event, oddity) in &run.oddities {
+            let name = &events[event];
+            let (kind, what) = match oddity {
+                Oddity::JumpedOver { by } => (
+                    WarningKind::JumpedOver,
+                    format!(
+                        "`{}` carried the function of `{name}` across zero. A jump is no crossing, so `{name}` did not \
+                         fire; test for its threshold in that event's own assignments or stop condition",
+                        events[by]
+                    ),
+                ),
+                Oddity::PassedThrough => (
+                    WarningKind::PassedThrough,
+                    format!(
+                        "`{name}` had brought its function to a halt on zero, and the motion went on through; to have a \
+                         body rest there, write a surface in place of the event"
+                    ),
+                ),
+            };
+            warn(kind, name, time, format!("at t = {time:?}: {what}"));
+        }
+        warnings
+    }
+}
