@@ -1,0 +1,71 @@
+//! Seeded models with known answers, composed from the whole expression language.
+//!
+//! A seed gives one model of one of the [`families`]. It is written as a model file and run three times, so that it
+//! meets every method and every tolerance, each time in units of its own. The worst of the three is its verdict.
+//!
+//! `CAROM_DRAWS` sets the number of models and `CAROM_SEED` the first seed:
+//!
+//! ```sh
+//! CAROM_DRAWS=100000 cargo test --release --test generated -- --nocapture
+//! ```
+
+#![cfg(feature = "file")]
+
+mod case;
+mod families;
+mod judge;
+mod model;
+mod random;
+mod report;
+mod roots;
+mod signal;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, thread};
+
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::families::FAMILIES;
+use crate::judge::{Judgement, judge};
+use crate::random::Random;
+use crate::report::Report;
+
+const QUICK_DRAWS: u64 = 300;
+
+/// Every model has an answer, so a refusal is a shortcoming, though an honest one.
+const MOST_REFUSED_SHARE: f64 = 0.01;
+
+/// A budget is checked between steps. This catches a run that never comes back from one.
+const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
+}
+
+fn try_seed(seed: u64) -> (&'static str, Judgement) {
+    let (family, draw) = FAMILIES[(seed % FAMILIES.len() as u64) as usize];
+    let random = &mut Random::new(seed);
+    (family, judge(&draw(random), random))
+}
+
+#[test]
+fn generated_models_are_right_or_refused() {
+    let first = setting("CAROM_SEED", 0);
+    let seeds = first..first + setting("CAROM_DRAWS", QUICK_DRAWS);
+    let mut awaited: BTreeSet<u64> = seeds.clone().collect();
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || seeds.par_bridge().try_for_each(|seed| sender.send((seed, try_seed(seed))).ok()));
+
+    let mut report = Report::default();
+    while let Ok((seed, (family, judgement))) = receiver.recv_timeout(LONGEST_SILENCE) {
+        awaited.remove(&seed);
+        report.add(family, seed, judgement);
+    }
+    println!("{report}");
+    assert_eq!(awaited.first(), None, "this seed never came back");
+    assert_eq!(report.faults(), 0, "models were wrong, hung or panicked");
+    assert!(report.refused_share() <= MOST_REFUSED_SHARE, "{:.2}% were refused", 100.0 * report.refused_share());
+}
