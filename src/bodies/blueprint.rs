@@ -115,12 +115,13 @@ impl<const D: usize> Bodies<D> {
 
     /// A model with the params, and the states of a body for each prefix. Masses and radii are set later.
     fn states_model(&self, prefixes: impl Iterator<Item = String>) -> Model {
-        let names = Names { params: self.names.params.clone(), ..Names::new(self.owner) };
+        let names = self.names.only_params();
         let mut model = Model { names, param_values: self.param_values.clone(), ..Model::new() };
         for prefix in prefixes {
             let body = self.body_at(model.names.states.len());
             for (slot, (name, &initial)) in self.names.states.iter().zip(&self.defaults).enumerate() {
-                let state = model.state(format!("{prefix}{name}"), if slot == Body::<D>::MASS { 1.0 } else { initial });
+                let state = model.names.add_stamped_state(format!("{prefix}{name}"), self.names.state_stamp(slot));
+                model.initial_state.push(if slot == Body::<D>::MASS { 1.0 } else { initial }.into());
                 match slot / D {
                     0 => model.rate(state, body.state(D + slot)),
                     1 => {}

@@ -8,7 +8,7 @@ use nalgebra::SVector;
 
 use super::{ExprVector, Point};
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Owner, Var};
+use crate::expr::{Expr, Stamp, Var};
 
 /// A body as it starts. Unless set, it is at rest, with mass 1 and radius 0, and its id is its index.
 #[derive(Clone, Debug)]
@@ -73,7 +73,8 @@ impl<const D: usize> Body<D> {
 /// Stands for each body in turn, in the closures that define forces, surfaces and events.
 #[derive(Clone, Copy, Debug)]
 pub struct AnyBody<const D: usize> {
-    pub(super) owner: Owner,
+    /// Marks the states that every body has.
+    pub(super) stamp: Stamp,
     /// The index of its first state.
     pub(super) first: usize,
 }
@@ -113,11 +114,11 @@ impl<const D: usize> AnyBody<D> {
     }
 
     pub(super) fn state(self, slot: usize) -> Var {
-        Var { owner: self.owner, index: self.first + slot }
+        Var { stamp: self.stamp, index: self.first + slot }
     }
 
-    /// This body's counterpart of a state of the first. One from another model stays, to be refused later.
+    /// This body's counterpart of a state of the first. It keeps its stamp, so a foreign one is refused later.
     pub(super) fn own(self, state: Var) -> Var {
-        if state.owner == self.owner { self.state(state.index) } else { state }
+        Var { index: self.first + state.index, ..state }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::rules::Trigger;
 use super::{AXES, AnyBody, Body, ExprVector};
-use crate::expr::{Expr, Owner, Param, Var};
+use crate::expr::{Expr, Param, Stamp, Var};
 use crate::model::{Direction, Event, EventId, Kind, Names, Surface};
 
 /// The second body of a pair has its states this far along, because variables may yet be added to the first.
@@ -30,7 +30,8 @@ pub(super) const SECOND_BODY: usize = usize::MAX / 4;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Bodies<const D: usize> {
-    pub(super) owner: Owner,
+    /// Marks the states that every body has.
+    pub(super) stamp: Stamp,
     /// The states are those of one body.
     pub(super) names: Names,
     /// The initial value of each state, unless a body has its own.
@@ -65,13 +66,15 @@ impl<const D: usize> Bodies<D> {
     /// No bodies yet.
     pub fn new() -> Self {
         const { assert!(D == 2 || D == 3, "bodies move in 2 or 3 dimensions") };
-        let owner = Owner::unique();
-        let mut names = Names::new(owner);
+        let stamp = Stamp::unique();
+        let mut names = Names::new();
         let moving =
             ["", "v"].into_iter().flat_map(|prefix| AXES[..D].iter().map(move |axis| format!("{prefix}{axis}")));
-        names.states.extend(moving.chain(["mass", "radius"].map(String::from)).map(|name| format!("body.{name}")));
+        for name in moving.chain(["mass", "radius"].map(String::from)) {
+            names.add_stamped_state(format!("body.{name}"), stamp);
+        }
         Self {
-            owner,
+            stamp,
             defaults: vec![0.0; names.states.len()],
             names,
             param_values: Vec::new(),
@@ -205,7 +208,7 @@ impl<const D: usize> Bodies<D> {
     }
 
     pub(super) fn body_at(&self, first_state: usize) -> AnyBody<D> {
-        AnyBody { owner: self.owner, first: first_state }
+        AnyBody { stamp: self.stamp, first: first_state }
     }
 
     fn add_own_rule(&mut self, name: String, kind: Kind) -> EventId {

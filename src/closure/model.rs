@@ -6,7 +6,6 @@ use ode_solvers::System;
 
 use super::event::ClosureEvent;
 use super::vector::StateVector;
-use crate::expr::Owner;
 use crate::model::{EventId, Names};
 
 /// A system whose rates and events are closures over a nalgebra vector, of fixed or dynamic size.
@@ -62,7 +61,7 @@ impl<'a, V: StateVector, S: System<f64, V>> ClosureModel<'a, V, S> {
     /// Its `solout` is called after each step, and just before each event. Returning `true` ends the run there, with
     /// [`Outcome::Interrupted`](crate::Outcome::Interrupted).
     pub fn from_ode_solvers(initial_state: V, system: S) -> Self {
-        let mut names = Names::new(Owner::unique());
+        let mut names = Names::new();
         names.states = (0..initial_state.entries().len()).map(|index| format!("y{index}")).collect();
         Self { names, initial_state, system, has_solout: true, events: Vec::new() }
     }

@@ -14,4 +14,4 @@ pub(crate) use graph::{Graph, Id, Imported, Node};
 pub(crate) use operation::Operation;
 pub(crate) use program::{Evaluation, Program, Registers};
 pub use tree::{Condition, Expr, Param, Var};
-pub(crate) use tree::{Leaf, Owner, Tree};
+pub(crate) use tree::{Leaf, Stamp, Tree};

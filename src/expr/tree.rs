@@ -8,12 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::operation::Operation;
 
-/// Tells the handles of one model from those of another.
+/// Marks one declaration. A handle carries it, and fits just the models that hold that declaration: the one it was
+/// made in, and the clones taken from it afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Owner(u64);
+pub(crate) struct Stamp(u64);
 
-impl Owner {
-    /// Owns the handles that come from loaded data, whose model is gone. No model has it, since theirs count from 1.
+impl Stamp {
+    /// Marks the handles that come from loaded data, whose model is gone. No model has it, since theirs count from 1.
     pub const STORED: Self = Self(0);
 
     pub fn unique() -> Self {
@@ -25,7 +26,7 @@ impl Owner {
 /// A state of a [`Model`](crate::Model). It can stand in any expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Var {
-    pub(crate) owner: Owner,
+    pub(crate) stamp: Stamp,
     pub(crate) index: usize,
 }
 
@@ -39,7 +40,7 @@ impl Var {
 /// A named constant that can change without compiling again. It can stand in any expression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Param {
-    pub(crate) owner: Owner,
+    pub(crate) stamp: Stamp,
     pub(crate) index: usize,
 }
 

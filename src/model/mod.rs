@@ -18,11 +18,11 @@ pub(crate) use values::{ModeSlot, Slots, Values};
 
 use std::sync::Arc;
 
-use crate::expr::{Expr, Owner, Param, Var};
+use crate::expr::{Expr, Param, Var};
 
 /// A hybrid system written as expressions. [`compile`](Self::compile) checks it and makes an integrator.
 ///
-/// A clone takes the same handles. Those made afterwards, by either, must not be used with the other.
+/// A clone takes the handles made before the cloning. One that either makes afterwards is refused by the other.
 ///
 /// ```
 /// use carom::{Event, Model};
@@ -80,7 +80,7 @@ impl Default for Model {
 impl Model {
     /// An empty model.
     pub fn new() -> Self {
-        let names = Names::new(Owner::unique());
+        let names = Names::new();
         Self { names, initial_state: Vec::new(), param_values: Vec::new(), rates: Vec::new(), rules: Vec::new() }
     }
 

@@ -4,12 +4,12 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::expr::{Owner, Param, Var};
+use crate::expr::{Param, Stamp, Var};
 
 /// An event or a surface of one system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EventId {
-    pub(crate) owner: Owner,
+    pub(crate) stamp: Stamp,
     pub(crate) index: usize,
 }
 
@@ -18,7 +18,7 @@ pub struct EventId {
 pub struct Names {
     /// Stored data outlives its model, so there a handle is taken on trust.
     #[serde(skip)]
-    pub(crate) owner: Option<Owner>,
+    pub(crate) stamps: Option<Stamps>,
     pub(crate) states: Vec<String>,
     pub(crate) params: Vec<String>,
     pub(crate) events: Vec<String>,
@@ -26,32 +26,56 @@ pub struct Names {
     pub(crate) switches: Vec<String>,
 }
 
+/// The stamp of each name that has a handle.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stamps {
+    states: Vec<Stamp>,
+    params: Vec<Stamp>,
+    events: Vec<Stamp>,
+}
+
 impl Names {
-    pub(crate) fn new(owner: Owner) -> Self {
-        Self { owner: Some(owner), states: Vec::new(), params: Vec::new(), events: Vec::new(), switches: Vec::new() }
+    pub(crate) fn new() -> Self {
+        let stamps = Some(Stamps::default());
+        Self { stamps, states: Vec::new(), params: Vec::new(), events: Vec::new(), switches: Vec::new() }
     }
 
-    fn owner(&self) -> Owner {
-        self.owner.unwrap_or(Owner::STORED)
+    /// The params alone, which keep their handles.
+    pub(crate) fn only_params(&self) -> Self {
+        let stamps = self.stamps.as_ref().map(|stamps| Stamps { params: stamps.params.clone(), ..Stamps::default() });
+        Self { stamps, params: self.params.clone(), ..Self::new() }
     }
 
     pub(crate) fn add_state(&mut self, name: String) -> Var {
+        self.add_stamped_state(name, Stamp::unique())
+    }
+
+    /// Adds a state that comes of an earlier declaration, as each body's copy of a variable does.
+    pub(crate) fn add_stamped_state(&mut self, name: String, stamp: Stamp) -> Var {
+        self.stamps.get_or_insert_default().states.push(stamp);
         self.states.push(name);
-        Var { owner: self.owner(), index: self.states.len() - 1 }
+        Var { stamp, index: self.states.len() - 1 }
     }
 
     pub(crate) fn add_param(&mut self, name: String) -> Param {
+        let stamp = Stamp::unique();
+        self.stamps.get_or_insert_default().params.push(stamp);
         self.params.push(name);
-        Param { owner: self.owner(), index: self.params.len() - 1 }
+        Param { stamp, index: self.params.len() - 1 }
     }
 
     pub(crate) fn add_event(&mut self, name: String) -> EventId {
+        self.stamps.get_or_insert_default().events.push(Stamp::unique());
         self.events.push(name);
         self.event_id(self.events.len() - 1)
     }
 
+    pub(crate) fn state_stamp(&self, index: usize) -> Stamp {
+        self.stamps.as_ref().map_or(Stamp::STORED, |stamps| stamps.states[index])
+    }
+
     pub(crate) fn event_id(&self, index: usize) -> EventId {
-        EventId { owner: self.owner(), index }
+        EventId { stamp: self.stamps.as_ref().map_or(Stamp::STORED, |stamps| stamps.events[index]), index }
     }
 
     /// States and params share one set of names; events and surfaces share another.
@@ -89,12 +113,12 @@ impl Names {
         let (event, state) = (&self.events[event], &self.states[state]);
         Err(Error::new(ErrorKind::Singular, format!("the event `{event}` sets `{state}` to {value}")).about(event))
     }
+}
 
-    fn by_handle(&self, what: &str, list: &[String], owner: Owner, index: usize) -> Result<usize> {
-        match self.owner.is_none_or(|own| own == owner) && index < list.len() {
-            true => Ok(index),
-            false => Err(Error::invalid(format!("the handle of {what} from another model was used"))),
-        }
+fn by_handle(what: &str, list: &[String], stamps: Option<&[Stamp]>, stamp: Stamp, index: usize) -> Result<usize> {
+    match stamps.map_or(index < list.len(), |stamps| stamps.get(index) == Some(&stamp)) {
+        true => Ok(index),
+        false => Err(Error::invalid(format!("the handle of {what} from another model was used"))),
     }
 }
 
@@ -135,7 +159,8 @@ pub trait EventKey: Copy + sealed::Sealed {
 
 impl StateKey for Var {
     fn state_index(self, names: &Names) -> Result<usize> {
-        names.by_handle("a state", &names.states, self.owner, self.index)
+        let stamps = names.stamps.as_ref().map(|stamps| &*stamps.states);
+        by_handle("a state", &names.states, stamps, self.stamp, self.index)
     }
 }
 
@@ -156,7 +181,8 @@ impl StateKey for usize {
 
 impl ParamKey for Param {
     fn param_index(self, names: &Names) -> Result<usize> {
-        names.by_handle("a param", &names.params, self.owner, self.index)
+        let stamps = names.stamps.as_ref().map(|stamps| &*stamps.params);
+        by_handle("a param", &names.params, stamps, self.stamp, self.index)
     }
 }
 
@@ -168,7 +194,8 @@ impl ParamKey for &str {
 
 impl EventKey for EventId {
     fn event_index(self, names: &Names) -> Result<usize> {
-        names.by_handle("an event", &names.events, self.owner, self.index)
+        let stamps = names.stamps.as_ref().map(|stamps| &*stamps.events);
+        by_handle("an event", &names.events, stamps, self.stamp, self.index)
     }
 }
 

@@ -15,6 +15,7 @@ mod closures;
 mod contact;
 mod ensemble;
 mod events;
+mod handles;
 mod integrator;
 mod layers;
 mod model_files;
