@@ -39,7 +39,6 @@ fn main() -> common::Result {
         let (x0, height) = place(cell, 0.5);
         ball.set_param(start, x0)?;
         ball.set_param(drop, height)?;
-        ball.reset()?;
         Ok(matches!(ball.run(PATIENCE)?, Outcome::Stopped(_)).then(|| ball[x]))
     });
     let landings: Vec<Option<f64>> = landings.into_iter().collect::<carom::Result<_>>()?;

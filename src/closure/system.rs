@@ -140,6 +140,10 @@ impl<V: StateVector, S: System<f64, V>> Description for Closures<'_, V, S> {
         Values::new(self.names.states.len(), &[], 0)
     }
 
+    fn initial_state(&self, _values: &Values) -> Vec<f64> {
+        self.initial_state.entries().to_vec()
+    }
+
     fn catalogue(&self) -> Catalogue {
         Catalogue { crossings: 0..self.watches.len(), ..Catalogue::default() }
     }

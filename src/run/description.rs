@@ -18,6 +18,9 @@ pub(crate) trait Description {
     /// The values before a run, of which only the params count.
     fn blank_values(&self) -> Values;
 
+    /// The initial values for the params among some values, whether they are finite or not.
+    fn initial_state(&self, values: &Values) -> Vec<f64>;
+
     /// A hash of the equations and the events that is the same in every process and release.
     fn fingerprint(&self) -> u64;
 
@@ -72,6 +75,10 @@ impl Description for Compiled {
 
     fn blank_values(&self) -> Values {
         self.equations.blank_values()
+    }
+
+    fn initial_state(&self, values: &Values) -> Vec<f64> {
+        self.equations.initial_state.run(values, &mut Registers::default()).outputs().collect()
     }
 
     fn fingerprint(&self) -> u64 {

@@ -21,7 +21,7 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
     ///
     /// Each member gets a copy of this integrator that is [`reset`](Self::reset) to the start, with this one's params
     /// and budget. It sees nothing that another member did, so the results do not depend on the number of threads,
-    /// and a member that fails spoils no other. After changing a param that initial values depend on, reset again.
+    /// and a member that fails spoils no other. Initial values follow a param that a member sets before it runs.
     ///
     /// The threads are those of the current [rayon](https://docs.rs/rayon) pool; `RAYON_NUM_THREADS` sets their number.
     ///

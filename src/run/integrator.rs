@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::description::Description;
 use super::driver::{Driven, Meter, Pause, Work, drive};
 use super::hit::{self, Hit, Next};
+use super::initial::InitialValues;
 use super::monitor::{ProgressMonitor, stiffness};
 use super::observer::{CallbackResult, Observer, OnHit, Step};
 use super::outcome::{Outcome, Zeno};
@@ -42,6 +43,7 @@ pub struct Integrator<D = Compiled> {
     pub(super) recorder: Recorder,
     pub(super) meter: Meter,
     pub(super) monitor: ProgressMonitor,
+    initial: InitialValues,
     /// A stop or a failed edit at the latest hit, which ends the run as soon as it goes on.
     pub(super) pending_end: Option<Result<EventId>>,
 }
@@ -64,9 +66,13 @@ impl<D: System + Description> Integrable for D {}
 impl<D: Integrable> Integrator<D> {
     pub(crate) fn new(system: D) -> Result<Self> {
         let (values, start_time) = (system.blank_values(), system.settings().start_time);
+        let engine = Engine::new(system, values, start_time)?;
+        let mut initial = InitialValues::default();
+        initial.renew(engine.run.values.state());
         Ok(Self {
-            recorder: Recorder::new(Arc::clone(system.names())),
-            engine: Engine::new(system, values, start_time)?,
+            recorder: Recorder::new(Arc::clone(engine.system.names())),
+            engine,
+            initial,
             meter: Meter::default(),
             monitor: ProgressMonitor::default(),
             pending_end: None,
@@ -151,6 +157,9 @@ impl<D: Integrable> Integrator<D> {
         if let Some(end) = self.pending_end.take() {
             return end.map(|event| Pause::Ended(Outcome::Stopped(event)));
         }
+        if until != self.time() {
+            self.initial.begin_run(self.engine.system.names())?;
+        }
         if self.engine.aim(until)? {
             self.recorder.restart_motion(&self.engine.run);
         }
@@ -205,6 +214,7 @@ impl<D: Integrable> Integrator<D> {
     pub(super) fn reset_with(&mut self, values: Values) -> Result<()> {
         self.engine.reset(values, self.engine.system.settings().start_time)?;
         self.begin_anew();
+        self.initial.renew(self.engine.run.values.state());
         Ok(())
     }
 
@@ -212,6 +222,7 @@ impl<D: Integrable> Integrator<D> {
     pub(super) fn begin_anew(&mut self) {
         self.set_budget(self.meter.budget);
         (self.monitor, self.pending_end) = (ProgressMonitor::default(), None);
+        self.initial.release_all();
         self.recorder.restart(&self.engine.run);
         self.capture_functions();
     }
@@ -272,7 +283,9 @@ impl<D: Integrable> Integrator<D> {
 
     /// Changes a state. The jump fires no event.
     pub fn set(&mut self, state: impl StateKey, value: f64) -> Result<()> {
-        hit::set_state(&mut self.engine.run, self.engine.system.names(), state, value)?;
+        let index = state.state_index(self.engine.system.names())?;
+        hit::set_state(&mut self.engine.run, self.engine.system.names(), index, value)?;
+        self.initial.release(index);
         self.note_edit();
         Ok(())
     }
@@ -280,6 +293,7 @@ impl<D: Integrable> Integrator<D> {
     /// Changes every state, in order.
     pub fn set_state(&mut self, state: &[f64]) -> Result<()> {
         hit::set_whole_state(&mut self.engine.run, self.engine.system.names(), state)?;
+        self.initial.release_all();
         self.note_edit();
         Ok(())
     }
@@ -298,10 +312,16 @@ impl<D: Integrable> Integrator<D> {
         self.engine.run.values.params()[known(param.param_index(self.engine.system.names()))]
     }
 
-    /// Changes a param, without compiling again. Initial values that depend on it follow at the next
-    /// [`reset`](Self::reset).
+    /// Changes a param, without compiling again. Before the run has begun, the initial values that depend on it
+    /// follow at once, except those that were [`set`](Self::set) or [`restored`](Self::restore). Later they follow at
+    /// the next [`reset`](Self::reset).
     pub fn set_param(&mut self, param: impl ParamKey, value: f64) -> Result<()> {
         hit::set_param(&mut self.engine.run, self.engine.system.names(), param, value)?;
+        if self.initial.follow_params() {
+            let Engine { system, run, .. } = &mut self.engine;
+            self.initial.update(&system.initial_state(&run.values), run);
+            self.note_edit();
+        }
         self.capture_functions();
         Ok(())
     }

@@ -5,6 +5,7 @@ mod description;
 mod driver;
 mod ensemble;
 mod hit;
+mod initial;
 mod integrator;
 mod monitor;
 mod observer;

@@ -127,3 +127,12 @@ fn closure_systems_make_ensembles_too() {
         assert!((end.unwrap() - (-until).exp()).abs() < 1e-10);
     }
 }
+
+#[test]
+fn initial_values_follow_a_param_that_a_member_sets() {
+    let times = ball().ensemble([4.0, 9.0, 16.0], |ball, height| {
+        ball.set_param("height", height)?;
+        landing_time(ball)
+    });
+    assert_eq!(times.into_iter().collect::<Result<Vec<_>>>().unwrap(), [2.0, 3.0, 4.0]);
+}

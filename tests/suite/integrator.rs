@@ -228,6 +228,44 @@ fn a_reset_takes_the_params_as_they_are() {
     assert_eq!(run[x], 12.0);
 }
 
+/// Two states that stay at `sqrt(high - low)`, which is 2 at first.
+fn two_roots() -> carom::Integrator {
+    let mut model = Model::new();
+    let root = sqrt(model.param("high", 4.0) - model.param("low", 0.0));
+    for name in ["x", "y"] {
+        let state = model.state(name, &root);
+        model.rate(state, 0.0);
+    }
+    model.compile().unwrap()
+}
+
+#[test]
+fn initial_values_follow_params_until_they_are_set_or_the_run_begins() {
+    let mut run = two_roots();
+    run.record();
+    run.set("y", 2.0).unwrap();
+    run.set_param("high", 9.0).unwrap();
+    assert_eq!(run.state(), [3.0, 2.0]);
+    run.run(1.0).unwrap();
+    assert_eq!(run.trajectory().before(0.0).unwrap(), [3.0, 2.0]);
+    run.set_param("high", 16.0).unwrap();
+    assert_eq!(run.state(), [3.0, 2.0]);
+    run.reset().unwrap();
+    run.set_param("high", 25.0).unwrap();
+    assert_eq!(run.state(), [5.0, 5.0]);
+}
+
+#[test]
+fn an_undefined_initial_value_fails_the_run_unless_it_is_mended_first() {
+    let mut run = two_roots();
+    run.set_param("low", 5.0).unwrap();
+    run.set("x", 7.0).unwrap();
+    assert_eq!(run.run(1.0).unwrap_err().subject(), Some("y"));
+    run.set_param("high", 6.0).unwrap();
+    run.run(1.0).unwrap();
+    assert_eq!(run.state(), [7.0, 1.0]);
+}
+
 #[test]
 fn an_integrator_can_be_cloned_and_sent() {
     let mut ball = Ball::new();

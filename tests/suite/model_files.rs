@@ -292,7 +292,6 @@ fn what_depends_on_a_param_follows_it() {
     let mut file = ModelFile::parse(text).unwrap();
     let mut integrator = file.compile().unwrap();
     integrator.set_param("base", 2.0).unwrap();
-    integrator.reset().unwrap();
     assert_eq!(integrator["x"], 4.0);
 
     file.set("base", 1.0).unwrap();
