@@ -3,10 +3,12 @@
 
 mod common;
 
-use carom::ode_solvers::{Dopri5, OutputType, System, Vector4};
+use carom::ode_solvers::{Dopri5, System, Vector4};
 use carom::{ClosureEvent, ClosureModel, Plot};
 
 type State = Vector4<f64>;
+
+const DT: f64 = 0.01;
 
 struct Ball {
     drag: f64,
@@ -26,14 +28,15 @@ impl System<f64, State> for Ball {
 fn main() -> common::Result {
     let thrown = State::new(0.0, 1.0, 6.0, 8.0);
 
-    let mut solver = Dopri5::new(Ball { drag: 0.05 }, 0.0, 10.0, 0.0, thrown, 1e-10, 1e-10);
-    solver.set_output(OutputType::Sparse);
+    let mut solver = Dopri5::new(Ball { drag: 0.05 }, 0.0, 10.0, DT, thrown, 1e-10, 1e-10);
     solver.integrate()?;
     if let Some((t, y)) = solver.x_out().last().zip(solver.y_out().last()) {
         println!("ode_solvers stops at t = {t:.6}, at a height of {:.1e}", y[1]);
     }
 
     let mut model = ClosureModel::from_ode_solvers(thrown, Ball { drag: 0.05 });
+    // As `dt` does in ode_solvers. Without it, `solout` is called only after each step, which can be very long.
+    model.solout_every(DT);
     model.name_states(["x", "y", "vx", "vy"]);
     let ground = ClosureEvent::falling(|_t, y: &State| y[1]).stop_if(|_t, y| y[3] > -1.0).apply(|_t, y| y[3] *= -0.8);
     model.add("ground", ground);

@@ -7,6 +7,7 @@ mod event;
 mod field;
 mod model;
 mod rounding;
+mod solout;
 mod system;
 mod vector;
 

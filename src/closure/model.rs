@@ -5,6 +5,7 @@ use std::fmt;
 use ode_solvers::System;
 
 use super::event::ClosureEvent;
+use super::solout::Solout;
 use super::vector::StateVector;
 use crate::model::{EventId, Names};
 
@@ -32,8 +33,8 @@ pub struct ClosureModel<'a, V, S> {
     pub(super) names: Names,
     pub(super) initial_state: V,
     pub(super) system: S,
-    /// Whether the system may have a `solout` of its own.
-    pub(super) has_solout: bool,
+    /// Unless the system is known to have no `solout` of its own.
+    pub(super) solout: Option<Solout>,
     pub(super) events: Vec<ClosureEvent<'a, V>>,
 }
 
@@ -51,7 +52,7 @@ impl<V, F: Fn(f64, &V, &mut V)> System<f64, V> for RateFn<F> {
 impl<V: StateVector, F: Fn(f64, &V, &mut V)> ClosureModel<'_, V, RateFn<F>> {
     /// `rates` is given the time and the state, and writes their rates into a vector of zeros.
     pub fn new(initial_state: V, rates: F) -> Self {
-        Self { has_solout: false, ..Self::from_ode_solvers(initial_state, RateFn(rates)) }
+        Self { solout: None, ..Self::from_ode_solvers(initial_state, RateFn(rates)) }
     }
 }
 
@@ -59,11 +60,18 @@ impl<'a, V: StateVector, S: System<f64, V>> ClosureModel<'a, V, S> {
     /// Takes a system written for the `ode_solvers` crate, as it is.
     ///
     /// Its `solout` is called after each step, and just before each event. Returning `true` ends the run there, with
-    /// [`Outcome::Interrupted`](crate::Outcome::Interrupted).
+    /// [`Outcome::Interrupted`](crate::Outcome::Interrupted). Steps can be very long, so a `solout` that counts on being
+    /// called at every `dt` needs [`solout_every`](Self::solout_every).
     pub fn from_ode_solvers(initial_state: V, system: S) -> Self {
         let mut names = Names::new();
         names.states = (0..initial_state.entries().len()).map(|index| format!("y{index}")).collect();
-        Self { names, initial_state, system, has_solout: true, events: Vec::new() }
+        Self { names, initial_state, system, solout: Some(Solout::default()), events: Vec::new() }
+    }
+
+    /// Ends a step at every multiple of `dt` from the start time, so that the system's `solout` is called there too.
+    /// A stop written in it then comes at most `dt` late.
+    pub fn solout_every(&mut self, dt: f64) {
+        self.solout.get_or_insert_default().interval = Some(dt);
     }
 
     /// Names the states, for keys, records and errors. They are otherwise `y0`, `y1`, and so on.

@@ -9,6 +9,7 @@ use super::event::{ClosureEvent, Trigger};
 use super::field::ClosureField;
 use super::model::ClosureModel;
 use super::rounding::RoundingProbe;
+use super::solout::Solout;
 use super::vector::StateVector;
 use crate::error::{Error, Result};
 use crate::events::{Draft, Events, Flow, Guards, Labels, Role, RunState, Schedule, Timer, Watch, Watches};
@@ -25,7 +26,7 @@ pub struct Closures<'a, V, S> {
     names: Arc<Names>,
     settings: Settings,
     initial_state: V,
-    has_solout: bool,
+    solout: Option<Solout>,
     events: Vec<ClosureEvent<'a, V>>,
     watches: Vec<Watch>,
     timers: Vec<Timer>,
@@ -49,12 +50,24 @@ impl<V: StateVector, S: System<f64, V>> Integrator<Closures<'_, V, S>> {
     pub fn system(&self) -> &S {
         &self.compiled().field.system
     }
+
+    /// Like [`reset`](Self::reset), with a fresh system in place of the one that has run.
+    ///
+    /// A plain reset keeps the system as its `solout` has left it, since a system need not be `Clone`. It fails if
+    /// `solout` was seen to change the rates, and the next run fails if `solout` now stops it at its first step. Other
+    /// traces, such as a count of calls that has not run out, cannot be seen: a system that has them needs this method.
+    pub fn reset_system(&mut self, system: S) -> Result<()> {
+        let closures = self.compiled_mut();
+        closures.field.system = system;
+        closures.solout = Some(closures.solout.as_ref().map_or_else(Solout::default, Solout::renewed));
+        self.reset()
+    }
 }
 
 impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
     fn new(model: ClosureModel<'a, V, S>, settings: Settings) -> Result<Self> {
         check(&model, &settings)?;
-        let ClosureModel { names, initial_state, system, has_solout, events } = model;
+        let ClosureModel { names, initial_state, system, solout, events } = model;
         let method = settings.method.unwrap_or(Method::Dop853);
         let (mut functions, mut watches, mut timers) = (Vec::new(), Vec::new(), Vec::new());
         for (event, (ClosureEvent { trigger, .. }, name)) in events.iter().zip(&names.events).enumerate() {
@@ -77,7 +90,7 @@ impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
             names: Arc::new(names),
             settings: settings.method(method),
             initial_state,
-            has_solout,
+            solout,
             events,
             watches,
             timers,
@@ -93,6 +106,7 @@ impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
 
 fn check<V: StateVector, S: System<f64, V>>(model: &ClosureModel<'_, V, S>, settings: &Settings) -> Result<()> {
     settings.check()?;
+    model.solout.iter().try_for_each(Solout::check)?;
     model.names.check_unique()?;
     let (states, names) = (model.initial_state.entries().len(), model.names.states.len());
     if states == 0 {
@@ -148,21 +162,25 @@ impl<V: StateVector, S: System<f64, V>> Description for Closures<'_, V, S> {
         Catalogue { crossings: 0..self.watches.len(), ..Catalogue::default() }
     }
 
+    fn changes_as_it_runs(&self) -> bool {
+        self.solout.is_some()
+    }
+
     #[inline]
-    fn interrupts(&mut self, values: &Values) -> bool {
-        let (time, ClosureField { system, state, rates, .. }) = (values.time(), &mut self.field);
-        // Where `solout` ignores the rates, the compiler drops their evaluation.
-        self.has_solout
-            && V::lend([state, rates], |[state, rates]| {
-                rates.entries_mut().fill(0.0);
-                system.system(time, state.read(values), rates);
-                system.solout(time, state, rates)
-            })
+    fn next_halt(&self, now: f64, until: f64) -> f64 {
+        self.solout.as_ref().map_or(until, |solout| solout.next_call(self.settings.start_time, now, until))
+    }
+
+    #[inline]
+    fn interrupts(&mut self, values: &Values) -> Result<bool> {
+        let start = (self.settings.start_time, &self.initial_state);
+        self.solout.as_mut().map_or(Ok(false), |solout| solout.call(&mut self.field, start, values))
     }
 }
 
 impl<V: StateVector, S: System<f64, V>> Flow for Closures<'_, V, S> {
     fn initialise(&mut self, values: &mut Values) -> Result<()> {
+        self.solout.iter_mut().try_for_each(Solout::begin_run)?;
         values.state_mut().copy_from_slice(self.initial_state.entries());
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use crate::error::Result;
 use crate::expr::{Program, Registers};
 use crate::hybrid::Compiled;
 use crate::lower::{Equations, Watched};
@@ -41,9 +42,19 @@ pub(crate) trait Description {
         None
     }
 
-    /// Whether the system itself asks to pause the run, at the end of a stretch of motion.
-    fn interrupts(&mut self, _values: &Values) -> bool {
+    /// Whether a run can leave traces in the system that a reset does not remove.
+    fn changes_as_it_runs(&self) -> bool {
         false
+    }
+
+    /// The next time on the way to `until` at which the system wants a stretch of motion to end.
+    fn next_halt(&self, _now: f64, until: f64) -> f64 {
+        until
+    }
+
+    /// Whether the system itself asks to pause the run, at the end of a stretch of motion.
+    fn interrupts(&mut self, _values: &Values) -> Result<bool> {
+        Ok(false)
     }
 }
 

@@ -92,6 +92,8 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
     fn reset_to(&mut self, original: &Self) -> Result<()> {
         if !Arc::ptr_eq(self.engine.system.names(), original.engine.system.names()) {
             self.clone_from(original);
+        } else if self.engine.system.changes_as_it_runs() {
+            self.engine.system.clone_from(&original.engine.system);
         }
         self.engine.needs_interior = original.engine.needs_interior;
         self.recorder.detail = original.recorder.detail;

@@ -83,6 +83,10 @@ impl<D: Integrable> Integrator<D> {
         &self.engine.system
     }
 
+    pub(crate) fn compiled_mut(&mut self) -> &mut D {
+        &mut self.engine.system
+    }
+
     /// Runs to a time, earlier or later than now, unless an event stops it first.
     pub fn run(&mut self, until: f64) -> Result<Outcome> {
         self.run_observed(until, &mut ())
@@ -170,7 +174,8 @@ impl<D: Integrable> Integrator<D> {
     #[inline]
     fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
         self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
-        let advance = self.engine.advance(until)?;
+        let halt = self.engine.system.next_halt(self.time(), until);
+        let advance = self.engine.advance(halt)?;
         let Engine { system, run, before, .. } = &mut self.engine;
         let (names, now) = (&**system.names(), |error: Error| error.at(run.time.rounded()));
         Ok(match advance {
@@ -178,7 +183,8 @@ impl<D: Integrable> Integrator<D> {
                 self.recorder.moved(run, from_offset, from_time);
                 let mut step = Step { values: &run.values, names, start_time: from_time, is_interrupted: false };
                 observer.step(&mut step).map_err(now)?;
-                (step.is_interrupted || system.interrupts(&run.values)).then(|| Pause::Ended(Outcome::Interrupted))
+                let is_interrupted = step.is_interrupted || system.interrupts(&run.values).map_err(now)?;
+                is_interrupted.then_some(Pause::Ended(Outcome::Interrupted))
             }
             Advance::Changed(change) => {
                 self.recorder.changed(change);
@@ -191,7 +197,7 @@ impl<D: Integrable> Integrator<D> {
                 self.pending_end = fired.stops.then(|| Ok(names.event_id(fired.event)));
                 Some(Pause::Fired(fired))
             }
-            Advance::Reached => Some(Pause::Ended(Outcome::Finished)),
+            Advance::Reached => (halt == until).then_some(Pause::Ended(Outcome::Finished)),
             Advance::Zeno => {
                 let names = run.zeno.iter().map(|&watch| system.name(Quantity::Watch(watch)).to_owned());
                 Some(Pause::Ended(Outcome::Zeno(Zeno { names: names.collect() })))
@@ -205,7 +211,8 @@ impl<D: Integrable> Integrator<D> {
     }
 
     /// Goes back to the start. The params stay as they are, and the initial values are computed from them again.
-    /// What was recorded is cleared, and the budget is renewed.
+    /// What was recorded is cleared, and the budget is renewed. For an `ode_solvers` system whose `solout` changes it,
+    /// see [`reset_system`](Integrator::reset_system).
     pub fn reset(&mut self) -> Result<()> {
         self.reset_with(self.engine.run.values.clone())
     }

@@ -25,5 +25,6 @@ mod properties;
 mod runge_kutta;
 mod series;
 mod singular;
+mod solout;
 mod support;
 mod switches;
