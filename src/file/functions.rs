@@ -44,7 +44,7 @@ const FUNCTIONS: [(&str, Function); 25] = [
 ];
 
 /// What to write for functions known from elsewhere, where the nearest name would be the wrong advice.
-const EQUIVALENTS: [(&str, &str); 13] = [
+const EQUIVALENTS: [(&str, &str); 26] = [
     ("ln", "log(x)"),
     ("log10", "log(x)/log(10)"),
     ("log2", "log(x)/log(2)"),
@@ -54,8 +54,21 @@ const EQUIVALENTS: [(&str, &str); 13] = [
     ("round", "floor(x + 0.5)"),
     ("mod", "a - b*floor(a/b)"),
     ("erfc", "1 - erf(x)"),
+    ("exp2", "2^x"),
+    ("expm1", "exp(x) - 1"),
+    ("log1p", "log(1 + x)"),
+    ("trunc", "sign(x)*floor(abs(x))"),
     ("cot", "1/tan(x)"),
-    ("sinc", "sin(x)/x"),
+    ("sec", "1/cos(x)"),
+    ("csc", "1/sin(x)"),
+    ("acot", "atan(1/x)"),
+    ("coth", "1/tanh(x)"),
+    ("sech", "1/cosh(x)"),
+    ("csch", "1/sinh(x)"),
+    ("sind", "sin(x*pi/180)"),
+    ("cosd", "cos(x*pi/180)"),
+    ("tand", "tan(x*pi/180)"),
+    ("sinc", "if(x == 0, 1, sin(x)/x)"),
     ("step", "if(x > 0, 1, 0)"),
     ("heaviside", "if(x > 0, 1, 0)"),
 ];

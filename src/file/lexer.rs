@@ -60,6 +60,12 @@ impl<'a> Lexer<'a> {
         self.text[self.end..].trim_start().starts_with('(')
     }
 
+    /// Whether the latest token is followed by `(` and then `t`, as in `x(t - 1)`.
+    pub fn is_at_call_with_time(&self) -> bool {
+        let mut ahead = Self { ..*self };
+        [Token::Symbol("("), Token::Name("t")].into_iter().all(|token| ahead.next_token().is_ok_and(|it| it == token))
+    }
+
     pub fn next_token(&mut self) -> Loaded<Token<'a>> {
         let rest = self.text[self.end..].trim_start_matches(|c: char| c.is_whitespace() || c == '\u{200b}');
         self.start = self.text.len() - rest.len();
@@ -105,13 +111,13 @@ fn number(text: &str) -> Result<f64, String> {
 
 fn stray(c: char) -> String {
     let advice = match c {
-        '=' => "; compare with `==`",
+        '=' => "; compare with `==`, `!=`, `<=` or `>=`",
         '&' => "; write `and`",
         '|' => "; write `or`, or `abs(x)`",
-        '!' | '~' => "; write `not`",
+        '!' | '~' => "; write `not`, or `!=` to compare",
         '?' => "; write `if(condition, a, b)`",
-        '[' | ']' | '{' | '}' => "; group with parentheses",
-        '%' => "; for a remainder, write `a - b*floor(a/b)`",
+        '[' | ']' | '{' | '}' => "; there are no lists or indices here, and only parentheses group",
+        '%' => "; for a remainder, write `a - b*floor(a/b)`, and for a percentage, `x/100`",
         '²' | '³' | '¹' | '⁰' | '⁴'..='⁹' | '⁻' => "; write a power as `x^2`",
         '√' => "; write `sqrt(x)`",
         '°' => "; angles are in radians, so multiply by `pi/180`",

@@ -7,7 +7,7 @@ use std::f64::consts::PI;
 
 use super::functions;
 use super::lexer::{Lexer, Token};
-use super::scope::Scope;
+use super::scope::{Role, Scope};
 use super::source::{Fault, Loaded};
 use super::spelling::{decimal_comma_advice, quoted, suggestion};
 use crate::expr::{Condition, Expr, math};
@@ -115,8 +115,9 @@ impl<'a> Parser<'a> {
         self.depth += 1;
         let start = self.lexer.start;
         let mut left = self.operand()?;
+        let mut latest = None;
         while let Some((symbol, level)) = self.operator().filter(|&(_, level)| level > floor) {
-            if level == Level::Comparison && matches!(left, Value::Truth(_)) {
+            if latest.replace(level) == Some(Level::Comparison) && level == Level::Comparison {
                 return Err(self.fault("comparisons do not chain; write `a < b and b < c`"));
             }
             self.advance()?;
@@ -182,10 +183,7 @@ impl<'a> Parser<'a> {
     fn call(&mut self, word: &'a str) -> Loaded<Value> {
         let start = self.lexer.start;
         if !functions::exists(word) {
-            return Err(self.fault(match self.scope.get(word) {
-                Some(_) => format!("{} is not a function; to multiply, write `*`", quoted(word)),
-                None => functions::unknown(word),
-            }));
+            return Err(self.fault(self.why_not_callable(word)));
         }
         self.advance()?;
         let opening = self.lexer.start;
@@ -197,6 +195,18 @@ impl<'a> Parser<'a> {
         }
         self.close(opening)?;
         functions::call(word, start, arguments, self.text).map(Value::Number)
+    }
+
+    fn why_not_callable(&self, word: &str) -> String {
+        let advice = match self.scope.symbol(word).map(|symbol| symbol.role) {
+            Some(Role::State(_) | Role::Definition) if self.lexer.is_at_call_with_time() => {
+                "its name alone is its value now, and its value at another time, as in a delay, cannot be read"
+            }
+            Some(Role::Definition) => "a definition takes no arguments, and a product needs `*`",
+            None if !is_built_in_value(word) => return functions::unknown(word),
+            _ => "to multiply, write `*`",
+        };
+        format!("{} is not a function; {advice}", quoted(word))
     }
 
     fn close(&mut self, opening: usize) -> Loaded<()> {
@@ -220,9 +230,30 @@ impl<'a> Parser<'a> {
             Token::Symbol(")") => "this `)` closes nothing".to_owned(),
             Token::Symbol(",") => decimal_comma_advice(before, &after[1..])
                 .unwrap_or_else(|| "a comma belongs only between the arguments of a function".to_owned()),
-            _ => format!("an operator is missing before {}; to multiply, write `*`", quoted(self.lexer.typed())),
+            _ => {
+                format!("an operator is missing before {}{}", quoted(self.lexer.typed()), self.operator_advice(before))
+            }
         })
     }
+
+    /// Advises a product only where one could be meant, and would be accepted.
+    fn operator_advice(&self, before: &str) -> &'static str {
+        const MULTIPLY: &str = "; to multiply, write `*`";
+        match self.token {
+            Token::Number(_) if before.trim_end().ends_with(|c: char| c.is_ascii_digit()) => {
+                "; a number is written without spaces, and a product with `*`"
+            }
+            Token::Name(word) if self.scope.get(word).is_some() || is_built_in_value(word) => MULTIPLY,
+            Token::Name(word) if functions::exists(word) && self.lexer.is_at_call() => MULTIPLY,
+            Token::Name(word) if word.eq_ignore_ascii_case("if") => "; write a choice as `if(condition, a, b)`",
+            Token::Name(_) => ", which is neither an operator nor a declared name; numbers have no units",
+            _ => MULTIPLY,
+        }
+    }
+}
+
+fn is_built_in_value(word: &str) -> bool {
+    word == "t" || word == "π" || word.eq_ignore_ascii_case("pi")
 }
 
 fn combine(symbol: &str, (left, left_start): (Value, usize), (right, right_start): (Value, usize)) -> Loaded<Value> {

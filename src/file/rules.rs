@@ -6,6 +6,10 @@ use super::source::Loaded;
 use crate::expr::{Expr, Var};
 use crate::model::{Event, Rule, Surface};
 
+const ZERO_ADVICE: &str = "write a difference that changes sign, such as `x - 2`, with `direction = \"rising\"` for \
+                           `x > 2`, and put any further condition in `if`";
+const GAP_ADVICE: &str = "write a difference that stays at or above 0, such as `x - 2` for `x >= 2`";
+
 /// Reads one table into its `name` entry and its rule.
 pub(super) type Reader = for<'a> fn(Entry<'a>, &Scope) -> Loaded<(Entry<'a>, Rule)>;
 
@@ -15,7 +19,7 @@ pub(super) fn event<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>, R
         fields(table.table()?, "in [[event]]", keywords)?;
     let name = required(name, table, "name")?;
     let mut event = match (zero, at, every, direction) {
-        (Some(zero), None, None, _) => crossing(scope.expression(zero)?, direction)?,
+        (Some(zero), None, None, _) => crossing(scope.signed_function(zero, ZERO_ADVICE)?, direction)?,
         (None, Some(at), None, None) => Event::at(list(at, |time| scope.constant(time))?),
         (None, None, Some(period), None) => Event::every(scope.constant(period)?),
         (None, None, None, _) => return Err(table.fault("this event needs `zero`, `at` or `every`")),
@@ -55,7 +59,7 @@ pub(super) fn surface<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>,
     let states = |field: Option<Entry>, keyword: &str| -> Loaded<Vec<Var>> {
         list(required(field, table, keyword)?, |item| scope.state(item.text()?, item))
     };
-    let gap = scope.expression(required(gap, table, "gap")?)?;
+    let gap = scope.signed_function(required(gap, table, "gap")?, GAP_ADVICE)?;
     let mut surface = Surface::new(gap, states(position, "position")?, states(velocity, "velocity")?);
     if let Some(restitution) = restitution {
         surface = surface.restitution(scope.expression(restitution)?);

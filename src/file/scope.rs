@@ -175,7 +175,9 @@ impl Scope {
         let problem = match self.symbol(name.trim()).map(|symbol| symbol.role) {
             Some(Role::State(state)) => return Ok(state),
             Some(Role::Definition) => "is a definition, not a state".to_owned(),
-            Some(_) => "is a param, not a state; to let it change, move it to [state]".to_owned(),
+            Some(_) => {
+                "is a param, not a state; to let it change, move it to [state], with a rate that may be 0".to_owned()
+            }
             None => {
                 format!("is not in [state]{}", suggestion(name, self.names_of(|role| matches!(role, Role::State(_)))))
             }
@@ -193,7 +195,26 @@ impl Scope {
     }
 
     pub fn expression(&self, entry: Entry) -> Loaded<Expr> {
+        if self.is_equation(entry) {
+            return Err(entry.fault("expected a number, not an equation; give only its right side"));
+        }
         self.value(entry)?.0.number(entry.offset())
+    }
+
+    /// A function whose zeros matter. A flag of 0 or 1 would be no use there, so a condition gets this `advice`.
+    pub fn signed_function(&self, entry: Entry, advice: &str) -> Loaded<Expr> {
+        match self.value(entry) {
+            Ok((Value::Number(function), _)) => Ok(function),
+            Err(fault) if !self.is_equation(entry) => Err(fault),
+            _ => Err(entry.fault(format!("{} must be a number, not a condition; {advice}", quoted(entry.key())))),
+        }
+    }
+
+    /// Whether the text is two expressions with `=` between them.
+    fn is_equation(&self, entry: Entry) -> bool {
+        let sides = entry.value().as_str().and_then(|text| text.split_once('='));
+        let is_number = |side| matches!(parser::parse(side, self), Ok((Value::Number(_), _)));
+        sides.is_some_and(|(left, right)| is_number(left) && is_number(right))
     }
 
     pub fn condition(&self, entry: Entry) -> Loaded<Condition> {

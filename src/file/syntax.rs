@@ -77,9 +77,24 @@ fn explain(source: &Source, error: &toml::de::Error) -> Fault {
         }
         (_, Some("")) => "a value is missing after `=`".to_owned(),
         (_, Some(value)) if head.contains('=') && !value.contains(['"', '\'', '[', '{', '=']) => {
-            format!("text and expressions need quotes: {}", quoted(&format!("\"{value}\"")))
+            explain_bare_value(value)
         }
         _ => format!("this is not valid TOML: {}", error.message()),
     };
     Fault::new(span.start, message)
+}
+
+/// Advises quotes only where they would be enough.
+fn explain_bare_value(value: &str) -> String {
+    if value.contains(';') || value.contains("//") {
+        "nothing follows a value on its line but a comment, which starts with `#`".to_owned()
+    } else if value.contains(',') && !value.contains('(') {
+        r#"a list needs brackets, as in `[1, 2]` or `["x", "y"]`"#.to_owned()
+    } else if value.split_once(' ').is_some_and(|(first, rest)| {
+        first.parse::<f64>().is_ok() && rest.trim_start().starts_with(char::is_alphanumeric)
+    }) {
+        "a number is written without spaces and without a unit".to_owned()
+    } else {
+        format!("text and expressions need quotes: {}", quoted(&format!("\"{value}\"")))
+    }
 }

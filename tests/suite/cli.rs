@@ -176,6 +176,8 @@ fn unusable_input_gives_status_2_and_the_cause() {
         ("run absent.toml", "cannot read absent.toml"),
         ("run model.toml --set rot=1", "did you mean `root`?"),
         ("run model.toml --set e=0,5", "decimal point"),
+        ("run model.toml --set e=0.5,g=1", "repeat the option"),
+        ("run model.toml --set e=0.5,0.7", "not a finite number"),
         ("run model.toml --set e=2", "model.toml:6: "),
         ("run model.toml --until nan", "not a finite number"),
         ("run model.toml --tolerance -1", "tolerance"),

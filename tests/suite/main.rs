@@ -2,6 +2,7 @@
 
 #![cfg(feature = "file")]
 
+mod advice;
 mod bodies;
 mod bodies_forces;
 #[cfg(feature = "plot")]

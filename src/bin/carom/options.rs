@@ -89,7 +89,9 @@ impl Options {
 pub fn number(text: &str) -> Result<f64, String> {
     match text.trim().replace('\u{2212}', "-").parse::<f64>() {
         Ok(value) if value.is_finite() => Ok(value),
-        Err(_) if text.contains(',') => Err(format!("`{text}` has a comma; write a decimal point")),
+        Err(_) if text.contains(',') && number(&text.replace(',', ".")).is_ok() => {
+            Err(format!("`{text}` has a comma; write a decimal point, and no thousands separator"))
+        }
         _ => Err(format!("`{text}` is not a finite number")),
     }
 }
@@ -113,5 +115,8 @@ fn duration(text: &str) -> Result<Duration, String> {
 
 fn assignment(text: &str) -> Result<(String, f64), String> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE, as in e=0.9")?;
+    if value.contains('=') {
+        return Err("expected one NAME=VALUE; repeat the option for more".to_owned());
+    }
     Ok((name.trim().to_owned(), number(value)?))
 }
