@@ -3,7 +3,7 @@
 //! A seed gives one model of one of the [`families`]. It is written as a model file and run three times, so that it
 //! meets every method and every tolerance, each time in units of its own. The worst of the three is its verdict.
 //!
-//! `CAROM_DRAWS` sets the number of models and `CAROM_SEED` the first seed:
+//! `CAROM_DRAWS` sets the number of models, `CAROM_SEED` the first seed, and `CAROM_FAMILY` keeps to one family:
 //!
 //! ```sh
 //! CAROM_DRAWS=100000 cargo test --release --test generated -- --nocapture
@@ -28,7 +28,7 @@ use std::{env, thread};
 
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::families::FAMILIES;
+use crate::families::{FAMILIES, family_of};
 use crate::judge::{Judgement, judge};
 use crate::random::Random;
 use crate::report::Report;
@@ -45,17 +45,25 @@ fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a whole number")))
 }
 
+fn seeds() -> BTreeSet<u64> {
+    let only = env::var("CAROM_FAMILY").ok();
+    let is_wanted = |family: &str| only.as_ref().is_none_or(|only| only == family);
+    let names = FAMILIES.map(|(name, _)| name);
+    assert!(names.into_iter().any(is_wanted), "CAROM_FAMILY must be one of {names:?}");
+    let wanted = (setting("CAROM_SEED", 0)..).filter(|&seed| is_wanted(family_of(seed).0));
+    wanted.take(setting("CAROM_DRAWS", QUICK_DRAWS) as usize).collect()
+}
+
 fn try_seed(seed: u64) -> (&'static str, Judgement) {
-    let (family, draw) = FAMILIES[(seed % FAMILIES.len() as u64) as usize];
+    let (family, draw) = family_of(seed);
     let random = &mut Random::new(seed);
     (family, judge(&draw(random), random))
 }
 
 #[test]
 fn generated_models_are_right_or_refused() {
-    let first = setting("CAROM_SEED", 0);
-    let seeds = first..first + setting("CAROM_DRAWS", QUICK_DRAWS);
-    let mut awaited: BTreeSet<u64> = seeds.clone().collect();
+    let mut awaited = seeds();
+    let seeds = awaited.clone().into_iter();
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || seeds.par_bridge().try_for_each(|seed| sender.send((seed, try_seed(seed))).ok()));
 

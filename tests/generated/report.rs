@@ -24,8 +24,8 @@ struct Tally {
     counts: [usize; VERDICTS.len()],
     /// For each verdict, those of the lowest seeds.
     examples: [BTreeMap<u64, Judgement>; VERDICTS.len()],
-    /// The most that a right model used of the error allowed, which shows how tight the claims are.
-    strain: f64,
+    /// The most that a right model used of the error allowed, which shows how tight the claims are, and its seed.
+    closest_call: (f64, u64),
 }
 
 impl Report {
@@ -33,7 +33,12 @@ impl Report {
         let tally = self.families.entry(family).or_default();
         tally.counts[judgement.verdict as usize] += 1;
         match judgement.verdict {
-            Verdict::Right => return tally.strain = tally.strain.max(judgement.strain),
+            Verdict::Right => {
+                if (judgement.strain, seed) > tally.closest_call {
+                    tally.closest_call = (judgement.strain, seed);
+                }
+                return;
+            }
             Verdict::Refused => self.refusals.entry(gist(&judgement.reason)).or_default().push(seed),
             _ => {}
         }
@@ -76,8 +81,8 @@ impl fmt::Display for Report {
         }
         let row = |cells: [String; VERDICTS.len()]| cells.map(|cell| format!("{cell:>9}")).concat();
         writeln!(f, "{:16}{}   closest call", "family", row(VERDICTS.map(|verdict| format!("{verdict:?}"))))?;
-        for (family, Tally { counts, strain, .. }) in &self.families {
-            writeln!(f, "{family:16}{}{strain:15.3}", row(counts.map(|count| count.to_string())))?;
+        for (family, Tally { counts, closest_call: (strain, seed), .. }) in &self.families {
+            writeln!(f, "{family:16}{}{strain:15.3} at seed {seed}", row(counts.map(|count| count.to_string())))?;
         }
         writeln!(f, "{:16}{}\n", "all", row(VERDICTS.map(|verdict| self.count(verdict).to_string())))?;
         self.refusals.iter().try_for_each(|(cause, seeds)| {

@@ -11,7 +11,6 @@ use crate::random::Random;
 
 type Draw = fn(&mut Random) -> Case;
 
-/// Seeds take these in turn.
 pub const FAMILIES: [(&str, Draw); 15] = [
     ("manufactured", manufactured::tracking),
     ("crossings", manufactured::crossings),
@@ -29,6 +28,11 @@ pub const FAMILIES: [(&str, Draw); 15] = [
     ("arenas", contact::arenas),
     ("piles", contact::piles),
 ];
+
+/// Seeds take the families in turn.
+pub fn family_of(seed: u64) -> (&'static str, Draw) {
+    FAMILIES[(seed % FAMILIES.len() as u64) as usize]
+}
 
 fn one_of(random: &mut Random, draws: &[Draw]) -> Case {
     random.pick(draws)(random)
