@@ -16,7 +16,12 @@ const TOLERANCES: [Option<f64>; 3] = [None, Some(1e-9), Some(1e-4)];
 
 /// The tolerance bounds an estimate of one step's error. The errors of some tens of steps add up, and an estimate can
 /// be a few times too low.
-const TOLERANCES_ALLOWED: f64 = 100.0;
+const TAYLOR_TOLERANCES_ALLOWED: f64 = 100.0;
+/// An embedded pair's estimate is a difference, which now and then nearly cancels. On smooth models, about one run in
+/// a thousand is off by 50 tolerances, so a hundred thousand runs need more room.
+const RUNGE_KUTTA_TOLERANCES_ALLOWED: f64 = 1000.0;
+/// However loose the tolerance, a relative error beyond this is a wrong answer.
+const LARGEST_ERROR_ALLOWED: f64 = 0.03;
 /// Rounding in thousands of steps, and in the closed form itself.
 const ROUNDINGS_ALLOWED: f64 = 2000.0;
 /// A time far from 0 is coarse, and a rate or an event can be no more exact than the time that it reads.
@@ -84,7 +89,10 @@ type Checked<T = ()> = Result<T, (Verdict, String)>;
 impl<'a> Trial<'a> {
     fn new(case: &'a Case, units: Units, (method, name, default): (Method, &str, f64), tolerance: Option<f64>) -> Self {
         let roundings = case.sharpness * (ROUNDINGS_ALLOWED + TIME_ROUNDINGS_ALLOWED * units.shift());
-        let accuracy = TOLERANCES_ALLOWED * tolerance.unwrap_or(default) + roundings * f64::EPSILON;
+        let tolerances =
+            if method == Method::Taylor { TAYLOR_TOLERANCES_ALLOWED } else { RUNGE_KUTTA_TOLERANCES_ALLOWED };
+        let accuracy =
+            (tolerances * tolerance.unwrap_or(default)).min(LARGEST_ERROR_ALLOWED) + roundings * f64::EPSILON;
         let flags = format!("--method {name}{}", tolerance.map_or(String::new(), |it| format!(" --tolerance {it:e}")));
         Self { case, text: case.model.text(&units), units, method, tolerance, flags, accuracy, strain: 0.0 }
     }
