@@ -5,7 +5,7 @@ use nalgebra::{DMatrix, DVector};
 use super::constrain::{Constraint, constrain, pinned};
 use super::packing::Packing;
 use super::series::{Network, Series, UNBOUNDED};
-use super::switches::{on_zero_of, zero_multiples};
+use super::switches::{replace_multiples, zero_multiples};
 use super::{Equations, Mode, ModeKey};
 use crate::expr::math::{abs, cos, exp, floor, if_else, max, sign, sin, sqrt, time};
 use crate::expr::{Expr, Graph, Id, Imported, Leaf, Program, Registers, Var};
@@ -144,7 +144,7 @@ fn multiples_of_a_function_have_one_normal_form_however_they_are_written() {
 #[test]
 fn on_a_switch_its_multiples_are_exactly_zero_within_other_expressions() {
     let (mut graph, ids) = graph_of(|[x, y]| vec![x - 0.5, sqrt(1.0 - 2.0 * x) + y, x + y]);
-    let on_switch = on_zero_of(&mut graph, &ids[1..], ids[0]);
+    let on_switch = replace_multiples(&mut graph, &ids[1..], ids[0], Id::ZERO);
     assert_eq!(run(&Program::new(&graph, &on_switch), &[0.75, 3.0]), [3.0, 3.75]);
 }
 

@@ -20,12 +20,15 @@ mod handles;
 mod integrator;
 mod layers;
 mod model_files;
+mod on_zero;
 #[cfg(feature = "plot")]
 mod plot;
 mod properties;
 mod runge_kutta;
 mod series;
+mod settling;
 mod singular;
 mod solout;
 mod support;
 mod switches;
+mod warnings;
