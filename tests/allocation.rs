@@ -14,9 +14,24 @@ event = [
     { name = 'middle', zero = 'x - 0.1*sin(3*t)', if = 'n > 0', stop = 'n < 0' },
 ]";
 
+/// Pulses, jumps, a 0/0, and stretches in which an `exp` overflows, over and over.
+const SINGULAR_MODEL: &str = "
+state.x = 0
+rates.x = 'sin(t)^60 + atan(tan(t)) + sin(3*cos(t))/cos(t) + 1/(1 + exp(1e3*sin(t))) - x'
+event = [{ name = 'zero', zero = 'sin(7*t)' }]";
+
 #[test]
 fn steps_and_events_allocate_nothing() {
-    let file = ModelFile::parse(MODEL).unwrap();
+    assert_allocates_nothing(MODEL);
+}
+
+#[test]
+fn nor_do_searches_fallbacks_and_bridges() {
+    assert_allocates_nothing(SINGULAR_MODEL);
+}
+
+fn assert_allocates_nothing(model: &str) {
+    let file = ModelFile::parse(model).unwrap();
     for method in [Method::Taylor, Method::Dop853, Method::Dopri5] {
         let mut integrator = file.compile_with(file.settings().unwrap().method(method)).unwrap();
         integrator.run(100.0).unwrap();

@@ -3,6 +3,7 @@
 
 mod derivative;
 mod display;
+mod enclose;
 mod graph;
 pub mod math;
 mod operation;

@@ -7,7 +7,7 @@
 
 use super::graph::{Graph, Id, Node};
 use super::operation::Operation;
-use crate::numeric::Function;
+use crate::numeric::{Enclosure, Function};
 
 /// A straight-line program for some roots of a graph.
 ///
@@ -125,6 +125,19 @@ impl Program {
             values[result] = instruction.operation.apply([values[a as usize], values[b as usize], values[c as usize]]);
         }
         Evaluation { program: self, values, adjoints: &mut registers.adjoints[..size] }
+    }
+
+    /// Encloses each output while the inputs move within their enclosures.
+    pub fn enclose(&self, inputs: &[Enclosure], registers: &mut Vec<Enclosure>) -> impl Iterator<Item = Enclosure> {
+        registers.clear();
+        registers.extend(self.numbers.iter().map(|&number| Enclosure::constant(number)));
+        registers.extend(self.inputs().map(|index| inputs[index]));
+        // What comes after the last output serves only gradients.
+        let needed = self.outputs.iter().max().map_or(0, |&last| (last as usize + 1).saturating_sub(registers.len()));
+        for &Instruction { operation, operands: [a, b, c], .. } in &self.instructions[..needed] {
+            registers.push(operation.enclose([a, b, c].map(|register| registers[register as usize]), a == b));
+        }
+        self.outputs.iter().map(|&register| registers[register as usize])
     }
 }
 

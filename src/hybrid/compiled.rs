@@ -57,7 +57,7 @@ impl Compiled {
             stand_in: of_two.map(|of_two| Box::new(StandIn::new(of_two))),
             stepper,
             field_buffers: FieldBuffers::default(),
-            buffers: Buffers::default(),
+            buffers: Buffers::new(settings.tolerance_for(method)),
         }
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::modes::{Modes, WatchedMode};
 use crate::constraint::Row;
 use crate::expr::{Evaluation, Program, Registers};
-use crate::lower::{Equations, ModeKey, PairSpace};
+use crate::lower::{Equations, FieldBuffers, ModeKey, PairSpace};
+use crate::step::PoleTest;
 
 pub(super) struct Context<'a> {
     pub equations: &'a Arc<Equations>,
@@ -27,7 +28,15 @@ pub(super) struct Buffers {
     pub samples: Vec<f64>,
     pub surfaces: Vec<usize>,
     pub pair: PairSpace,
+    pub pole_test: PoleTest,
+    pub pole_field: FieldBuffers,
     key: ModeKey,
+}
+
+impl Buffers {
+    pub fn new(tolerance: f64) -> Self {
+        Self { pole_test: PoleTest::new(tolerance), ..Self::default() }
+    }
 }
 
 impl Context<'_> {

@@ -4,16 +4,11 @@ use super::context::{Buffers, Context};
 use super::{latches, on_zero};
 use crate::error::Result;
 use crate::events::{Draft, describe};
+use crate::lower::ModeField;
 use crate::model::Values;
 use crate::numeric::TINY;
 use crate::record::{ChangeKind, Subject};
-use crate::step::Quantity;
-
-/// The ratio of the distances from the switch at which the branch is sampled: enough for a power law to show.
-const SPACING: f64 = 32.0;
-
-/// The most that what was skipped may be, as a share of what a step's length of the branch adds up to.
-const SKIPPED_SHARE: f64 = 1e-11;
+use crate::step::{Stall, Start};
 
 /// Within its rounding error a switch keeps its latch, though that branch may be undefined there. This sets each by
 /// the exact sign of its function, and one that stands on zero already by where it is going.
@@ -85,32 +80,19 @@ pub(super) fn value_and_rate(cx: &mut Context<'_>, switch: usize, values: &Value
     [function.output(0), function.gradient().filter_map(|(input, slope)| Some(slope * rates.get(input)?)).sum()]
 }
 
-/// Fails if, at a `delay` past a switch, a rate or a watch falls off as a power of the distance that is too steep.
+/// Fails if the branch that begins a `delay` past a switch has a pole there, which the delay would skip.
 #[cold]
 pub(super) fn check_for_pole(cx: &mut Context<'_>, switch: usize, delay: f64, draft: &Draft<'_>) -> Result<()> {
-    let (mode, states, values) = (&cx.current.mode, cx.equations.state_count(), draft.values());
-    let Buffers { registers, point, samples, .. } = &mut *cx.buffers;
-    samples.clear();
-    for distance in [1.0, SPACING, SPACING * SPACING] {
-        values[..].clone_into(point);
-        let rates = mode.rates.run(values, registers);
-        let duration = draft.run.way * delay * (distance - 1.0);
-        point.iter_mut().zip(rates.outputs().chain([1.0])).for_each(|(value, rate)| *value += duration * rate);
-        samples.extend(mode.rates.run(point, registers).outputs());
-        samples.extend(mode.watches.run(point, registers).outputs());
-    }
-    let count = samples.len() / 3;
-    let is_pole = |&index: &usize| {
-        let sample = |place: usize| samples[place * count + index];
-        let [near, far] = [0, 1].map(|place| (sample(place) / sample(place + 1)).log(SPACING));
-        let is_power = near > 0.1 && (0.8..1.25).contains(&(far / near));
-        is_power && (delay / draft.run.history.proposed).powf(1.0 - near) > SKIPPED_SHARE
-    };
-    let Some(index) = (0..count).find(is_pole) else { return Ok(()) };
-    let quantity = index.checked_sub(states).map_or(Quantity::State(index), Quantity::Watch);
-    Err(describe(
-        cx.current,
-        quantity,
-        &format!("has a pole at the switch `{}`", cx.equations.watch_name(cx.equations.switch_watch(switch))),
-    ))
+    let Buffers { pole_test, pole_field: buffers, .. } = &mut *cx.buffers;
+    let start = Start::after_jump(draft.run.time, draft.values(), draft.run.way);
+    let field = &mut ModeField { equations: cx.equations, mode: &cx.current.mode, start: start.values, buffers };
+    let verdict = pole_test.check(field, &start, &draft.run.history, delay);
+    verdict.map_err(|stall| match (stall, stall.explain()) {
+        (Stall::Pole(quantity), _) => describe(
+            cx.current,
+            quantity,
+            &format!("has a pole at the switch `{}`", cx.equations.watch_name(cx.equations.switch_watch(switch))),
+        ),
+        (_, (quantity, predicate)) => describe(cx.current, quantity, predicate),
+    })
 }

@@ -4,8 +4,8 @@ use super::equations::Equations;
 use super::mode::Mode;
 use super::pairs::PairSpace;
 use crate::expr::{Evaluation, Program, Registers};
-use crate::numeric::Segment;
-use crate::step::{Expansion, Field, Quantity, SeriesField};
+use crate::numeric::{Enclosure, Segment};
+use crate::step::{Bounds, Expansion, Field, Quantity, SeriesField};
 
 /// The equations of one mode, with the params and latches of a step's start.
 pub(crate) struct ModeField<'a> {
@@ -64,6 +64,19 @@ impl Field for ModeField<'_> {
         watches.iter_mut().zip(evaluation.outputs()).for_each(|(watch, value)| *watch = value);
         let FieldBuffers { point, pair, .. } = &mut *self.buffers;
         self.equations.pairs.as_ref().inspect(|pairs| pairs.write_watches(point, watches, pair));
+    }
+
+    fn can_hide_features(&self) -> bool {
+        self.mode.can_hide_features
+    }
+
+    fn enclose(&mut self, bounds: &mut Bounds) {
+        bounds.inputs.extend(self.start[bounds.inputs.len()..].iter().map(|&value| Enclosure::constant(value)));
+        self.equations.pairs.as_ref().inspect(|pairs| pairs.enclose(bounds, &mut self.buffers.pair));
+        for (program, first) in [(&self.mode.rates, 0), (&self.mode.watches, self.state_count())] {
+            let outputs = program.enclose(&bounds.inputs, &mut bounds.registers);
+            bounds.hidden[first..].iter_mut().zip(outputs).for_each(|(hidden, output)| *hidden = output.hidden);
+        }
     }
 
     fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64 {

@@ -35,6 +35,8 @@ pub(crate) struct Mode {
     pub interactions: Vec<Interaction>,
     /// Switches whose functions jump at a slide, each with its sign on the sides of the slides. These must agree.
     pub jumping_switches: Vec<(usize, Program)>,
+    /// Whether the rates or the watches are nonlinear enough to hide a pulse or a pole from a method.
+    pub can_hide_features: bool,
     /// None for Runge-Kutta.
     pub series: Option<SeriesCode>,
 }
@@ -79,7 +81,11 @@ impl Mode {
         };
         let usual: Vec<Id> = equations.watched.iter().map(|&watched| equations.function(watched)).collect();
         let changed = (0..watches.len()).filter(|&index| watches[index] != usual[index]);
+        let is_moving =
+            |input: usize| rates.get(input).map_or(input == equations.slots.time(), |&rate| rate != Id::ZERO);
         Self {
+            can_hide_features: equations.pairs.is_some()
+                || graph.can_hide_features(&[&rates[..], &watches].concat(), is_moving),
             changed_watches: changed
                 .map(|index| (index, Program::differentiable(graph, &watches[index..=index])))
                 .collect(),

@@ -10,6 +10,8 @@ use std::sync::Arc;
 use super::emit::PairCode;
 use crate::expr::{Evaluation, Program, Registers};
 use crate::model::Slots;
+use crate::numeric::Enclosure;
+use crate::step::Bounds;
 
 /// The force within one pair. Its programs read the values of a model of two bodies.
 #[derive(Debug)]
@@ -87,7 +89,7 @@ impl Pairs {
 
     /// Copies the values of one pair out of the system's.
     #[inline]
-    pub fn load(&self, pair: usize, values: &[f64], into: &mut [f64]) {
+    pub fn load<T: Copy>(&self, pair: usize, values: &[T], into: &mut [T]) {
         let (width, own) = (self.pair.width(), self.pair.slots);
         for (states, body) in into[own.states()].chunks_mut(width).zip(self.members[pair]) {
             states.copy_from_slice(&values[body as usize * width..][..width]);
@@ -123,6 +125,25 @@ impl Pairs {
         }
     }
 
+    /// Encloses the sums among the inputs, and fills in what the pairs' watches may hide.
+    pub fn enclose(&self, bounds: &mut Bounds, space: &mut PairSpace) {
+        let (sums, axes) = (self.sums(), self.pair.axes());
+        bounds.inputs[sums.clone()].fill(Enclosure::constant(0.0));
+        space.enclosures.resize(self.pair.slots.first_of_mode() + self.pair.flag_count, Enclosure::default());
+        for (pair, &[a, b]) in self.members.iter().enumerate() {
+            self.load(pair, &bounds.inputs, &mut space.enclosures);
+            let mut outputs = self.pair.watches.enclose(&space.enclosures, &mut bounds.registers);
+            for (axis, force) in outputs.by_ref().take(axes).enumerate() {
+                for (body, force) in [(a, force), (b, -force)] {
+                    let sum = &mut bounds.inputs[sums.start + body as usize * axes + axis];
+                    *sum = *sum + force;
+                }
+            }
+            let hidden = &mut bounds.hidden[sums.end..][self.guards(pair)];
+            hidden.iter_mut().zip(outputs).for_each(|(hidden, watch)| *hidden = watch.hidden);
+        }
+    }
+
     /// Writes the pairs' watches among the system's.
     pub fn write_watches(&self, values: &[f64], watches: &mut [f64], space: &mut PairSpace) {
         for pair in (0..self.members.len()).take_while(|_| self.pair.guard_count() > 0) {
@@ -145,4 +166,5 @@ impl Pairs {
 pub(crate) struct PairSpace {
     values: Vec<f64>,
     registers: Registers,
+    enclosures: Vec<Enclosure>,
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::dependencies::Dependencies;
 use crate::expr::{Graph, Id, Node, Operation};
-use crate::numeric::Function;
+use crate::numeric::{Function, RESOLVED_FACTORS};
 use crate::tape::Power;
 
 /// The degree of a series that is not known to be a polynomial.
@@ -31,12 +31,10 @@ pub(super) enum Series {
     Sum(Vec<Scaled>),
     Product(usize, usize),
     Quotient(usize, usize),
-    /// `node` is the power in the graph.
     Power {
         base: usize,
         exponent: Id,
         kind: Power,
-        node: Id,
     },
     /// A function, with its derivative by its argument.
     Chain {
@@ -83,6 +81,8 @@ pub(super) struct Network {
     pub watches: Vec<usize>,
     /// The node with the derivative of each function's node.
     pub slopes: FxHashMap<Id, Id>,
+    /// The series that can be negligible at the start of a step and large within it, each with a node that it is for.
+    pub nonlinear: Vec<(usize, Id)>,
 }
 
 impl Network {
@@ -99,11 +99,12 @@ impl Network {
             let series = builder.add(Series::State { input, rate: Vec::new() });
             builder.forms.insert(graph.input(input), vec![Scaled { factor: Id::ONE, series }]);
         }
-        let mut chains = Vec::new();
+        let (mut chains, mut nonlinear) = (Vec::new(), Vec::new());
         for id in cone {
             if let Node::Apply(operation, operands) = graph.node(id) {
-                let form = builder.translate(graph, id, operation, operands);
+                let form = builder.translate(graph, operation, operands);
                 chains.extend(slopes.get(&id).map(|&slope| (form[0].series, slope)));
+                nonlinear.extend((form.len() == 1).then_some((form[0].series, id)));
                 builder.forms.insert(id, form);
             }
         }
@@ -119,20 +120,30 @@ impl Network {
                 builder.series[index] = Series::State { input, rate: builder.terms(rate_of(input)) };
             }
         }
-        Self { degrees: degrees(&builder.series, order - 1), series: builder.series, watches, slopes }
+        let (degrees, is_nonlinear) = (degrees(&builder.series, order - 1), strongly_nonlinear(&builder.series));
+        nonlinear.retain(|&(series, _)| is_nonlinear[series] && degrees[series] == UNBOUNDED);
+        Self { degrees, series: builder.series, watches, slopes, nonlinear }
     }
+}
 
-    /// The most factors that any product is made of.
-    pub fn highest_power(&self) -> usize {
-        let mut factors: Vec<usize> = Vec::with_capacity(self.series.len());
-        for series in &self.series {
-            factors.push(match *series {
-                Series::Product(a, b) => factors[a].saturating_add(factors[b]),
-                _ => series.operands().map(|operand| factors[operand]).max().unwrap_or(1),
-            });
-        }
-        factors.into_iter().max().unwrap_or(0)
-    }
+/// Whether each series can grow by orders of magnitude while its operands change but little.
+fn strongly_nonlinear(series: &[Series]) -> Vec<bool> {
+    let mut factors: Vec<usize> = Vec::with_capacity(series.len());
+    let classify = |series: &Series| {
+        let (count, is_nonlinear) = match *series {
+            Series::Product(a, b) => {
+                let count = factors[a].saturating_add(factors[b]);
+                (count, count > RESOLVED_FACTORS)
+            }
+            // A wave is never far below its peak for long.
+            Series::Chain { function: Function::Sin | Function::Cos, .. } => (1, false),
+            Series::Quotient(..) | Series::Power { .. } | Series::Chain { .. } => (1, true),
+            _ => (series.operands().map(|operand| factors[operand]).max().unwrap_or(1), false),
+        };
+        factors.push(count);
+        is_nonlinear
+    };
+    series.iter().map(classify).collect()
 }
 
 #[derive(Default)]
@@ -227,7 +238,7 @@ impl Builder {
         }
     }
 
-    fn translate(&mut self, graph: &mut Graph, node: Id, operation: Operation, [a, b, c]: [Id; 3]) -> Vec<Scaled> {
+    fn translate(&mut self, graph: &mut Graph, operation: Operation, [a, b, c]: [Id; 3]) -> Vec<Scaled> {
         let moves = |id: Id| self.forms.contains_key(&id);
         let (factor, series) = match operation {
             Operation::Add | Operation::Sub => return self.sum(graph, a, b, operation == Operation::Sub),
@@ -235,7 +246,7 @@ impl Builder {
                 let Scaled { factor, series } = self.scaled(a);
                 return vec![Scaled { factor: graph.neg(factor), series }];
             }
-            Operation::Mul if !moves(a) => return self.translate(graph, node, operation, [b, a, c]),
+            Operation::Mul if !moves(a) => return self.translate(graph, operation, [b, a, c]),
             Operation::Mul | Operation::Div if !moves(b) => {
                 let Scaled { factor, series } = self.scaled(a);
                 return vec![Scaled { factor: graph.apply(operation, &[factor, b]), series }];
@@ -257,7 +268,7 @@ impl Builder {
                     }
                     _ => (b, Power::General),
                 };
-                (Id::ONE, Series::Power { base: self.plain(a), exponent, kind, node })
+                (Id::ONE, Series::Power { base: self.plain(a), exponent, kind })
             }
             Operation::Call(function) => {
                 let argument = self.plain(a);

@@ -69,7 +69,14 @@ fn feedback_and_functions_of_moving_states_have_no_degree() {
 #[test]
 fn a_polynomial_must_leave_two_terms_to_control_the_step() {
     let network = network_of(|[x]| vec![1.into(), x.powi(ORDER as i32 - 2), x.powi(ORDER as i32 - 1)]);
-    assert_eq!((watch_degrees(&network), network.highest_power()), (vec![ORDER - 2, UNBOUNDED], ORDER - 1));
+    assert_eq!(watch_degrees(&network), [ORDER - 2, UNBOUNDED]);
+}
+
+#[test]
+fn only_what_can_grow_unseen_counts_as_nonlinear() {
+    let counts = |watch: fn(Var) -> Expr| !network_of(|[x]| vec![-x, watch(x)]).nonlinear.is_empty();
+    assert!(counts(exp) && counts(sqrt) && counts(|x| 1.0 / x) && counts(|x| x.powi(5)));
+    assert!(!counts(sin) && !counts(|x| x / 3.0) && !counts(|x| x.powi(4)));
 }
 
 #[test]

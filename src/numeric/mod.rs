@@ -1,6 +1,8 @@
 //! Numerical building blocks that know nothing of models or methods.
 
+mod enclosure;
 mod function;
+mod interval;
 mod isolate;
 pub(crate) mod polynomial;
 mod prefetch;
@@ -10,11 +12,12 @@ mod simd;
 mod time;
 mod workspace;
 
+pub(crate) use enclosure::{Enclosure, RESOLVED_FACTORS};
 pub(crate) use function::Function;
 pub(crate) use isolate::for_each_monotone_piece;
 pub(crate) use prefetch::prefetch;
 pub(crate) use rough::{rough_exp2, rough_log2};
-pub(crate) use segment::{Bundle, Layout, Segment, clearance};
+pub(crate) use segment::{Bundle, Layout, Segment, Truncation, clearance};
 pub(crate) use simd::{Cpu, Kernel, LANES, Pack, Vector};
 pub(crate) use time::{Time, ulp};
 pub(crate) use workspace::Workspace;

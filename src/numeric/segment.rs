@@ -18,17 +18,47 @@ pub(crate) struct Segment {
     /// Time per unit of offset; negative in a backward run.
     pub(crate) scale: f64,
     pub(crate) length: f64,
-    /// Whether the method evaluated the equations at points within the step. It then went no further than it was
-    /// given room for, and its polynomials for the watches are fits, whose roots it can refine.
+    /// Whether the method evaluated the equations at points within the step. Its polynomials for the watches are
+    /// then fits, whose roots it can refine.
     pub(crate) is_sampled: bool,
-    /// The error of each polynomial, relative to the sum of the sizes of its terms.
-    pub(crate) relative_error: f64,
-    /// A further error of each watched function, per unit of offset. Empty where there is none.
-    pub(crate) fit_errors: Vec<f64>,
-    /// How far the states swing about their true values, in multiples of their rounding error. Mostly 0.
-    pub(crate) wobble: f64,
+    pub(crate) errors: WatchErrors,
     /// The states at offset 1, where a method has them apart from its polynomials. Otherwise empty.
     pub(crate) end: Vec<f64>,
+}
+
+/// The errors of the watches' polynomials, beyond rounding. The tolerance is not among them: a step's states are as the
+/// method has made them, and a crossing along them is a crossing, however loose that is.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct WatchErrors {
+    /// For each watch, the error of its fit per unit of offset. Empty where the polynomials are not fits.
+    pub(crate) of_fits: Vec<f64>,
+    /// Set where the polynomials are series that were cut off above the level of rounding.
+    pub(crate) truncation: Option<Truncation>,
+}
+
+/// The terms that a series leaves out, which grow as a high power of the offset.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Truncation {
+    /// Their size at `offset`, relative to that of the terms that it has.
+    pub(crate) share: f64,
+    pub(crate) offset: f64,
+    pub(crate) power: i32,
+}
+
+impl WatchErrors {
+    /// The error of a watch per unit of offset.
+    #[inline]
+    pub(crate) fn per_offset(&self, watch: usize) -> f64 {
+        self.of_fits.get(watch).copied().unwrap_or(0.0)
+    }
+
+    /// How far from its polynomial a watch may be when the next step evaluates it afresh, at an offset.
+    #[inline]
+    pub(crate) fn mismatch(&self, coefficients: &[f64], offset: f64) -> f64 {
+        let at_offset =
+            |it: Truncation| it.share * (offset / it.offset).powi(it.power) * magnitude(coefficients, offset);
+        self.truncation.map_or(0.0, at_offset)
+    }
 }
 
 /// Where in the rows the polynomials are. A state that is left out is constant.
@@ -87,8 +117,8 @@ impl Segment {
         let is_new = !Arc::ptr_eq(&self.layout, layout);
         if is_new {
             self.layout = Arc::clone(layout);
-            (self.is_sampled, self.wobble) = (false, 0.0);
-            self.fit_errors.clear();
+            (self.is_sampled, self.errors.truncation) = (false, None);
+            self.errors.of_fits.clear();
             self.end.clear();
             self.rows.clear();
             self.rows.resize(row_count, Pack::default());

@@ -40,7 +40,11 @@ impl Workspace {
             copy.rows.extend_from_slice(bundle.rows(&source.rows));
         }
         (copy.cpu, copy.scale, copy.length) = (source.cpu, source.scale, source.length);
-        copy.relative_error = source.relative_error;
+        if source.is_sampled || copy.is_sampled {
+            copy.errors.of_fits.clone_from(&source.errors.of_fits);
+            copy.end.clone_from(&source.end);
+        }
+        (copy.is_sampled, copy.errors.truncation) = (source.is_sampled, source.errors.truncation);
     }
 }
 

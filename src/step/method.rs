@@ -1,9 +1,9 @@
 //! From a [`Method`] to its stepper. This is the one place that lists the methods, and no arm here is a wildcard, so
 //! the compiler shows what a new method has to fill in.
 
-use super::escape::WithEscape;
+use super::fallback::{WithBridge, WithFallback};
 use super::field::Field;
-use super::runge_kutta::{Dop853, Dopri5, RungeKutta};
+use super::runge_kutta::{Dop853, Dopri5, RungeKutta, Tableau};
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory, Stepper};
 use super::taylor::{SeriesField, Taylor};
@@ -13,36 +13,36 @@ use crate::numeric::Segment;
 /// The methods that can run a model.
 #[derive(Clone, Debug)]
 pub(crate) enum ModelStepper {
-    Taylor(WithEscape<Taylor>),
+    Taylor(WithBridge<WithFallback>),
     Sampling(Box<ClosureStepper>),
 }
 
 /// The methods that only evaluate the equations at points, and so can run closures too.
 #[derive(Clone, Debug)]
 pub(crate) enum ClosureStepper {
-    Dop853(WithEscape<RungeKutta<Dop853>>),
-    Dopri5(WithEscape<RungeKutta<Dopri5>>),
+    Dop853(WithBridge<RungeKutta<Dop853>>),
+    Dopri5(WithBridge<RungeKutta<Dopri5>>),
 }
 
 impl ModelStepper {
     pub fn new(method: Method, settings: &Settings, state_count: usize, watch_count: usize) -> Self {
+        let counts = [state_count, watch_count];
         match method {
-            Method::Taylor => Self::Taylor(WithEscape::new(Taylor::new(settings.tolerance, settings.max_step))),
-            Method::Dop853 => {
-                let stepper = WithEscape::new(RungeKutta::new(method, settings, state_count, watch_count));
-                Self::Sampling(Box::new(ClosureStepper::Dop853(stepper)))
+            Method::Taylor => {
+                let taylor = Taylor::new(settings.tolerance, settings.max_step);
+                let tolerance = taylor.tolerance();
+                let fallback = RungeKutta::new(tolerance, settings, counts);
+                Self::Taylor(WithBridge::new(WithFallback::new(taylor, fallback), tolerance))
             }
-            Method::Dopri5 => {
-                let stepper = WithEscape::new(RungeKutta::new(method, settings, state_count, watch_count));
-                Self::Sampling(Box::new(ClosureStepper::Dopri5(stepper)))
-            }
+            Method::Dop853 => Self::Sampling(Box::new(ClosureStepper::Dop853(runge_kutta(method, settings, counts)))),
+            Method::Dopri5 => Self::Sampling(Box::new(ClosureStepper::Dopri5(runge_kutta(method, settings, counts)))),
         }
     }
 
     /// The order to which the model's Taylor series must be compiled, if the method reads them.
     pub fn series_order(&self) -> Option<usize> {
         match self {
-            Self::Taylor(stepper) => Some(stepper.method.order()),
+            Self::Taylor(stepper) => Some(stepper.method.taylor.order()),
             Self::Sampling(_) => None,
         }
     }
@@ -56,6 +56,13 @@ impl ClosureStepper {
             ModelStepper::Sampling(stepper) => Some(*stepper),
         }
     }
+}
+
+/// `method` is the one whose tableau this is.
+fn runge_kutta<T: Tableau>(method: Method, settings: &Settings, counts: [usize; 2]) -> WithBridge<RungeKutta<T>> {
+    let stepper = RungeKutta::new(settings.tolerance_for(method), settings, counts);
+    let tolerance = stepper.tolerance();
+    WithBridge::new(stepper, tolerance)
 }
 
 /// Implements [`Stepper`] for an enum, by passing each call on to the variant that it holds.

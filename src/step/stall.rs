@@ -13,6 +13,10 @@ pub(crate) enum Stall {
     Collapsed(Quantity, f64),
     /// It grows without bound.
     Unbounded(Quantity),
+    /// It has a pole, or its rate has one with no integral.
+    Pole(Quantity),
+    /// Its rate has a pole with an integral, of which too much lies closer to the pole than floats can resolve.
+    TooSteep(Quantity),
 }
 
 impl Stall {
@@ -22,6 +26,13 @@ impl Stall {
             Self::Undefined(quantity @ Quantity::State(_)) => (quantity, "has a rate that is NaN or infinite"),
             Self::Undefined(quantity) => (quantity, "is NaN or infinite"),
             Self::Unbounded(quantity) => (quantity, "blows up"),
+            Self::Pole(quantity @ Quantity::State(_)) => (quantity, "is singular: its rate blows up at a pole"),
+            Self::Pole(quantity) => (quantity, "is singular: it blows up at a pole"),
+            Self::TooSteep(quantity) => (
+                quantity,
+                "has a rate with a pole, and too much of its integral lies within rounding error of that; shift the \
+                 time or the state so that the pole is at zero, where floats are finer",
+            ),
             Self::NotSmooth(quantity) => (quantity, "is singular, and no step can leave this point"),
             Self::Collapsed(quantity, _) => (quantity, "blows up or is singular, and has shrunk the step to nothing"),
         }

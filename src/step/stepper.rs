@@ -58,7 +58,20 @@ pub(crate) struct Start<'a> {
     pub(crate) needs_interior: bool,
 }
 
-impl Start<'_> {
+impl<'a> Start<'a> {
+    /// A start with nothing before it and no end in sight.
+    pub(crate) fn after_jump(time: Time, values: &'a [f64], way: f64) -> Self {
+        Self {
+            time,
+            values,
+            way,
+            room: f64::INFINITY,
+            follows_jump: true,
+            follows_own_step: false,
+            needs_interior: false,
+        }
+    }
+
     /// The time after a signed duration, shortened just enough that rounding cannot take it past the room.
     #[inline(always)]
     pub(crate) fn time_within(&self, duration: f64) -> f64 {
@@ -75,20 +88,31 @@ pub(crate) struct StepHistory {
     pub(crate) used: f64,
     /// The longest step since the last jump. A step far below it has collapsed.
     pub(crate) longest: f64,
+    /// The most that the run has gone through of any one step. It is the time scale against which a singular point is
+    /// judged, since the steps next to one say nothing of that.
+    pub(crate) longest_used: f64,
     /// The method's own estimate of the length of the next step.
     pub(crate) next: f64,
     /// The steps since Runge-Kutta last checked what limits them.
     pub(crate) steps_since_check: u32,
     /// How many checks in a row found that stability does, and not accuracy.
     pub(crate) stiff_checks: u32,
-    /// How many steps in a row the chosen method could not take, so that its fallback took them.
+    /// How many steps in a row Taylor could not take, so that Runge-Kutta took them.
     pub(crate) fallback_steps: u32,
+    /// How many steps in a row were bridges across a singular point.
+    pub(crate) bridges: u32,
 }
 
 impl StepHistory {
+    /// The length of a step in smooth motion. Before the first there is nothing to go by but the unit of time.
+    pub(crate) fn ordinary_step(&self) -> f64 {
+        Some(self.longest_used.max(self.used).max(self.longest)).filter(|&step| step > 0.0).unwrap_or(1.0)
+    }
+
     /// Records the segment that a method has just proposed.
     #[inline]
     pub(super) fn note_proposal(&mut self, start: &Start<'_>, segment: &Segment) {
+        self.longest_used = self.longest_used.max(self.used);
         self.proposed = segment.length * segment.scale.abs();
         self.longest = if start.follows_jump { self.proposed } else { self.longest.max(self.proposed) };
     }

@@ -29,6 +29,7 @@ mod series;
 mod settling;
 mod singular;
 mod solout;
+mod steps;
 mod support;
 mod switches;
 mod warnings;

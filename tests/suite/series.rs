@@ -234,8 +234,16 @@ fn far_narrow_pulses_and_steps_are_seen_coming() {
     }
 }
 
+/// The `exp` overflows until `t` is 6.3. The factor in the closed form is the mean of `exp(t - 7)` across the step.
 #[test]
-fn a_stretch_without_a_series_fails_instead_of_crawling() {
+fn a_stretch_without_a_series_is_carried_by_runge_kutta() {
     let text = "state.x = 1\nrates.x = '1/(1 + exp(1e3*(7 - t))) - x'\nrun.until = 10";
-    crate::support::assert_fails_with(text, carom::ErrorKind::Singular, &["`x`"]);
+    let angle = std::f64::consts::PI / 1e3;
+    assert_ends_with(text, &[("x", (-10f64).exp() + 1.0 - (-3f64).exp() * angle / angle.sin())], 1e-13);
+}
+
+#[test]
+fn last_terms_that_are_small_by_chance_are_not_trusted() {
+    let text = "state.x = 1\nrates.x = '5*t^4*x'\nrun = { from = 1e-10, until = 1.2 }";
+    assert_ends_with(text, &[("x", 1.2f64.powi(5).exp())], 1e-12);
 }

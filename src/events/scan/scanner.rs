@@ -12,7 +12,7 @@ use crate::events::system::Watches;
 use crate::events::watch::{Approach, Role};
 use crate::model::Values;
 use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{NEGLIGIBLE, Pack, Segment, prefetch, ulp};
+use crate::numeric::{Pack, Segment, prefetch, ulp};
 
 /// The state's errors make a random walk, so an event's band grows with the root of the number of steps. It stops
 /// growing after this many, and so stays at the level of rounding however long the run.
@@ -122,10 +122,9 @@ impl Scanner {
         let (watch, rounding) = (system.watches()[index], system.rounding(index, &run.anchor));
         let growth = f64::from(run.smooth_steps.clamp(1, MOST_SMOOTH_STEPS)).sqrt();
         // A guard that acts on an error of the method only corrects it, but an event would be invented.
-        let (own_growth, wobble) = if watch.role.is_event() { (growth, segment.wobble) } else { (1.0, 0.0) };
+        let own_growth = if watch.role.is_event() { growth } else { 1.0 };
         let mut band = Band::new(own_growth * rounding, side.carried_error);
-        band.per_offset = segment.fit_errors.get(index).copied().unwrap_or(0.0) + wobble * (rounding + NEGLIGIBLE);
-        band.relative = band.relative.max(segment.relative_error);
+        band.per_offset = segment.errors.per_offset(index);
 
         let (values, state_errors) = &mut self.second_look;
         if values.is_empty() {
@@ -228,7 +227,9 @@ impl Scanner {
         for &Examined { place: Place { watch, bundle, lane }, role, band, widest, has_crossing } in &self.examined {
             let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
             let (value, side) = (polynomial::value(coefficients, offset), &mut sides[watch]);
-            let width = if value.abs() > widest { 0.0 } else { band.own_width(coefficients, offset) };
+            let mismatch = segment.errors.mismatch(coefficients, offset);
+            let width =
+                if value.abs() > widest + mismatch { 0.0 } else { band.own_width(coefficients, offset) + mismatch };
             let is_crossing = |mark: &&Mark| mark.watch == watch && mark.approach.is_some();
             let is_here = |mark: &&Mark| {
                 !matches!(mark.approach, Some(Approach::Jumped | Approach::Escaped(_)))

@@ -1,14 +1,16 @@
 //! Lists the series that limit a step.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::emitter::Emitter;
 use crate::expr::Id;
 use crate::lower::series::{Series, UNBOUNDED};
 use crate::lower::switches::activities;
-use crate::numeric::{Function, LANES, Layout};
-use crate::step::{Control, FractionalPower, Quantity, Saturation};
-use crate::tape::{FIRST_FREE_ROW, Instruction, Operation};
+use crate::numeric::{LANES, Layout};
+use crate::step::{Control, Node, Quantity};
+use crate::tape::FIRST_FREE_ROW;
 
 impl Emitter<'_> {
     /// The states and watches that are not polynomials, and whose accuracy does not follow from another's.
@@ -32,7 +34,7 @@ impl Emitter<'_> {
         quantities.sort_by_key(|&(row, _)| row);
         let control = |(row, quantities): (usize, [Option<Quantity>; LANES])| {
             let mask = self.mask_row(quantities.map(|quantity| quantity.map(|_| Id::ONE)));
-            Control { row, order: self.order, mask, quantities, power: None }
+            Control { row, order: self.order, mask, quantities }
         };
         quantities.into_iter().map(control).collect()
     }
@@ -55,62 +57,41 @@ impl Emitter<'_> {
         velocity_of(position).is_some_and(|velocity| velocity_of(velocity).is_none())
     }
 
-    /// The fractional powers, each counted only while its branch is taken.
-    pub(super) fn power_controls(&mut self, rates: &[Id], watches: &[Id]) -> Vec<Control> {
-        let is_power = |&pack: &usize| {
-            self.column(self.packing.packs[pack], Some)
-                .into_iter()
-                .any(|series| matches!(series, Some(Series::Power { .. })))
-        };
-        let packs: Vec<usize> = (0..self.packing.packs.len()).filter(is_power).collect();
-        if packs.is_empty() {
+    /// The nonlinear operations, each counted only while its branch is taken.
+    pub(super) fn nodes(&mut self, rates: &[Id], watches: &[Id]) -> Vec<Node> {
+        if self.network.nonlinear.is_empty() {
             return Vec::new();
         }
         let active = match self.network.series.iter().any(|series| matches!(series, Series::Select { .. })) {
             true => self.activities(rates, watches),
             false => FxHashMap::default(),
         };
+        let mut conditions: BTreeMap<usize, [Option<Id>; LANES]> = BTreeMap::new();
+        for &(series, id) in &self.network.nonlinear {
+            let Some(place) = self.packing.places[series] else { continue };
+            let (known, condition) = (&mut conditions.entry(place.pack).or_default()[place.lane], active.get(&id));
+            *known = Some(match (*known, *condition.unwrap_or(&Id::ONE)) {
+                (Some(other), condition) if other != condition => self.graph.select(condition, Id::ONE, other),
+                (_, condition) => condition,
+            });
+        }
         let fed = self.quantities_fed();
-        let control = |pack: usize| {
+        let node = |(pack, conditions): (usize, [Option<Id>; LANES])| {
             let lanes = self.packing.packs[pack];
-            let parts = self.column(lanes, |series| match *series {
-                Series::Power { base, exponent, node, .. } => Some((base, exponent, node)),
+            let powers = self.column(lanes, |series| match *series {
+                Series::Power { base, exponent, .. } => Some((base, exponent)),
                 _ => None,
             });
             let can_vanish =
-                parts.iter().flatten().any(|part| self.graph.value(part.1).is_none_or(|exponent| exponent > 0.0));
-            let power = FractionalPower { base_row: self.operand(parts.map(|part| Some(part?.0))).row, can_vanish };
-            let mask = self.mask_row(parts.map(|part| Some(*active.get(&part?.2).unwrap_or(&Id::ONE))));
-            // The rates stop one order short of the states.
-            Control {
+                powers.iter().flatten().any(|power| self.graph.value(power.1).is_none_or(|exponent| exponent > 0.0));
+            Node {
                 row: self.pack_row(pack),
-                order: self.order - 1,
-                mask,
+                mask: self.mask_row(conditions),
                 quantities: lanes.map(|lane| fed[lane?]),
-                power: Some(power),
+                base_row: can_vanish.then(|| self.operand(powers.map(|power| Some(power?.0))).row),
             }
         };
-        packs.into_iter().map(control).collect()
-    }
-
-    /// The arguments of the functions that level off.
-    pub(super) fn saturations(&self) -> Vec<Saturation> {
-        let threshold = |function: Option<Function>| match function {
-            Some(Function::Exp | Function::Cosh | Function::Sinh) => 14.0,
-            Some(Function::Tanh) => 7.0,
-            Some(Function::Erf) => 3.5,
-            _ => f64::INFINITY,
-        };
-        let saturation = |instruction: &Instruction| {
-            let Operation::Chain { argument, functions, .. } = instruction.operation else { return None };
-            let (degree, thresholds) = (argument.degree.min(self.order - 1), functions.map(threshold));
-            thresholds.iter().any(|size| size.is_finite()).then_some(Saturation {
-                row: argument.row,
-                degree,
-                thresholds,
-            })
-        };
-        self.instructions.iter().filter_map(saturation).collect()
+        conditions.into_iter().map(node).collect()
     }
 
     /// When each node is in use. The slope of a function is in use when the function is.

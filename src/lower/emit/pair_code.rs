@@ -5,7 +5,7 @@ use crate::expr::{Graph, Id, Program};
 use crate::lower::packing::Packing;
 use crate::lower::series::Network;
 use crate::numeric::{LANES, Layout};
-use crate::step::{Control, Saturation};
+use crate::step::{Control, Node};
 use crate::tape::{Input, Need, Operation, PairTape, Place, Row};
 
 #[derive(Debug)]
@@ -16,7 +16,7 @@ pub(crate) struct PairCode {
     pub(super) watches: Vec<(Place, usize)>,
     /// In the rows of the tape before it was placed.
     pub(super) controls: Vec<Control>,
-    pub(super) saturations: Vec<Saturation>,
+    pub(super) nodes: Vec<Node>,
     pub(super) constants: Program,
     pub(super) constant_places: Vec<Place>,
 }
@@ -29,8 +29,8 @@ impl PairCode {
         let mut emitter = Emitter::new(graph, &network, &packing, order);
         emitter.write_instructions();
         let guards = emitter.bundles(network.watches.iter().copied().enumerate().skip(axes));
-        let mut controls = emitter.controls(&Layout { states: Vec::new(), watches: guards });
-        controls.extend(emitter.power_controls(&[], watches));
+        let controls = emitter.controls(&Layout { states: Vec::new(), watches: guards });
+        let nodes = emitter.nodes(&[], watches);
         // The time follows the states of both bodies, and is taken from the first.
         let width = rates.len() / 2;
         let input = |(input, series): (usize, usize)| {
@@ -51,9 +51,8 @@ impl PairCode {
         let mut read: Vec<(Row, Need)> =
             watches.iter().enumerate().map(|(index, watch)| (watch.0, need(index))).collect();
         read.extend(controls.iter().map(|control| (control.mask, Need::OneRow)));
-        read.extend(controls.iter().filter_map(|control| Some((control.power?.base_row, Need::AllTerms))));
-        let saturations = emitter.saturations();
-        read.extend(saturations.iter().map(|saturation| (saturation.row, Need::AllTerms)));
+        read.extend(nodes.iter().flat_map(|node| [(node.mask, Need::OneRow), (node.row, Need::AllTerms)]));
+        read.extend(nodes.iter().filter_map(|node| Some((node.base_row?, Need::AllTerms))));
         let Emitter { mut instructions, constants, .. } = emitter;
         instructions.retain(|instruction| !matches!(instruction.operation, Operation::Integral(_)));
         let tape = PairTape::new(instructions, inputs, &read, order);
@@ -67,7 +66,7 @@ impl PairCode {
             order,
             tape,
             controls,
-            saturations,
+            nodes,
             constant_places,
         }
     }
@@ -78,6 +77,7 @@ impl PairCode {
 
     /// The memory of the series and of their controls.
     pub fn bytes_per_pair(&self) -> usize {
-        self.tape.bytes_per_pair() + self.controls.len() * size_of::<Control>() / LANES
+        self.tape.bytes_per_pair()
+            + (self.controls.len() * size_of::<Control>() + self.nodes.len() * size_of::<Node>()) / LANES
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::lower::pairs::{PairSpace, Pairs};
 use crate::numeric::{Bundle, LANES, Pack};
-use crate::step::{Control, Expansion, FractionalPower, Quantity, Saturation};
+use crate::step::{Control, Expansion, Node, Quantity};
 use crate::tape::{Cell, Input, PairLoop, Place, Port, Ports};
 
 impl Pairs {
@@ -52,39 +52,29 @@ impl Pairs {
                 let members = pairs.map(|pair| Some((self.guards(pair?).start + guard) as u32));
                 layout.watches.push(Bundle { first_row: pair_loop.row(first, place), degree, members });
             }
-            expansion
-                .controls
-                .extend(code.controls.iter().filter_map(|control| self.control(control, pairs, &pair_loop)));
-            expansion.saturations.extend(code.saturations.iter().filter_map(|saturation| {
-                let thresholds = pairs.map(|pair| pair.map_or(f64::INFINITY, |_| saturation.thresholds[0]));
-                Some(Saturation {
-                    row: pair_loop.row(first, code.tape.place(saturation.row)?),
-                    thresholds,
-                    ..*saturation
-                })
+            let row = |row: usize| Some(pair_loop.row(first, code.tape.place(row)?));
+            let quantities = |of_pair: Option<Quantity>| pairs.map(|pair| Some(self.quantity(of_pair?, pair?)));
+            expansion.controls.extend(code.controls.iter().filter_map(|control| {
+                let (quantities, order) = (quantities(control.quantities[0]), control.order);
+                Some(Control { row: row(control.row)?, mask: row(control.mask)?, quantities, order })
+            }));
+            expansion.nodes.extend(code.nodes.iter().filter_map(|node| {
+                let (quantities, base_row) = (quantities(node.quantities[0]), node.base_row.and_then(row));
+                Some(Node { row: row(node.row)?, mask: row(node.mask)?, quantities, base_row })
             }));
         }
-        expansion.has_vanishing_powers |=
-            code.controls.iter().any(|control| control.power.is_some_and(|power| power.can_vanish));
+        expansion.has_vanishing_powers |= code.nodes.iter().any(|node| node.base_row.is_some());
         expansion.row_count = pair_loop.rows_needed();
         expansion.tape.add_pairs(pair_loop);
     }
 
-    /// A control of the pair's tape, for one pack of pairs.
-    fn control(&self, control: &Control, pairs: [Option<usize>; LANES], pair_loop: &PairLoop) -> Option<Control> {
-        let row = |row: usize| Some(pair_loop.row(pairs[0]?, self.pair.code.tape.place(row)?));
+    /// What a watch of one pair is in the system. A component of the force stands for a velocity that it drives.
+    fn quantity(&self, of_pair: Quantity, pair: usize) -> Quantity {
         let axes = self.pair.axes();
-        let quantity = |pair: usize| match control.quantities[0]? {
-            Quantity::Watch(watch) if watch >= axes => Some(Quantity::Watch(self.guards(pair).start + watch - axes)),
-            _ => Some(Quantity::State(self.members[pair][0] as usize * self.pair.width() + axes)),
-        };
-        Some(Control {
-            row: row(control.row)?,
-            mask: row(control.mask)?,
-            quantities: pairs.map(|pair| quantity(pair?)),
-            power: control.power.and_then(|power| Some(FractionalPower { base_row: row(power.base_row)?, ..power })),
-            ..control.clone()
-        })
+        match of_pair {
+            Quantity::Watch(watch) if watch >= axes => Quantity::Watch(self.guards(pair).start + watch - axes),
+            _ => Quantity::State(self.members[pair][0] as usize * self.pair.width() + axes),
+        }
     }
 
     /// Writes each pair's constants, which depend on its masses, variables and latches.

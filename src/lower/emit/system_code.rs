@@ -43,10 +43,7 @@ pub(in crate::lower) fn compile(
     let integrated = pairs.map_or(rates.len(), |pairs| pairs.sums().start);
     let states = emitter.bundles(emitter.states().filter(|&(input, _)| input < integrated));
     let layout = Layout { states, watches: emitter.bundles(network.watches.iter().copied().enumerate()) };
-    let mut controls = emitter.controls(&layout);
-    controls.extend(emitter.power_controls(rates, watches));
-
-    let saturations = emitter.saturations();
+    let (controls, nodes) = (emitter.controls(&layout), emitter.nodes(rates, watches));
 
     let Emitter { instructions, constants, next_row, .. } = emitter;
     let literals = constants.iter().filter_map(|&(cell, id)| Some((cell, graph.value(id)?))).collect();
@@ -59,9 +56,8 @@ pub(in crate::lower) fn compile(
         tape,
         literals,
         seeds,
-        has_vanishing_powers: controls.iter().any(|control| control.power.is_some_and(|power| power.can_vanish)),
-        has_high_powers: network.highest_power() > target.order / 2,
-        saturations,
+        has_vanishing_powers: nodes.iter().any(|node| node.base_row.is_some()),
+        nodes,
         controls,
         polynomials: layout
             .states

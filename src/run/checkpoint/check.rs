@@ -62,7 +62,8 @@ pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer
     let is_length = |length: f64| length >= 0.0 && length.is_finite();
     let is_count = |count: u32| count <= u32::MAX / 2;
     let is_history = |it: &StepHistory| {
-        [it.proposed, it.used, it.longest, it.next].into_iter().all(is_length) && is_count(it.fallback_steps)
+        [it.proposed, it.used, it.longest, it.longest_used, it.next].into_iter().all(is_length)
+            && is_count(it.fallback_steps.max(it.bridges))
     };
     let is_step = |it: &OpenStep| {
         let is_placed = is_time(&it.origin) && is_length(it.offset) && it.room.is_none_or(is_length);

@@ -145,9 +145,28 @@ fn open_segment(step: &schema::OpenStep) -> OpenSegment {
 }
 
 fn history(history: schema::StepHistory) -> StepHistory {
-    let schema::StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps } =
-        history;
-    StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps }
+    let schema::StepHistory {
+        proposed,
+        used,
+        longest,
+        next,
+        steps_since_check,
+        stiff_checks,
+        fallback_steps,
+        bridges,
+        longest_used,
+    } = history;
+    StepHistory {
+        proposed,
+        used,
+        longest,
+        next,
+        steps_since_check,
+        stiff_checks,
+        fallback_steps,
+        bridges,
+        longest_used,
+    }
 }
 
 fn impacts(impacts: schema::Impacts) -> ImpactChain {

@@ -149,8 +149,28 @@ fn open_step(open: OpenSegment) -> schema::OpenStep {
 }
 
 fn history(history: StepHistory) -> schema::StepHistory {
-    let StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps } = history;
-    schema::StepHistory { proposed, used, longest, next, steps_since_check, stiff_checks, fallback_steps }
+    let StepHistory {
+        proposed,
+        used,
+        longest,
+        next,
+        steps_since_check,
+        stiff_checks,
+        fallback_steps,
+        bridges,
+        longest_used,
+    } = history;
+    schema::StepHistory {
+        proposed,
+        used,
+        longest,
+        next,
+        steps_since_check,
+        stiff_checks,
+        fallback_steps,
+        bridges,
+        longest_used,
+    }
 }
 
 fn impacts(chain: ImpactChain) -> schema::Impacts {

@@ -176,9 +176,13 @@ pub(super) struct StepHistory {
     pub next: f64,
     pub steps_since_check: u32,
     pub stiff_checks: u32,
-    /// Version 1 has the same record, without this.
+    /// Version 1 has the same record, without these three.
     #[serde(default)]
     pub fallback_steps: u32,
+    #[serde(default)]
+    pub bridges: u32,
+    #[serde(default)]
+    pub longest_used: f64,
 }
 
 /// What is left to do at this instant.

@@ -41,6 +41,11 @@ impl ErrorEstimate {
         Self { culprit, log_overshoot: log_excess * power.recip() }
     }
 
+    /// For an attempt of which only a share can stand.
+    pub fn too_long(culprit: Quantity, share: f64) -> Self {
+        Self { culprit, log_overshoot: -share.log2() }
+    }
+
     pub fn undefined(culprit: Quantity) -> Self {
         Self { culprit, log_overshoot: LOG_OVERSHOOT_IF_UNDEFINED }
     }

@@ -18,7 +18,7 @@ const NODES: usize = DEGREE + 1;
 const CHECKED_AT: f64 = 0.451_583_705_289_454_7;
 
 /// However loose the tolerance, watches are fitted this well: it may cost accuracy, but never an event.
-const LOOSEST_TOLERANCE: f64 = 1e-9;
+pub(super) const LOOSEST_TOLERANCE: f64 = 1e-9;
 
 /// Coefficients within this multiple of a watch's rounding error are noise, which no shorter step would lessen.
 const NOISE_MARGIN: f64 = 4.0;
@@ -83,6 +83,8 @@ struct Series {
     /// The largest value, and the largest change.
     size: f64,
     variation: f64,
+    /// Whether any sample is not on the side of the first.
+    reaches_zero: bool,
 }
 
 impl Series {
@@ -94,6 +96,7 @@ impl Series {
             let change = samples[node] - samples[0];
             series.size = series.size.max(samples[node].abs());
             series.variation = series.variation.max(change.abs());
+            series.reaches_zero |= samples[node] * samples[0].signum() <= 0.0;
             let weight = change * if node == DEGREE { 1.0 } else { 2.0 } / degree as f64;
             for (k, coefficient) in series.coefficients[..=degree].iter_mut().enumerate() {
                 *coefficient += weight * cosines[k * node % (2 * DEGREE)];
@@ -224,7 +227,7 @@ impl Fit {
     }
 
     pub fn write(&self, segment: &mut Segment, tolerance: f64) {
-        let mut errors = std::mem::take(&mut segment.fit_errors);
+        let mut errors = std::mem::take(&mut segment.errors.of_fits);
         errors.clear();
         segment.write_watches(|watch| {
             let (polynomial, error) =
@@ -232,6 +235,11 @@ impl Fit {
             errors.push(error);
             polynomial
         });
-        segment.fit_errors = errors;
+        segment.errors.of_fits = errors;
+    }
+
+    /// For each watch, its largest size, and whether it has samples on both sides of zero or on it.
+    pub fn extents(&self) -> impl Iterator<Item = (f64, bool)> {
+        self.series.iter().map(|series| (series.size, series.reaches_zero))
     }
 }

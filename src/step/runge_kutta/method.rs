@@ -4,29 +4,31 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::control::{ErrorEstimate, fit_into, plan};
+use super::crossings::CrossingCheck;
 use super::fit::{self, Fit};
-use super::progress::{check_progress, explain_dwindling};
+use super::noise::Noise;
 use super::refine::root_within;
 use super::stages::Stages;
 use super::tableau::Tableau;
-use crate::model::{Backend, Method, Settings};
-use crate::numeric::{Cpu, Layout, Segment};
+use crate::model::{Backend, Settings};
+use crate::numeric::{Cpu, Layout, NEGLIGIBLE, Segment};
 use crate::step::field::{Field, Quantity};
+use crate::step::pole::{PoleTest, is_suspect};
+use crate::step::search::{Search, Tolerances};
 use crate::step::stall::Stall;
 use crate::step::stepper::{COLLAPSE_RATIO, Start, StepHistory, Stepper};
 
 /// Tighter than this, the error estimate is the rounding error of the stages.
 const TIGHTEST_TOLERANCE: f64 = 4.0 * f64::EPSILON;
 
-/// An error in a mean rate within this multiple of the rate's rounding error is noise. The weights of the error
-/// estimate add up to about half of this.
-const NOISE_MARGIN: f64 = 8.0;
-
 /// Noise and stiffness can hold the step down without ever failing one, so they are looked for this often.
 const STEPS_PER_CHECK: u32 = 64;
 
-/// Steps that have collapsed to this share of the time are near a pole, where everything would pass for noise.
+/// Steps that have collapsed to this share of the time may be near a pole, where everything would pass for noise.
 const NEAR_POLE: f64 = 65536.0 * f64::EPSILON;
+
+/// Beyond this, the sums of the stages overflow however short the step.
+const LARGEST: f64 = f64::MAX / 4096.0;
 
 /// Accuracy alone holds the step times the fastest rate to a few times `tolerance^(1 / order)`. Beyond this multiple,
 /// the fastest mode must have decayed.
@@ -34,9 +36,6 @@ const BEYOND_ACCURACY: f64 = 30.0;
 
 /// A problem is called stiff after this many checks in a row. One may be chance.
 const STIFF_CHECKS: u32 = 2;
-
-/// At the limit of stability a decayed mode swings to and fro, by up to this multiple of the tolerance.
-const WOBBLE: f64 = 64.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct RungeKutta<T> {
@@ -49,40 +48,49 @@ pub(crate) struct RungeKutta<T> {
     dense: Arc<Layout>,
     stages: Stages,
     fit: Fit,
-    /// Working space for the state at the end of the tangent.
-    ahead: Vec<f64>,
+    crossings: CrossingCheck,
+    noise: Noise,
+    search: Search,
+    pole_test: PoleTest,
 }
 
 impl<T: Tableau> RungeKutta<T> {
-    /// `method` is the one whose tableau this is.
-    pub fn new(method: Method, settings: &Settings, state_count: usize, watch_count: usize) -> Self {
+    pub fn new(tolerance: f64, settings: &Settings, [state_count, watch_count]: [usize; 2]) -> Self {
         let degree = 3 + T::DENSE.len();
         Self {
             tableau: PhantomData,
-            tolerance: settings.tolerance_for(method).max(TIGHTEST_TOLERANCE),
+            tolerance: tolerance.max(TIGHTEST_TOLERANCE),
             max_step: settings.max_step.unwrap_or(f64::INFINITY),
             cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },
             bare: Arc::default(),
             dense: Arc::new(Layout::dense(state_count, degree, watch_count, fit::DEGREE)),
             stages: Stages::default(),
             fit: Fit::default(),
-            ahead: Vec::new(),
+            crossings: CrossingCheck::default(),
+            noise: Noise::default(),
+            search: Search::default(),
+            pole_test: PoleTest::default(),
         }
     }
 
-    /// Writes a step whose states have passed. Returns their estimate, or a worse one of the watches.
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    /// Writes a step whose states have passed. Returns their error, or a worse one from inside the step.
     #[inline]
     fn write(
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
+        history: &StepHistory,
         step: f64,
         estimate: ErrorEstimate,
         segment: &mut Segment,
     ) -> ErrorEstimate {
         (segment.scale, segment.length) = (step * start.way, 1.0);
-        (segment.cpu, segment.relative_error) = (self.cpu, f64::EPSILON);
-        let is_read_inside = field.watch_count() > 0 || start.needs_interior;
+        segment.cpu = self.cpu;
+        let is_read_inside = field.watch_count() > 0 || field.can_hide_features() || start.needs_interior;
         if is_read_inside {
             segment.adopt(&self.dense, self.dense.row_count());
         } else {
@@ -90,7 +98,7 @@ impl<T: Tableau> RungeKutta<T> {
         }
         segment.is_sampled = true;
         self.stages.write_end(field, segment);
-        if is_read_inside { self.write_interior(field, start, estimate, segment) } else { estimate }
+        if is_read_inside { self.write_interior(field, start, history, estimate, segment) } else { estimate }
     }
 
     #[inline(never)]
@@ -98,27 +106,45 @@ impl<T: Tableau> RungeKutta<T> {
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
+        history: &StepHistory,
         of_states: ErrorEstimate,
         segment: &mut Segment,
     ) -> ErrorEstimate {
         let dense = self.stages.write_dense::<T>(field, start, segment);
-        if field.watch_count() == 0 {
+        match dense {
+            Err(state) if field.watch_count() > 0 || field.can_hide_features() => {
+                return ErrorEstimate::undefined(state);
+            }
             // Recording must not change the steps, so it makes do where the dense output is undefined.
-            dense.unwrap_or_else(|_| self.stages.write_chord(start, segment));
-            return of_states;
+            Err(_) => self.stages.write_chord(start, segment),
+            Ok(()) => {}
         }
-        let of_watches =
-            dense.map_or_else(ErrorEstimate::undefined, |()| self.fit.attempt(field, start, segment, self.tolerance));
-        if !of_watches.fails() {
+        let mut worst = of_states;
+        if field.watch_count() > 0 {
+            let of_watches = self.fit.attempt(field, start, segment, self.tolerance);
+            if of_watches.fails() {
+                return of_watches;
+            }
+            let is_stiff = self.is_held_by_stability(start);
+            if let Some(failure) = self.crossings.unresolved(field, start, segment, &self.fit, is_stiff) {
+                return failure;
+            }
             self.fit.write(segment, self.tolerance);
-            let wobbles = of_states.is_near_limit() && self.is_held_by_stability(start);
-            segment.wobble = if wobbles { WOBBLE * self.tolerance / f64::EPSILON } else { 0.0 };
+            worst = if of_watches.log_overshoot > worst.log_overshoot { of_watches } else { worst };
         }
-        if of_watches.log_overshoot > of_states.log_overshoot { of_watches } else { of_states }
+        let tolerances = Tolerances {
+            states: self.tolerance,
+            watches: self.tolerance.min(fit::LOOSEST_TOLERANCE),
+            longest_step: history.longest,
+        };
+        match field.can_hide_features().then(|| self.search.find_departure(field, start, segment, tolerances)).flatten()
+        {
+            Some(departure) => ErrorEstimate::too_long(departure.quantity, departure.shorter_length),
+            None => worst,
+        }
     }
 
-    /// The estimate without the errors that are only the rounding error of a rate. That is large right beside a pole, so
-    /// both ends of the step must agree on it.
+    /// The estimate without the errors that are only rounding error.
     #[cold]
     fn discount_rounding(
         &mut self,
@@ -128,23 +154,43 @@ impl<T: Tableau> RungeKutta<T> {
         step: f64,
         estimate: ErrorEstimate,
     ) -> ErrorEstimate {
-        if step < history.longest / COLLAPSE_RATIO && step < NEAR_POLE * start.time.rounded().abs() {
+        let has_collapsed = step < history.longest / COLLAPSE_RATIO && step < NEAR_POLE * start.time.rounded().abs();
+        if has_collapsed && self.pole_test.sliver_near(field, start, history, step).is_some() {
             return estimate;
         }
-        let initial = &start.values[..field.state_count()];
-        let tangent =
-            initial.iter().zip(self.stages.first_rates()).map(|(value, rate)| value + step * start.way * rate);
-        self.ahead.clear();
-        self.ahead.extend(tangent);
-        let ends = [(start.time.rounded(), initial), (start.time_within(step * start.way), &self.ahead[..])];
-        let discounted = self.stages.estimate::<T>(initial, self.tolerance, |state, error| {
-            ends.iter()
-                .all(|&(time, values)| error <= NOISE_MARGIN * field.rounding(Quantity::State(state), time, values))
-        });
+        let discounted = self.noise.discount::<T>(field, start, &self.stages, step, self.tolerance);
         if discounted.log_overshoot < estimate.log_overshoot {
             history.steps_since_check = STEPS_PER_CHECK - 1; // Noise lasts, so the next step looks for it too.
         }
         discounted
+    }
+
+    /// Fails if a step shorter than the one just `rejected` would be of no use.
+    #[cold]
+    fn check_progress(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        history: &StepHistory,
+        [first_try, rejected]: [f64; 2],
+        culprit: Quantity,
+    ) -> Result<(), Stall> {
+        let rates = self.stages.first_rates();
+        // Against the whole run, since a step may also be stuck right after a jump or a bridge.
+        let has_collapsed = rejected < history.ordinary_step().max(first_try) / COLLAPSE_RATIO;
+        if let Some(state) = rates.iter().position(|rate| !rate.is_finite()) {
+            Err(Stall::Undefined(Quantity::State(state)))
+        } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {
+            Err(Stall::Unbounded(Quantity::State(state)))
+        } else if rejected < NEGLIGIBLE {
+            Err(Stall::NotSmooth(culprit))
+        } else if has_collapsed && self.pole_test.is_unresolvable(field, start, culprit, rejected) {
+            Err(Stall::Collapsed(culprit, rejected))
+        } else if is_suspect(start, history, rejected) {
+            self.pole_test.check_culprit(field, start, history, culprit, rejected)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether the step is far longer than accuracy would allow if the fastest mode had not decayed.
@@ -181,15 +227,18 @@ impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
                 estimate = self.discount_rounding(field, start, history, step, estimate);
             }
             if !estimate.fails() {
-                estimate = self.write(field, start, step, estimate, segment);
+                estimate = self.write(field, start, history, step, estimate, segment);
             }
             if !estimate.fails() {
                 break estimate;
             }
             (history.next, rejections) = (step, rejections + 1);
-            check_progress(field, start, self.stages.first_rates(), history, [first_try, step], estimate.culprit)?;
+            self.check_progress(field, start, history, [first_try, step], estimate.culprit)?;
             step *= estimate.factor();
         };
+        if step < history.proposed && is_suspect(start, history, step) {
+            self.pole_test.check_culprit(field, start, history, estimate.culprit, step)?;
+        }
         history.next = match estimate.factor() {
             factor if rejections > 0 => step * factor.min(1.0),
             // A step that was cut short to end on time says nothing against the one that was planned.
@@ -201,11 +250,7 @@ impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
             history.stiff_checks = if is_stiff { history.stiff_checks.saturating_add(1) } else { 0 };
         }
         history.note_proposal(start, segment);
-        // Steps can also dwindle with none rejected.
-        match !start.follows_jump && step < start.room && step < f64::EPSILON * history.longest {
-            true => Err(explain_dwindling(start, self.stages.first_rates(), step, estimate.culprit)),
-            false => Ok(()),
-        }
+        Ok(())
     }
 
     fn is_stiff(&self, _field: &F, history: &StepHistory, _segment: &Segment) -> bool {

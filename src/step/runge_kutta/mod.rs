@@ -10,12 +10,13 @@
 //! and Wanner, "Solving Ordinary Differential Equations II", 2nd edition (1996), section IV.2.
 
 mod control;
+mod crossings;
 mod fit;
 mod method;
-mod progress;
+mod noise;
 mod refine;
 mod stages;
 mod tableau;
 
 pub(super) use method::RungeKutta;
-pub(super) use tableau::{Dop853, Dopri5};
+pub(super) use tableau::{Dop853, Dopri5, Tableau};

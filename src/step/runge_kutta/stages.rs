@@ -17,6 +17,9 @@ const COARSE_WEIGHT: f64 = 0.01;
 /// then alike, so the size stays near the amplitude, and steps do not dip where the state passes through zero.
 const SIZE_WEIGHTS: [f64; 2] = [0.25, 4.0];
 
+/// An error below this share of the tolerance holds back no step, so nobody needs to know whether it is noise.
+const INSIGNIFICANT: f64 = 1.0 / 256.0;
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Stages {
     /// The rates of all states, stage after stage.
@@ -133,20 +136,20 @@ impl Stages {
         for (state, (&value, &change)) in initial.iter().zip(&self.change[..count]).enumerate() {
             let weight = self.step.abs() / allowance(tolerance, value, change);
             let error = rates.excess(T::ERROR, state).abs();
+            if error * weight > INSIGNIFICANT && is_noise(state, error) {
+                continue;
+            }
             if error * weight > largest {
-                if is_noise(state, error) {
-                    continue;
-                }
                 (largest, culprit) = (error * weight, state);
             }
-            // The second term is zero, or NaN if the state has overflowed.
-            fine += (error * weight).powi(2) + 0.0 * (value + change);
+            // The second term is zero, or NaN if the next step could not begin where this one ends.
+            fine += (error * weight).powi(2) + 0.0 * (value + change + rates.get(T::END, state));
             coarse += (rates.excess(T::COARSE_ERROR, state) * weight).powi(2);
         }
         // The ratio of the two estimates extrapolates to the error of the method itself.
         let both = fine + COARSE_WEIGHT * coarse + NEGLIGIBLE;
         if !both.is_finite() {
-            return ErrorEstimate::undefined(Quantity::State(self.first_undefined(T::ERROR.len()).unwrap_or(culprit)));
+            return ErrorEstimate::undefined(Quantity::State(self.first_undefined(T::END + 1).unwrap_or(culprit)));
         }
         ErrorEstimate::new(Quantity::State(culprit), rough_log2(fine) - 0.5 * rough_log2(both), T::ORDER)
     }
@@ -191,7 +194,6 @@ impl Stages {
 
     /// The step times the fastest rate of decay. The last two stages are at the same time, and their states differ
     /// mostly by that mode, so the difference of their rates measures it.
-    #[cold]
     pub fn stiffness<T: Tableau>(&self, start: &Start<'_>) -> f64 {
         let rates = Rates { all: &self.rates, state_count: self.end.len() };
         let (mut of_rates, mut of_states) = (0.0_f64, 0.0_f64);

@@ -1,6 +1,4 @@
-//! Why a step is short: which series limits it, and whether that is stiffness or a collapse.
-
-use std::sync::Arc;
+//! Why a step is short: which series limits it, and whether that is stiffness or rounding error.
 
 use super::expansion::Expansion;
 use super::step_size::{UNLIMITED, step_limit};
@@ -31,9 +29,6 @@ pub(super) fn limiting_quantity(expansion: &Expansion, segment: &Segment, log_to
 /// Whether the segment just proposed is limited by stability: its last terms then belong to a fast mode that has
 /// decayed to the tolerance, and barely fall from the middle of the series to its end.
 pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f64, log_tolerance: f64) -> bool {
-    if !Arc::ptr_eq(&segment.layout, &expansion.layout) {
-        return false; // Another method took this step.
-    }
     let (quantity, mut buffer) = (limiting_quantity(expansion, segment, log_tolerance), [0.0; MAX_TERMS]);
     let peak = (PEAK_OF_DECAYED_MODE * expansion.order as f64) as usize;
     quantities(segment).filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
@@ -44,31 +39,20 @@ pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f
     })
 }
 
-/// Whether a quantity changes by no more than its rounding error over a step that barely moves the time or a state.
-#[cold]
-pub(super) fn is_lost_in_rounding(
+/// Whether the later half of a quantity's series is rounding error, which grows from term to term near a 0/0.
+pub(super) fn is_mostly_noise(
     quantity: Quantity,
     field: &mut impl Field,
     start: &Start<'_>,
     segment: &Segment,
 ) -> bool {
-    const FEW_ULPS: f64 = 8.0 * f64::EPSILON;
-    let (time, step) = (start.time.rounded(), segment.length * segment.scale.abs());
-    let mut is_stuck = step < FEW_ULPS * time.abs();
-    let mut variation = 0.0;
-    let (mut buffer, mut slopes) = ([0.0; MAX_TERMS], [0.0; MAX_TERMS]);
-    let change =
-        |series: &[f64]| segment.length * polynomial::magnitude(series.get(1..).unwrap_or_default(), segment.length);
-    for (candidate, bundle, lane) in quantities(segment) {
-        let series = segment.polynomial(bundle, lane, &mut buffer);
-        let is_state = matches!(candidate, Quantity::State(_));
-        is_stuck |= is_state && series.len() > 1 && change(series) < FEW_ULPS * series[0].abs();
-        if candidate == quantity {
-            variation = match is_state {
-                true => change(polynomial::derivative(series, &mut slopes)) / segment.scale.abs(),
-                false => change(series),
-            };
-        }
+    let Some((_, bundle, lane)) = quantities(segment).find(|candidate| candidate.0 == quantity) else { return false };
+    let (buffer, middle) = (&mut [0.0; MAX_TERMS], bundle.degree / 2);
+    let later_terms = segment.polynomial(bundle, lane, buffer).get(middle..).unwrap_or_default();
+    let size = polynomial::magnitude(later_terms, segment.length) * segment.length.powi(middle as i32);
+    let rounding = field.rounding(quantity, start.time.rounded(), &start.values[..field.state_count()]);
+    size < match quantity {
+        Quantity::State(_) => rounding * segment.length * segment.scale.abs(),
+        Quantity::Watch(_) => rounding,
     }
-    is_stuck && variation < 4.0 * field.rounding(quantity, time, &start.values[..field.state_count()])
 }

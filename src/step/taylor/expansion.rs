@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::nodes::Node;
 use super::step_size::Control;
-use crate::numeric::{Bundle, LANES, Layout, Segment};
+use crate::numeric::{Bundle, Layout, Segment};
 use crate::step::field::Field;
 use crate::tape::{Cell, Tape};
 
@@ -30,20 +31,10 @@ pub(crate) struct Expansion {
     pub controls: Vec<Control>,
     /// The states and watches that are.
     pub polynomials: Vec<Bundle>,
+    /// The nonlinear operations, whose series must converge too.
+    pub nodes: Vec<Node>,
+    /// Whether any of them is a fractional power that can reach zero.
     pub has_vanishing_powers: bool,
-    /// Whether some power is so high that, near zero, all of it may lie past the last term.
-    pub has_high_powers: bool,
-    pub saturations: Vec<Saturation>,
-}
-
-/// The arguments of four functions that level off, such as `exp` and `tanh`. Far out, such a function shows nothing
-/// of the pulse or the step that it makes when its argument comes near zero.
-#[derive(Clone, Debug)]
-pub(crate) struct Saturation {
-    pub row: usize,
-    pub degree: usize,
-    /// In each lane, the size of argument beyond which the function is flat to about 1e-6.
-    pub thresholds: [f64; LANES],
 }
 
 impl Expansion {

@@ -1,19 +1,26 @@
-//! One Taylor step: choose a scale, expand the series, and take the length that they allow.
+//! One Taylor step: choose a scale, expand the series, take the length that they allow, and check it.
 
-use super::diagnosis::{is_lost_in_rounding, limiting_quantity, looks_stiff};
+use super::diagnosis::{is_mostly_noise, limiting_quantity, looks_stiff};
 use super::expansion::{Expansion, SeriesField};
-use super::hidden_features::{Sampler, StayOffZero, StaySaturated};
+use super::nodes;
 use super::step_size::{Limit, UNLIMITED, step_limit};
-use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, rough_exp2};
-use crate::step::field::{Field, Quantity, quantities};
+use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Truncation, rough_exp2};
+use crate::step::field::{Field, Quantity};
+use crate::step::pole::{PoleTest, is_suspect};
+use crate::step::search::{Search, Tolerances};
 use crate::step::stall::Stall;
-use crate::step::stepper::{COLLAPSE_RATIO, Start, StepHistory, Stepper};
+use crate::step::stepper::{COLLAPSE_RATIO, Start, StepHistory};
 use crate::tape::Tape;
 
 /// The last term of a series is held this far below the tolerance. Unlike rounding, truncation errs the same way at
 /// every step, so it must be well below rounding if it is not to dominate a long run.
 const LAST_TERM_MARGIN: f64 = 1.0 / 32.0;
+
+/// The order is the first of these, plus the second for each factor of `e` in the tolerance: 28 at machine precision.
+///
+/// If products were all the cost, Jorba and Zou's `1 - ln(tolerance) / 2` would be best. The costs of a step that do not
+/// grow as the square of the order favour a higher one. With this one, a looser tolerance also gives longer steps.
+const ORDER_RULE: [f64; 2] = [12.0, 0.44];
 
 /// How much a step may outgrow the last when no series limits it.
 const GROWTH: f64 = 8.0;
@@ -29,15 +36,23 @@ const KEPT_SCALES: [f64; 2] = [1.0 / 256.0, 16.0];
 /// take them from overflow to underflow.
 const SCALE_REDUCTION: f64 = 65536.0;
 
-/// A step that differs from the last by more than this factor is a surprise, and gets a second, costlier estimate.
+/// A step that differs from the last by more than this factor is a surprise, and gets a second, costlier look.
 const SURPRISE: f64 = 4.0;
+
+/// Steps that have shrunk by this factor, and still do, may be closing in on a 0/0. A little closer, and its rounding
+/// error would show in the result.
+const SUSPECT_SHRINKAGE: f64 = 64.0;
+
+/// A step that a power or a search has cut short covers at least an eighth of the way to the point in question.
+const STEPS_TO_SINGULAR_POINT: f64 = 8.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Taylor {
     tolerance: f64,
     log_tolerance: f64,
     max_step: f64,
-    sampler: Sampler,
+    search: Box<Search>,
+    pole_test: Box<PoleTest>,
 }
 
 impl Taylor {
@@ -47,26 +62,30 @@ impl Taylor {
             tolerance,
             log_tolerance: (tolerance * LAST_TERM_MARGIN).log2(),
             max_step: max_step.unwrap_or(f64::INFINITY),
-            sampler: Sampler::default(),
+            search: Box::default(),
+            pole_test: Box::default(),
         }
     }
 
-    /// If products were all the cost, Jorba and Zou's `-ln(tolerance) / 2` would be best. The costs of a step that do not grow as
-    /// the square of the order favour a higher one.
-    pub fn order(&self) -> usize {
-        (2.0 - 0.72 * self.tolerance.ln()).round().max(8.0) as usize
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance
     }
-}
 
-impl<'a, F: SeriesField<'a>> Stepper<F> for Taylor {
+    pub fn order(&self) -> usize {
+        (ORDER_RULE[0] - ORDER_RULE[1] * self.tolerance.ln()).ceil() as usize
+    }
+
+    /// Writes the next step into `segment`, and returns whether there is one. There is none where the equations have no
+    /// series that a float can hold, and there may be none if it would be shorter than `least`.
     #[inline]
-    fn propose(
+    pub(in crate::step) fn propose<'a>(
         &mut self,
-        field: &mut F,
+        field: &mut impl SeriesField<'a>,
         start: &Start<'_>,
         history: &mut StepHistory,
         segment: &mut Segment,
-    ) -> Result<(), Stall> {
+        least: f64,
+    ) -> Result<bool, Stall> {
         field.load_constants(segment, start.follows_jump);
         let expansion = field.expansion();
         // The step to expect, and the one to take if no series limits it.
@@ -74,43 +93,47 @@ impl<'a, F: SeriesField<'a>> Stepper<F> for Taylor {
             0.0 => 1.0,
             proposed => (GROWTH * history.used).max(0.5 * proposed),
         };
-        if !(history.next > reach * KEPT_SCALES[0] && history.next < reach * KEPT_SCALES[1]) {
+        if !(history.next > reach * KEPT_SCALES[0] && history.next < reach * KEPT_SCALES[1]) || least > 0.0 {
             history.next = power_of_two_below(reach.min(self.max_step));
         }
         let mut limit = self.expand(expansion, start, history.next, segment);
-        if limit.log_length.is_nan() {
-            limit = self.expand_at_smaller_scale(expansion, field, start, history, segment)?;
-        }
-        if limit.log_length < -WIDEST_LOG_LENGTH {
-            limit = self.expand_at_better_scale(expansion, start, history, segment);
+        if limit.log_length.is_nan() || limit.log_length < -WIDEST_LOG_LENGTH {
+            let Some(better) = self.expand_at_better_scale(limit, expansion, start, history, segment, least) else {
+                return Ok(false);
+            };
+            limit = better;
         }
         let scale = history.next;
+        let length = |limit: &Limit| match limit.log_length < UNLIMITED {
+            true => rough_exp2(limit.log_length.min(WIDEST_LOG_LENGTH)),
+            false => reach / scale,
+        };
         if expansion.controls.is_empty() {
             segment.length = reach.min(self.max_step) / scale;
         } else {
-            let length = |limit: &Limit| match limit.log_length < UNLIMITED {
-                true => rough_exp2(limit.log_length.min(WIDEST_LOG_LENGTH)),
-                false => reach / scale,
-            };
             let mut natural = length(&limit);
             if natural * scale < history.proposed / SURPRISE || history.proposed == 0.0 {
                 limit = self.close_limit(expansion, segment);
                 natural = length(&limit);
             }
             segment.length = natural.min(self.max_step / scale);
-            self.shorten(expansion, field, start, history, segment, limit.has_flat_series)?;
+            if self.tolerance > f64::EPSILON {
+                segment.errors.truncation =
+                    Some(Truncation { share: self.tolerance, offset: natural, power: expansion.order as i32 });
+            }
+            if !self.check(field, start, history, segment, limit.has_flat_series)? {
+                return Ok(false);
+            }
         }
-        segment.relative_error = self.tolerance;
         history.note_proposal(start, segment);
-        Ok(())
+        Ok(true)
     }
 
-    fn is_stiff(&self, field: &F, _history: &StepHistory, segment: &Segment) -> bool {
-        looks_stiff(field.expansion(), segment, self.tolerance, self.log_tolerance)
+    /// Whether stability, and not accuracy, limits the segment just proposed.
+    pub(in crate::step) fn is_stiff(&self, expansion: &Expansion, segment: &Segment) -> bool {
+        looks_stiff(expansion, segment, self.tolerance, self.log_tolerance)
     }
-}
 
-impl Taylor {
     #[inline]
     fn expand(&self, expansion: &Expansion, start: &Start<'_>, scale: f64, segment: &mut Segment) -> Limit {
         segment.scale = scale * start.way;
@@ -131,109 +154,116 @@ impl Taylor {
         limit
     }
 
-    /// Expands again if the step is far below the scale.
-    #[cold]
-    fn expand_at_better_scale(
-        &self,
-        expansion: &Expansion,
-        start: &Start<'_>,
-        history: &mut StepHistory,
-        segment: &mut Segment,
-    ) -> Limit {
-        let limit = self.close_limit(expansion, segment);
-        if limit.log_length >= -WIDEST_LOG_LENGTH {
-            return limit;
-        }
-        history.next = power_of_two_below(history.next * rough_exp2(limit.log_length));
-        self.expand(expansion, start, history.next, segment);
-        self.close_limit(expansion, segment)
-    }
-
     fn close_limit(&self, expansion: &Expansion, segment: &Segment) -> Limit {
         step_limit::<true>(segment, &expansion.controls, self.log_tolerance, None)
     }
 
-    /// Tells overflow, which a smaller scale cures, from a point where there is no series.
+    /// Expands again where the series have overflowed, or the step is far below the scale. If no scale cures the
+    /// overflow, there is no series.
     #[cold]
-    fn expand_at_smaller_scale(
-        &mut self,
+    fn expand_at_better_scale(
+        &self,
+        mut limit: Limit,
         expansion: &Expansion,
-        field: &mut impl Field,
         start: &Start<'_>,
         history: &mut StepHistory,
         segment: &mut Segment,
-    ) -> Result<Limit, Stall> {
-        self.sampler.sample(field, start, segment, 0.0);
-        let undefined = |values: &[f64]| values.iter().position(|value| !value.is_finite());
-        if let Some(quantity) = undefined(&self.sampler.rates)
-            .map(Quantity::State)
-            .or(undefined(&self.sampler.watches).map(Quantity::Watch))
-        {
-            return Err(Stall::Undefined(quantity));
-        }
-        let mut scale = history.next;
-        while scale > NEGLIGIBLE {
-            scale /= SCALE_REDUCTION;
-            let limit = self.expand(expansion, start, scale, segment);
-            if !limit.log_length.is_nan() {
-                history.next = scale;
-                return Ok(limit);
+        least: f64,
+    ) -> Option<Limit> {
+        let has_overflowed = limit.log_length.is_nan();
+        while limit.log_length.is_nan() {
+            if history.next <= least.max(NEGLIGIBLE) {
+                return None;
             }
+            history.next /= SCALE_REDUCTION;
+            limit = self.expand(expansion, start, history.next, segment);
         }
-        let mut buffer = [0.0; MAX_TERMS];
-        let broken = quantities(segment).find(|(_, bundle, lane)| {
-            !segment.polynomial(bundle, *lane, &mut buffer).iter().all(|coefficient| coefficient.is_finite())
-        });
-        Err(Stall::NotSmooth(
-            broken.map_or_else(|| limiting_quantity(expansion, segment, self.log_tolerance), |(quantity, ..)| quantity),
-        ))
+        limit = self.close_limit(expansion, segment);
+        if has_overflowed && limit.log_length > WIDEST_LOG_LENGTH {
+            return None; // The values themselves are close to overflow, and no scale suits the step.
+        }
+        if limit.log_length < -WIDEST_LOG_LENGTH {
+            history.next = power_of_two_below(history.next * rough_exp2(limit.log_length));
+            self.expand(expansion, start, history.next, segment);
+            limit = self.close_limit(expansion, segment);
+        }
+        Some(limit)
     }
 
-    /// Applies the limits that the last coefficients cannot see, and checks that the step still makes progress.
+    /// Applies the limits that the last terms cannot see, and returns whether what is left of the step can be trusted.
     #[inline]
-    fn shorten(
+    fn check<'a>(
+        &mut self,
+        field: &mut impl SeriesField<'a>,
+        start: &Start<'_>,
+        history: &StepHistory,
+        segment: &mut Segment,
+        has_flat_series: bool,
+    ) -> Result<bool, Stall> {
+        let expansion = field.expansion();
+        // The rates, and so the nodes, stop one order short of the states.
+        let (nodes, node_order, mut culprit) = (&expansion.nodes[..], expansion.order - 1, None);
+        if expansion.has_vanishing_powers {
+            culprit = nodes::stay_off_zero(nodes, node_order, segment);
+        }
+        let converges = nodes.is_empty() || nodes::converge(nodes, node_order, segment);
+        let tolerances = Tolerances { states: self.tolerance, watches: self.tolerance, longest_step: history.longest };
+        while !converges
+            && segment.length * history.next >= NEGLIGIBLE
+            && let Some(departure) = self.search.find_departure(field, start, segment, tolerances)
+        {
+            (segment.length, culprit) = (departure.shorter_length, Some(departure.quantity));
+        }
+        let step = segment.length * history.next;
+        // The last terms can also vanish by underflow, or be small by chance, as those of `exp(t^5)` are near 0.
+        let is_doubtful = !converges || has_flat_series || step > SURPRISE * history.proposed;
+        if step < NEGLIGIBLE
+            || is_doubtful && self.search.departs_at_end(field, start, segment, expansion.order, tolerances)
+        {
+            return Ok(false);
+        }
+        // A step that repeats exactly may be one from a state that it no longer moves.
+        let is_stuck = culprit.is_some() && step == history.proposed;
+        let has_shrunk = !start.follows_jump && step < history.longest / SUSPECT_SHRINKAGE;
+        if has_shrunk || is_stuck || is_suspect(start, history, step) {
+            return self.makes_progress(expansion, field, start, history, segment, culprit);
+        }
+        Ok(true)
+    }
+
+    /// Whether a step that is very short is still worth taking. `culprit` is what a node has cut it short for, if any.
+    #[cold]
+    fn makes_progress(
         &mut self,
         expansion: &Expansion,
         field: &mut impl Field,
         start: &Start<'_>,
-        history: &mut StepHistory,
-        segment: &mut Segment,
-        has_flat_series: bool,
-    ) -> Result<(), Stall> {
-        let mut culprit = None;
-        if expansion.has_vanishing_powers {
-            let (rows, controls) = (&segment.rows[..], &expansion.controls[..]);
-            (segment.length, culprit) = segment.cpu.run(StayOffZero { rows, controls, length: segment.length });
-        }
-        if !expansion.saturations.is_empty() {
-            let (rows, saturations) = (&segment.rows[..], &expansion.saturations[..]);
-            segment.length = segment.cpu.run(StaySaturated { rows, saturations, length: segment.length });
-        }
-        while (has_flat_series || expansion.has_high_powers)
-            && let Some(quantity) = self.sampler.departs_from_series(expansion, field, start, segment, self.tolerance)
-        {
-            (segment.length, culprit) = (segment.length / 4.0, Some(quantity));
-        }
+        history: &StepHistory,
+        segment: &Segment,
+        culprit: Option<Quantity>,
+    ) -> Result<bool, Stall> {
         let step = segment.length * history.next;
-        if step < NEGLIGIBLE {
-            return Err(Stall::NotSmooth(
-                culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.log_tolerance)),
-            ));
+        let limiting = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.log_tolerance));
+        if is_suspect(start, history, step) {
+            self.pole_test.check_culprit(field, start, history, limiting, step)?;
         }
-        // A step that repeats exactly may be one from a state that no longer moves.
-        if !start.follows_jump
-            && (step < history.longest / COLLAPSE_RATIO || step == history.proposed && step < self.max_step)
-        {
-            let quantity = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.log_tolerance));
-            if step < history.longest * f64::EPSILON || is_lost_in_rounding(quantity, field, start, segment) {
-                return Err(Stall::Collapsed(quantity, step));
-            }
+        let has_collapsed =
+            !start.follows_jump && (step < history.longest / COLLAPSE_RATIO || step == history.proposed);
+        if let Some(culprit) = culprit {
+            let length = STEPS_TO_SINGULAR_POINT * step;
+            let has_stalled = has_collapsed && self.pole_test.is_unresolvable(field, start, culprit, length);
+            return if has_stalled { Err(Stall::Collapsed(culprit, length)) } else { Ok(true) };
         }
-        Ok(())
+        // Only a node can be singular. Where none is sure to be, Runge-Kutta may get by, and in any case finds out.
+        let may_be_singular = step <= history.proposed && !expansion.nodes.is_empty();
+        let is_held_back = may_be_singular
+            && (is_mostly_noise(limiting, field, start, segment)
+                || has_collapsed && self.pole_test.is_unresolvable(field, start, limiting, step));
+        Ok(!is_held_back)
     }
 }
 
 fn power_of_two_below(x: f64) -> f64 {
     const MANTISSA_BITS: u32 = 52;
-    f64::from_bits(x.clamp(NEGLIGIBLE, 1e300).to_bits() >> MANTISSA_BITS << MANTISSA_BITS)
+    f64::from_bits(x.clamp(NEGLIGIBLE, NEGLIGIBLE.recip()).to_bits() >> MANTISSA_BITS << MANTISSA_BITS)
 }

@@ -9,10 +9,11 @@
 
 mod diagnosis;
 mod expansion;
-mod hidden_features;
 mod method;
+mod nodes;
 mod step_size;
 
-pub(crate) use expansion::{Expansion, Saturation, SeriesField};
+pub(crate) use expansion::{Expansion, SeriesField};
 pub(crate) use method::Taylor;
-pub(crate) use step_size::{Control, FractionalPower};
+pub(crate) use nodes::Node;
+pub(crate) use step_size::Control;

@@ -13,9 +13,6 @@ pub(super) const UNLIMITED: f64 = 1e6;
 /// The number of leading terms that give a series its size. One or two may be zero by chance, as at a turning point.
 const FEW: usize = 3;
 
-/// The series of a fractional power only has to converge, not to be accurate: what it feeds is controlled by itself.
-const POWER_LOG_TOLERANCE: f64 = -6.0;
-
 /// Four series that limit the step.
 #[derive(Clone, Debug)]
 pub(crate) struct Control {
@@ -24,18 +21,8 @@ pub(crate) struct Control {
     pub order: usize,
     /// The row of a mask that is negative in the lanes that count.
     pub mask: usize,
-    /// What each lane is, or for a fractional power, something that it feeds.
+    /// What each lane is.
     pub quantities: [Option<Quantity>; LANES],
-    pub power: Option<FractionalPower>,
-}
-
-/// Fractional powers. Their series run straight through a zero of the base, as `sqrt(x^2)` does to `x`, so a step
-/// must end before one.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct FractionalPower {
-    pub base_row: usize,
-    /// Whether the result can reach zero, rather than a pole.
-    pub can_vanish: bool,
 }
 
 pub(super) struct Limit {
@@ -86,7 +73,6 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
         for control in self.controls {
             let series = &self.rows[control.row..=control.row + control.order];
             let mask = V::load(&self.rows[control.mask]);
-            let log_tolerance = if control.power.is_some() { POWER_LOG_TOLERANCE } else { self.log_tolerance };
             let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
             let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
             let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
@@ -96,7 +82,7 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
                 let (log_size, span) = (size.rough_log2(), control.order - j);
                 // Each of the last two terms gives a radius of convergence, and the step is a fraction of it.
                 let reciprocal = V::splat(RECIPROCALS[span]);
-                let fraction = V::splat(log_tolerance) * reciprocal;
+                let fraction = V::splat(self.log_tolerance) * reciprocal;
                 by_last = by_last.max((log_size - log_last).mul_add(reciprocal, fraction));
                 let by_this = (log_size - log_before_last).mul_add(V::splat(RECIPROCALS[span - 1]), fraction);
                 by_before_last = by_before_last.max(by_this);
@@ -105,9 +91,7 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
             least = least.min(mask.if_negative(limit, unlimited));
             let tail = last.abs() + before_last.abs();
             poison = mask.if_negative(tail + V::load(&series[0]), zero).mul_add(zero, poison);
-            if control.power.is_none() {
-                flat = flat + tail.if_zero(mask, zero);
-            }
+            flat = flat + tail.if_zero(mask, zero);
         }
         let Pack([a, b, c, d]) = (least + poison).pack();
         let lesser = |x: f64, y: f64| if x < y || x.is_nan() { x } else { y };

@@ -1,0 +1,259 @@
+//! A very short, straight step across a point at which no method can step.
+//!
+//! At a jump, at a 0/0, or where a state arrives on zero in finite time, the steps of every method shrink without end.
+//! One Euler step crosses such a point. Its error is estimated like that of any step, from how much the rates change
+//! along it, plus the [sliver](super::pole) of a rate that is unbounded. If that is too much, the run fails.
+
+use std::sync::Arc;
+
+use super::field::{Field, Quantity};
+use super::pole::{Neighbourhood, PoleTest, Sliver, tolerated_share};
+use super::stall::Stall;
+use super::stepper::{Start, StepHistory};
+use super::tangent::LAST_DIGITS;
+use crate::numeric::{Layout, NEGLIGIBLE, Segment, ulp};
+
+/// The factor between the lengths that are tried.
+const LENGTH_RATIO: f64 = 16.0;
+
+/// The longest bridge out of a point where the equations are undefined, as a share of an ordinary step. It covers the
+/// stretch in which `1 - cos(x)` rounds to zero.
+const LONGEST_SHARE: f64 = 1e-7;
+
+/// A state on zero has no size, so its error is measured against what its rate adds up to over an ordinary step. Before
+/// the first step that is taken to be this long, which is short in any unit of time.
+const SHORTEST_HORIZON: f64 = 1e-30;
+
+/// A state that comes to rest does so over its last few digits, so an error of that size is no reason to stop short.
+const GOOD_ENOUGH: f64 = 8.0 * LAST_DIGITS;
+
+/// Singular points are isolated. This many bridges in a row are a whole stretch, which they cannot cover.
+const MOST_IN_A_ROW: u32 = 1000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Bridge {
+    tolerance: f64,
+    layout: Option<Arc<Layout>>,
+    pole_test: PoleTest,
+    /// The states at the far end, and the rates and the watches there.
+    end: Vec<f64>,
+    at_end: Vec<f64>,
+    /// The rates and the watches at the near end, or just past it where they are undefined.
+    at_start: Vec<f64>,
+}
+
+/// The largest error of a bridge, relative to the size of its state.
+#[derive(Clone, Copy, Debug)]
+struct Estimate {
+    culprit: Quantity,
+    error: f64,
+    sliver: Option<Sliver>,
+}
+
+/// For how long a state's rate counts toward its size.
+#[derive(Clone, Copy, Debug)]
+struct Horizons {
+    /// For a state that is on zero, or reaches it within the bridge.
+    near_zero: f64,
+    otherwise: f64,
+}
+
+impl Bridge {
+    pub fn new(tolerance: f64) -> Self {
+        let (end, at_end, at_start, pole_test) = Default::default();
+        Self { tolerance, layout: None, pole_test, end, at_end, at_start }
+    }
+
+    /// Proposes a bridge for a method that has stalled, or says why there is none.
+    #[cold]
+    pub fn cross(
+        &mut self,
+        stall: Stall,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        let (ordinary, shortest) = (history.ordinary_step(), (2.0 * ulp(start.time.rounded())).max(NEGLIGIBLE));
+        let mut length = match stall {
+            Stall::Collapsed(_, length) => length.max(shortest),
+            Stall::Undefined(_) | Stall::NotSmooth(_) => (f64::EPSILON * ordinary).max(shortest),
+            Stall::Unbounded(_) | Stall::Pole(_) | Stall::TooSteep(_) => return Err(stall),
+        };
+        if start.follows_jump {
+            history.bridges = 0;
+        }
+        self.pole_test.tangent.begin(field, start);
+        if !matches!(stall, Stall::Collapsed(..)) {
+            let room = if field.is_opaque() { start.room } else { f64::INFINITY };
+            while !self.follow_tangent(field, start, length) {
+                length *= LENGTH_RATIO;
+                if length > (LONGEST_SHARE * ordinary).max(LENGTH_RATIO * shortest).min(room) {
+                    return Err(stall);
+                }
+            }
+        }
+        // Shorter bridges are tried for as long as they do better.
+        let strict = Horizons { near_zero: history.longest.max(SHORTEST_HORIZON), otherwise: 0.0 };
+        let mut estimate = self.estimate(field, start, length, ordinary, strict);
+        while estimate.error > self.tolerance.max(GOOD_ENOUGH) && length > shortest {
+            let shorter = (length / LENGTH_RATIO).max(shortest);
+            let trial = self.estimate(field, start, shorter, ordinary, strict);
+            if trial.error >= estimate.error {
+                break;
+            }
+            (length, estimate) = (shorter, trial);
+        }
+        // Nothing better can be had, so every state is now measured against an ordinary step.
+        let estimate =
+            self.estimate(field, start, length, ordinary, Horizons { near_zero: ordinary, otherwise: ordinary });
+        estimate.sliver.map_or(Ok(()), |sliver| sliver.check(self.tolerance))?;
+        if estimate.error > tolerated_share(self.tolerance) || history.bridges >= MOST_IN_A_ROW {
+            return Err(stall);
+        }
+        self.write(field, start, length, history, segment);
+        Ok(())
+    }
+
+    /// Replaces a step by a bridge of this length if that meets the tolerance, or as a last resort comes near it.
+    /// Otherwise says what stands in the way.
+    #[cold]
+    pub fn cut_short(
+        &mut self,
+        length: f64,
+        is_last_resort: bool,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        self.pole_test.tangent.begin(field, start);
+        let horizons = Horizons { near_zero: history.longest, otherwise: 0.0 };
+        let estimate = self.estimate(field, start, length, history.longest, horizons);
+        if estimate.error > if is_last_resort { tolerated_share(self.tolerance) } else { self.tolerance } {
+            estimate.sliver.map_or(Ok(()), |sliver| sliver.check(self.tolerance))?;
+            return Err(Stall::Collapsed(estimate.culprit, length));
+        }
+        self.write(field, start, length, history, segment);
+        Ok(())
+    }
+
+    fn estimate(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        length: f64,
+        ordinary_step: f64,
+        horizons: Horizons,
+    ) -> Estimate {
+        let undefined = self.pole_test.tangent.undefined();
+        if let (false, Some(culprit)) = (self.follow_tangent(field, start, length), undefined) {
+            return Estimate { culprit, error: f64::INFINITY, sliver: None };
+        }
+        let end = &self.end;
+        let horizon =
+            |state: usize| match start.values[state] == 0.0 || end[state] * start.values[state].signum() <= 0.0 {
+                true => horizons.near_zero,
+                false => horizons.otherwise,
+            };
+        let around = Neighbourhood {
+            unresolved: length,
+            ordinary_step,
+            looks_behind: undefined.is_none() && !start.follows_jump,
+        };
+        let sliver = self.pole_test.largest_sliver(field, start, around, None, horizon);
+        let (mut culprit, mut error) =
+            sliver.map_or((Quantity::State(0), 0.0), |sliver| (sliver.quantity, sliver.share));
+
+        // What the last digits of its arguments do to a rate is rounding error, and not the error of this step.
+        self.pole_test.tangent.sample_coarsely(field, start, length, LAST_DIGITS);
+        for state in 0..field.state_count() {
+            let (first, last, coarse) = (self.at_start[state], self.at_end[state], self.pole_test.tangent.there[state]);
+            // A rate that ends within the bridge does so at a switch, or fails the next step.
+            let last = if last.is_finite() { last } else { 0.0 };
+            let size = start.values[state].abs() + horizon(state) * first.abs().max(last.abs());
+            let change = (last - first).abs().min((coarse - first).abs());
+            let share = length * change / (size + NEGLIGIBLE / self.tolerance);
+            if share > error {
+                (culprit, error) = (Quantity::State(state), share);
+            }
+        }
+        Estimate { culprit, error, sliver }
+    }
+
+    /// Finds both ends of a bridge. Returns whether all is finite there.
+    fn follow_tangent(&mut self, field: &mut impl Field, start: &Start<'_>, length: f64) -> bool {
+        let tangent = &mut self.pole_test.tangent;
+        self.at_start.clone_from(&tangent.here);
+        if tangent.undefined().is_some() {
+            tangent.sample(field, start, 0.5 * length);
+            fill_undefined(&mut self.at_start, &tangent.there);
+        }
+        tangent.sample(field, start, length);
+        self.at_end.clone_from(&tangent.there);
+        let advance = |(value, rate): (&f64, &f64)| value + length * start.way * rate;
+        self.end.clear();
+        self.end.extend(start.values[..field.state_count()].iter().zip(&self.at_start).map(advance));
+        self.stop_at_rest(field, start, length);
+        self.at_start.iter().chain(&self.at_end).all(|value| value.is_finite())
+    }
+
+    /// A state that would be sent back, as under `x' = -cbrt(x)`, or that has no rate beyond, as under `x' = -sqrt(x)`,
+    /// ends the bridge at the value where it comes to rest.
+    fn stop_at_rest(&mut self, field: &mut impl Field, start: &Start<'_>, length: f64) {
+        let (tangent, mut has_stopped) = (&mut self.pole_test.tangent, false);
+        for state in 0..self.end.len() {
+            let (value, slope, rate) = (start.values[state], tangent.slopes[state], self.at_end[state]);
+            if slope == 0.0 || rate * slope.signum() > 0.0 {
+                continue;
+            }
+            // Floats crowd toward zero, where bisection would never arrive.
+            let passes_zero = if value == 0.0 { rate.is_nan() } else { self.end[state] * value.signum() <= 0.0 };
+            let rest = match passes_zero {
+                true => (!rate.is_nan() || tangent.stays_on_zero(field, start, state, length)).then_some(0.0),
+                false => tangent.equilibrium(field, start, state, length),
+            };
+            if let Some(rest) = rest {
+                (self.end[state], has_stopped) = (rest, true);
+            }
+        }
+        if has_stopped {
+            field.evaluate(start.time_within(length * start.way), &self.end, &mut tangent.there);
+            let states = self.end.len();
+            fill_undefined(&mut self.at_end[..states], &tangent.there);
+            self.at_end[states..].copy_from_slice(&tangent.there[states..]);
+        }
+    }
+
+    /// Writes the bridge that was last followed.
+    fn write(
+        &mut self,
+        field: &impl Field,
+        start: &Start<'_>,
+        length: f64,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) {
+        let states = field.state_count();
+        let layout = self.layout.get_or_insert_with(|| Arc::new(Layout::dense(states, 1, field.watch_count(), 1)));
+        segment.adopt(layout, layout.row_count());
+        (segment.scale, segment.length) = (length * start.way, 1.0);
+        segment.write_states(|state| [start.values[state], self.end[state] - start.values[state]]);
+        segment.write_watches(|watch| match (self.at_start[states + watch], self.at_end[states + watch]) {
+            // An opaque function may jump anywhere within the bridge, and only at the end is it sure to have done so.
+            (first, last) if field.is_opaque() && first != 0.0 && last * first.signum() < 0.0 => [first, -first],
+            (first, last) if last.is_finite() => [first, last - first],
+            // It fails the next step, unless a switch comes first.
+            (first, _) => [first, 0.0],
+        });
+        history.longest_used = history.ordinary_step();
+        // Steps now grow away from the point, so the long ones before it say nothing about a collapse.
+        (history.proposed, history.longest, history.next) = (length, length, length);
+        history.bridges += 1;
+    }
+}
+
+/// Replaces each value that is not finite by its stand-in.
+fn fill_undefined(values: &mut [f64], stand_ins: &[f64]) {
+    values.iter_mut().zip(stand_ins).filter(|(value, _)| !value.is_finite()).for_each(|(value, &other)| *value = other);
+}

@@ -1,0 +1,155 @@
+//! What takes over where a method cannot step.
+//!
+//! A model runs on `WithBridge<WithFallback>`: Taylor where there is a series, DOP853 over a stretch where there is
+//! none, and a [bridge](super::bridge) across a single point that neither can pass. The Runge-Kutta methods have the
+//! bridge alone. All three estimate their errors.
+
+use super::bridge::Bridge;
+use super::field::Field;
+use super::runge_kutta::{Dop853, RungeKutta};
+use super::stall::Stall;
+use super::stepper::{Start, StepHistory, Stepper};
+use super::taylor::{SeriesField, Taylor};
+use crate::numeric::Segment;
+
+/// Taylor takes over again once its step is this share of the last one by Runge-Kutta. Where its series are sound, its
+/// steps are the longer ones.
+const TAKE_OVER_AT: f64 = 0.5;
+
+/// Steps that close in on a singular point each cover a fixed share of the way there, so this many of them cross it.
+const STEPS_PER_BRIDGE: f64 = 256.0;
+
+/// Steps that have shrunk by this factor with no bridge in reach are taken to end in a blow-up. It is far below
+/// rounding, because a neuron's spike and the like are legitimately followed through many orders of magnitude.
+const DEEPEST_COLLAPSE: f64 = 1e-64;
+
+/// The Taylor method, with Runge-Kutta for the stretches that have no series.
+#[derive(Clone, Debug)]
+pub(crate) struct WithFallback {
+    pub taylor: Taylor,
+    runge_kutta: Box<RungeKutta<Dop853>>,
+}
+
+impl WithFallback {
+    pub fn new(taylor: Taylor, runge_kutta: RungeKutta<Dop853>) -> Self {
+        Self { taylor, runge_kutta: Box::new(runge_kutta) }
+    }
+
+    #[cold]
+    fn fall_back(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        let is_continued = history.fallback_steps > 0;
+        // Like a Taylor step, this one does not depend on where the run is to end, or on what is recorded.
+        let start = Start {
+            room: f64::INFINITY,
+            needs_interior: true,
+            follows_own_step: start.follows_own_step && is_continued,
+            ..*start
+        };
+        if !is_continued {
+            (history.next, history.stiff_checks) = (history.longest, 0);
+        }
+        self.runge_kutta.propose(field, &start, history, segment)?;
+        history.fallback_steps = history.fallback_steps.saturating_add(1);
+        Ok(())
+    }
+}
+
+impl<'a, F: SeriesField<'a>> Stepper<F> for WithFallback {
+    #[inline]
+    fn propose(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        let before = *history;
+        let least = if before.fallback_steps == 0 || start.follows_jump { 0.0 } else { TAKE_OVER_AT * before.proposed };
+        if self.taylor.propose(field, start, history, segment, least)? && history.proposed >= least {
+            history.fallback_steps = 0;
+            return Ok(());
+        }
+        *history = before;
+        self.fall_back(field, start, history, segment)
+    }
+
+    fn is_stiff(&self, field: &F, history: &StepHistory, segment: &Segment) -> bool {
+        match history.fallback_steps {
+            0 if history.bridges > 0 => false,
+            0 => self.taylor.is_stiff(field.expansion(), segment),
+            _ => self.runge_kutta.is_stiff(field, history, segment),
+        }
+    }
+
+    fn refine_root(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        segment: &Segment,
+        watch: usize,
+        bracket: [f64; 2],
+    ) -> Option<f64> {
+        self.runge_kutta.refine_root(field, start, segment, watch, bracket)
+    }
+}
+
+/// A method, with a bridge for the points at which it stalls or its steps dwindle.
+#[derive(Clone, Debug)]
+pub(crate) struct WithBridge<S> {
+    pub method: S,
+    bridge: Box<Bridge>,
+}
+
+impl<S> WithBridge<S> {
+    pub fn new(method: S, tolerance: f64) -> Self {
+        Self { method, bridge: Box::new(Bridge::new(tolerance)) }
+    }
+}
+
+impl<F: Field, S: Stepper<F>> Stepper<F> for WithBridge<S> {
+    #[inline]
+    fn propose(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        if let Err(stall) = self.method.propose(field, start, history, segment) {
+            return self.bridge.cross(stall, field, start, history, segment);
+        }
+        // Near zero, floats can resolve ever shorter steps, so a method may close in on a point and never stall.
+        let length = STEPS_PER_BRIDGE * history.proposed;
+        if length < f64::EPSILON * history.longest && length < start.room {
+            let is_last_resort = history.proposed < DEEPEST_COLLAPSE * history.longest;
+            match self.bridge.cut_short(length, is_last_resort, field, start, history, segment) {
+                Ok(()) => return Ok(()),
+                Err(stall) if is_last_resort => return Err(stall),
+                Err(_) => {}
+            }
+        }
+        history.bridges = 0;
+        Ok(())
+    }
+
+    fn is_stiff(&self, field: &F, history: &StepHistory, segment: &Segment) -> bool {
+        self.method.is_stiff(field, history, segment)
+    }
+
+    fn refine_root(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        segment: &Segment,
+        watch: usize,
+        bracket: [f64; 2],
+    ) -> Option<f64> {
+        self.method.refine_root(field, start, segment, watch, bracket)
+    }
+}
