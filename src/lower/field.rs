@@ -42,6 +42,18 @@ impl<'a> ModeField<'a> {
         self.equations.pairs.as_ref().inspect(|pairs| pairs.add_up(point, pair));
         program.run(point, registers)
     }
+
+    /// The rates read the sums of the pair forces as exact. This finds how far a state's rate, just evaluated, moves
+    /// with the last digits of its own body.
+    fn rounding_of_pair_forces(&mut self, state: usize, rate: f64) -> f64 {
+        let Some(pairs) = self.equations.pairs.as_ref().filter(|pairs| state < pairs.sums().start) else { return 0.0 };
+        let (FieldBuffers { point, registers, pair, .. }, width) = (&mut *self.buffers, pairs.pair.width());
+        point[state - state % width..][..width].iter_mut().for_each(|value| *value *= 1.0 + f64::EPSILON);
+        pairs.add_up(point, pair);
+        Some((self.mode.rates.run(point, registers).output(state) - rate).abs())
+            .filter(|it| it.is_finite())
+            .unwrap_or(0.0)
+    }
 }
 
 impl Field for ModeField<'_> {
@@ -81,7 +93,11 @@ impl Field for ModeField<'_> {
 
     fn rounding(&mut self, quantity: Quantity, time: f64, state: &[f64]) -> f64 {
         match quantity {
-            Quantity::State(index) => self.run(&self.mode.rates, time, state).differentiate(index),
+            Quantity::State(index) => {
+                let mut evaluation = self.run(&self.mode.rates, time, state);
+                let (rate, rounding) = (evaluation.output(index), evaluation.differentiate(index));
+                rounding + self.rounding_of_pair_forces(index, rate)
+            }
             Quantity::Watch(watch) => {
                 self.move_to(time, state);
                 let FieldBuffers { point, registers, pair, .. } = &mut *self.buffers;

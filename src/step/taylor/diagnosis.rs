@@ -39,7 +39,8 @@ pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f
     })
 }
 
-/// Whether the later half of a quantity's series is rounding error, which grows from term to term near a 0/0.
+/// Whether all but the first quarter of a quantity's series is rounding error, which grows from term to term near a
+/// 0/0. Near a true pole those terms stay far above it until the last few digits.
 pub(super) fn is_mostly_noise(
     quantity: Quantity,
     field: &mut impl Field,
@@ -47,9 +48,9 @@ pub(super) fn is_mostly_noise(
     segment: &Segment,
 ) -> bool {
     let Some((_, bundle, lane)) = quantities(segment).find(|candidate| candidate.0 == quantity) else { return false };
-    let (buffer, middle) = (&mut [0.0; MAX_TERMS], bundle.degree / 2);
-    let later_terms = segment.polynomial(bundle, lane, buffer).get(middle..).unwrap_or_default();
-    let size = polynomial::magnitude(later_terms, segment.length) * segment.length.powi(middle as i32);
+    let (buffer, first) = (&mut [0.0; MAX_TERMS], bundle.degree / 4);
+    let later_terms = segment.polynomial(bundle, lane, buffer).get(first..).unwrap_or_default();
+    let size = polynomial::magnitude(later_terms, segment.length) * segment.length.powi(first as i32);
     let rounding = field.rounding(quantity, start.time.rounded(), &start.values[..field.state_count()]);
     size < match quantity {
         Quantity::State(_) => rounding * segment.length * segment.scale.abs(),
