@@ -14,9 +14,9 @@ use crate::error::Result;
 use crate::model::Direction;
 use crate::numeric::Time;
 
-/// Events that pile up are Zeno once an interval is within this many times the uncertainty of the time itself. Any
-/// later, and one that shrinks tenfold each time could slip into the band, where it would be lost.
-const LEAST_INTERVAL: f64 = 64.0;
+/// Events that pile up are Zeno once the next interval would be within this many times the uncertainty of a crossing.
+/// The next crossing would begin within the band, and be lost. The margin covers a forecast that is good to an octave.
+const LEAST_INTERVAL: f64 = 8.0;
 
 /// Lines up the events that fire, for some marks and for the timers that are due. Returns false if they accumulate.
 pub(super) fn queue<S: System>(
@@ -85,8 +85,7 @@ fn may_fire(system: &mut impl System, state: &RunState, event: usize) -> Result<
 /// Returns whether the event has accumulated.
 fn note_firing(system: &impl System, state: &mut RunState, mark: &Mark, scale: f64) -> bool {
     let (now, repeats) = (state.time, &mut state.sides[mark.watch].repeats);
-    let is_unresolved = |last: Time| now.since(last).abs() < LEAST_INTERVAL * mark.uncertainty * scale;
-    let is_lost = repeats.is_piling_up(now) && repeats.last_fired.is_some_and(is_unresolved);
+    let is_lost = repeats.is_piling_up(now) && repeats.next_interval(now) < LEAST_INTERVAL * mark.uncertainty * scale;
     if repeats.note_firing(now) {
         state.last_progress = now;
     }

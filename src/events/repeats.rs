@@ -93,6 +93,13 @@ impl Repeats {
         self.last_fired.is_some_and(|last| self.has_shrunk(now.since(last).abs(), OCTAVES_TO_PILE_UP))
     }
 
+    /// The interval after one that ends now, if it shrinks again by as much as this one did.
+    pub fn next_interval(&self, now: Time) -> f64 {
+        let (Some(last), Some(trend)) = (self.last_fired, self.trend) else { return f64::INFINITY };
+        let interval = now.since(last).abs();
+        interval * 2f64.powi((i32::from(octave(interval)) - i32::from(trend.shortest)).min(0))
+    }
+
     /// Whether an interval is this many octaves below the longest, at the end of a steady decline.
     fn has_shrunk(&self, interval: f64, octaves: i16) -> bool {
         let least = |trend: Trend| octave(interval).max(trend.shortest);

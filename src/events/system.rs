@@ -119,6 +119,7 @@ pub(crate) trait Guards {
 pub(crate) enum GapVerdict {
     /// The surface's condition is false, and it lets the body through.
     Passes,
+    /// There is no impact: the body rests on it, or was only behind it by rounding.
     Rests,
     Strikes,
 }

@@ -222,7 +222,6 @@ impl Guards for Compiled {
         latches::update(cx, true, draft);
         contact::release_disturbed(cx, draft);
         if !cx.equations.switches.is_empty() {
-            contact::widen_at_kinks(cx, draft)?;
             latches::tie_to_slides(cx, draft);
         }
         if self.select_mode(draft.values()) {

@@ -16,9 +16,6 @@ const DEPENDENT: f64 = 1e-12;
 /// Each solve for the normal speeds gains at least those four digits, so four would do. This is twice that.
 const MOST_SOLVES: usize = 8;
 
-/// Overshooting a switch by its rounding error can put a body this many of a gap's errors behind the next branch.
-const KINK_MARGIN: f64 = 64.0;
-
 /// Lays a body on a surface that it would otherwise sink into. If the normal depends on those of other contacts, one of
 /// them must give way.
 pub(super) fn begin(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -> Result<()> {
@@ -157,18 +154,4 @@ pub(super) fn is_disturbed(cx: &mut Context<'_>, index: usize, draft: &Draft<'_>
         return false;
     };
     before.iter().zip(after).any(|(before, after)| (after.0 - before.0).abs() > before.1 + after.1)
-}
-
-/// Where a gap has changed its branch, the new one may start a little behind, and that must not count as penetration.
-pub(super) fn widen_at_kinks(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<()> {
-    for (index, surface) in cx.equations.surfaces.iter().enumerate() {
-        if surface.has_switches && !draft.values().is_set(surface.resting) {
-            let old_error = touch(cx, index, &draft.run.anchor)?.gap_error.max(draft.run.sides[index].coarsest_error);
-            let touch = touch(cx, index, draft.values())?;
-            if -touch.gap <= KINK_MARGIN * (old_error + touch.gap_error) + touch.rate_error * draft.run.history.used {
-                draft.change_side(index, SideChange::Widen(-2.0 * touch.gap));
-            }
-        }
-    }
-    Ok(())
 }

@@ -32,8 +32,7 @@ pub(super) fn cross_gap(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Dr
     let touch = touch(cx, index, &run.values)?;
     touch.check_normal(name)?;
     if crossing.approach == Approach::Jumped {
-        let message = format!("the body is behind the surface `{name}`, whose gap is {:?}", touch.gap);
-        return Err(Error::new(ErrorKind::Penetration, message).about(name));
+        return check_depth(cx, index, draft).map(|()| GapVerdict::Rests);
     }
     let (speed, mut gap) = (-run.way * touch.row.residual, [ClosedGap { watch: index, ..ClosedGap::default() }]);
     let is_at_rest = must_rest || touch.approach(run.way) <= 0.0;
@@ -41,6 +40,24 @@ pub(super) fn cross_gap(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Dr
         true => contact::begin(cx, index, draft).map(|()| GapVerdict::Rests),
         false => Ok(GapVerdict::Strikes),
     }
+}
+
+/// A body may be found behind a surface by the errors of its position: from the step, from a switch in the gap that it
+/// overshot, or from being put back on another surface. It then carries that error. Any deeper, and the run fails.
+fn check_depth(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -> Result<()> {
+    let (equations, run, mut position_error) = (cx.equations, draft.run, 0.0_f64);
+    for &other in equations.surfaces[index].velocity.iter().flat_map(|&state| &equations.pushers[state]) {
+        let touch = touch(cx, other, &run.values)?;
+        position_error = position_error.max(touch.position_error(&run.sides[other]));
+    }
+    let touch = touch(cx, index, &run.values)?;
+    if -touch.gap <= LEAST_HOP * position_error * touch.slope() + touch.rate_error * run.history.proposed {
+        draft.change_side(index, SideChange::Widen(-2.0 * touch.gap));
+        return Ok(());
+    }
+    let name = equations.watch_name(index);
+    let message = format!("the body is behind the surface `{name}`, whose gap is {:?}", touch.gap);
+    Err(Error::new(ErrorKind::Penetration, message).about(name))
 }
 
 /// Keeps the surfaces that the body is in front of, adds those that it rests on, and leaves out those that cannot bounce.
@@ -74,10 +91,10 @@ fn find_least_speeds(cx: &mut Context<'_>, run: &RunState, gaps: &mut [ClosedGap
     let (errors, accelerations) = worst.split_at_mut(rates.len());
     for gap in &mut *gaps {
         let touch = touch(cx, gap.watch, &run.values)?;
-        let slope = touch.row.gradient.iter().map(|entry| entry.1.abs()).sum::<f64>();
+        let slope = touch.slope();
         let acceleration = touch.row.gradient.iter().map(|&(state, normal)| (normal * rates[state]).abs()).sum::<f64>();
         for &(state, _) in &touch.row.gradient {
-            errors[state] = errors[state].max(touch.gap_error.max(run.sides[gap.watch].coarsest_error) / slope);
+            errors[state] = errors[state].max(touch.position_error(&run.sides[gap.watch]));
             accelerations[state] = accelerations[state].max(acceleration / slope);
         }
         gap.least_speed = slope;

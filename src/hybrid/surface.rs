@@ -31,9 +31,20 @@ impl Touch<'_> {
         if self.row.residual.abs() > self.rate_error { -way * self.row.residual / self.mobility.sqrt() } else { 0.0 }
     }
 
+    /// The size of the normal.
+    pub fn slope(&self) -> f64 {
+        self.row.gradient.iter().map(|entry| entry.1.abs()).sum()
+    }
+
+    /// How far rounding may have put the body off, as a distance. Only a closed gap says anything of that.
+    pub fn position_error(&self, side: &Side) -> f64 {
+        let error = if self.is_closed(side) { self.gap_error.max(side.coarsest_error) / self.slope() } else { 0.0 };
+        if error.is_finite() { error } else { 0.0 }
+    }
+
     /// Impulses and contact forces divide by the mobility, which has the square of the normal in it.
     pub fn check_normal(&self, name: &str) -> Result<()> {
-        let size = self.row.gradient.iter().map(|entry| entry.1.abs()).sum::<f64>();
+        let size = self.slope();
         if size == 0.0 || !size.is_finite() || self.mobility.is_normal() {
             return Ok(());
         }

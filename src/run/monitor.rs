@@ -17,6 +17,9 @@ const ENDLESS_STEPS: f64 = 1e12;
 /// collisions crowd like an accumulation down to about that, and then thin out.
 const CROWDED_STEP: f64 = 1e-11;
 
+/// Firings begin anew after a pause that dwarfs the whole run before it, by three digits.
+const LONG_PAUSE: f64 = 1024.0;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Reading {
     pub steps: u64,
@@ -26,7 +29,7 @@ pub(super) struct Reading {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct ProgressMonitor {
-    /// The time run at the first firing after the last pause that outlasted all before it, and at the latest firing.
+    /// The time run at the first firing after the last long pause, and at the latest firing.
     pub activity: [f64; 2],
     /// The number of the run's steps that have been counted as work.
     pub steps_counted: u64,
@@ -42,7 +45,7 @@ impl ProgressMonitor {
     #[inline]
     pub fn note_firing(&mut self, run: &RunState) {
         let (now, [first, latest]) = (run.time.since(run.start).abs(), self.activity);
-        self.activity = [if now - latest > latest - first { now } else { first }, now];
+        self.activity = [if now > LONG_PAUSE * latest { now } else { first }, now];
         self.work += 1;
     }
 

@@ -45,7 +45,8 @@ fn a_dropped_stack_settles() {
 fn a_resting_stack_logs_no_impact() {
     for (settings, _) in methods() {
         let (run, outcome) = run(&stack(&[1.0; 40], 0.0, 0.9, 5.0), settings);
-        assert_eq!((outcome.unwrap(), run.log().len(), run["y39"]), (Outcome::Finished, 0, 39.0));
+        assert_eq!((outcome.unwrap(), run.log().len()), (Outcome::Finished, 0));
+        assert_close(run["y39"], 39.0, 1e-11);
     }
 }
 
