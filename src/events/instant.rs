@@ -65,6 +65,10 @@ fn decide<S: System>(
         } else if repeats.note_firing(state.time) {
             state.last_progress = state.time;
         }
+        // A body that is let go and caught again may only have sunk by the error of a long step.
+        if repeats.has_reached(Repetition::Suspect) && engine.run.segment.is_sampled {
+            state.history.shorten();
+        }
     }
     if changes_mode { cross_switches(engine, guards) } else { cross_gaps(engine, guards) }
 }
@@ -107,10 +111,6 @@ fn cross_gaps<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Resu
             GapVerdict::Passes => {
                 let side = &mut engine.run.state.sides[gap.watch];
                 (side.state, side.repeats.count) = (SignState::leaving(-1), 0);
-            }
-            // A body that is let go and caught again may only have sunk by the error of a long step.
-            GapVerdict::Rests if engine.run.sides[gap.watch].repeats.has_reached(Repetition::Suspect) => {
-                engine.run.state.history.next *= 0.25;
             }
             GapVerdict::Rests => {}
             GapVerdict::Strikes => has_impact = true,

@@ -23,7 +23,8 @@ fn return_to_contact(cx: &mut Context<'_>, index: usize, values: &mut Values) ->
     let surface = &cx.equations.surfaces[index];
     let touch = touch(cx, index, values)?;
     let (shift, state) = (-touch.gap / touch.mobility, values.state_mut());
-    if !surface.is_limit && shift.is_finite() {
+    // Correcting what is only rounding would shake a body whose own position is finer than that of the other.
+    if !surface.is_limit && shift.is_finite() && ROUNDING_MARGIN * touch.gap.abs() > touch.gap_error {
         for (&position, &(_, component)) in surface.coordinates.iter().zip(&touch.row.direction) {
             state[position] += shift * component;
         }

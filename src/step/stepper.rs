@@ -104,6 +104,11 @@ pub(crate) struct StepHistory {
 }
 
 impl StepHistory {
+    /// Asks for a step a quarter as long as the last, whose error within may have misled the engine.
+    pub(crate) fn shorten(&mut self) {
+        self.next = self.next.min(0.25 * self.proposed);
+    }
+
     /// The length of a step in smooth motion. Before the first there is nothing to go by but the unit of time.
     pub(crate) fn ordinary_step(&self) -> f64 {
         Some(self.longest_used.max(self.used).max(self.longest)).filter(|&step| step > 0.0).unwrap_or(1.0)
