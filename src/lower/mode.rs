@@ -62,10 +62,13 @@ impl Mode {
         // A slide evaluates both branches. Where `h` is rounding error, `sqrt(h)` may have no value, and on zero `h/abs(h)`
         // has none, so each side takes its limit.
         for switch in sliding.filter(|switch| switch.guards_singularity) {
-            let (side, tiny) = (graph.input(switch.latch.0), graph.number(TINY));
-            let just_off = graph.mul(tiny, side);
-            rates = replace_multiples(graph, &rates, switch.function, just_off);
-            watches = replace_multiples(graph, &watches, switch.function, just_off);
+            let own = [switch.function, graph.input(switch.latch.0)];
+            for [function, side] in switch.whole.into_iter().chain([own]) {
+                let tiny = graph.number(TINY);
+                let just_off = graph.mul(tiny, side);
+                rates = replace_multiples(graph, &rates, function, just_off);
+                watches = replace_multiples(graph, &watches, function, just_off);
+            }
         }
         if !key.resting.is_empty() {
             rest(equations, graph, &key.resting, &mut rates, &mut watches, &mut held);

@@ -33,6 +33,8 @@ pub(crate) struct Switch {
     pub active: Id,
     /// Whether a branch may be undefined on the wrong side, so that the state must be clear of it before it changes.
     pub guards_singularity: bool,
+    /// If it is one case of a function that jumps at other switches: that whole function, and its side.
+    pub whole: Option<[Id; 2]>,
     /// Whether an `==` reads it, so that zero has a branch of its own.
     pub has_equality: bool,
     /// What the user wrote, for messages: the function, or the `floor` or `atan2` that the switch is part of.
@@ -184,7 +186,10 @@ impl Latcher {
             return graph.apply(Operation::Sign, &[function]);
         }
         if let Some(latches) = self.jumps.get(&function).filter(|latches| latches.len() <= MOST_JUMPS) {
-            return self.side_by_cases(graph, function, latches[0]);
+            let (latch, first_case) = (latches[0], self.switches.len());
+            let side = self.side_by_cases(graph, function, latch);
+            self.switches[first_case..].iter_mut().for_each(|case| case.whole = Some([function, side]));
+            return side;
         }
         let mut orientation = Id::ONE;
         while let Some((factor, rest)) = self.fixed_factor(graph, function) {
@@ -241,6 +246,7 @@ impl Latcher {
             function,
             active: Id::ONE,
             guards_singularity: false,
+            whole: None,
             has_equality: false,
             written: self.written,
             jumps: self.jumps.contains_key(&function),
@@ -299,7 +305,8 @@ impl Latcher {
             }
         }
         let (near_singularity, equated) = (graph.cone(&singular), graph.cone(&equalities));
-        for factor in graph.cone(&denominators) {
+        let factors = graph.cone(&denominators);
+        for &factor in &factors {
             if let Some(&(index, _)) = self.known.get(&normal_form(graph, factor).0) {
                 self.switches[index].guards_singularity = true;
             }
@@ -308,6 +315,7 @@ impl Latcher {
             let latch = graph.input(switch.latch.0);
             switch.active = *active.get(&latch).unwrap_or(&Id::ZERO);
             switch.guards_singularity |= near_singularity.binary_search(&latch).is_ok();
+            switch.guards_singularity |= switch.whole.is_some_and(|[whole, _]| factors.binary_search(&whole).is_ok());
             switch.has_equality = equated.binary_search(&latch).is_ok();
             switch.program = Program::differentiable(graph, &[switch.function, switch.active]);
         }

@@ -152,7 +152,9 @@ impl Scanner {
                 && !side.repeats.has_reached(Repetition::Stuck)
                 && system.rests_on_zero(index, &run.anchor, side, open.jump_before != Jump::None);
             self.marks.extend(rests.then(|| Mark::to_zero(index, self.marks.len())));
-            band.carried = band.carried.max(polynomial::magnitude(coefficients, end));
+            // It strays no further than twice what it shows at a few places, since it is smooth or noise.
+            let stray = |eighth: u8| 2.0 * polynomial::value(coefficients, end * f64::from(eighth) / 8.0).abs();
+            band.carried = (1..=8).map(stray).fold(band.carried, |most, it| if it <= most { most } else { it });
             self.examined.push(Examined { place, role: watch.role, band, widest: f64::INFINITY, has_crossing: rests });
             return band.carried.is_finite().then_some(if rests { 0.0 } else { length });
         }

@@ -229,6 +229,8 @@ impl Walk<'_> {
         };
         let mut offset = match self.state.is_clear && from.value * to.value.signum() < 0.0 {
             true => polynomial::root_between(coefficients, slopes, from, to, COARSE),
+            // A switch that was on zero and is not constant has left it at once, whatever it has done within the band.
+            false if self.state.sign == 0 && watch.role == Role::Switch => 0.0,
             false => from.x,
         };
         let (width, slope) = (self.width(offset), polynomial::value(slopes, offset));

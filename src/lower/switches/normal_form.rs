@@ -26,6 +26,10 @@ pub(in crate::lower) fn normal_form(graph: &Graph, function: Id) -> (NormalForm,
                 (_, Some(number)) => to_visit.push((a, factor * number)),
                 _ => terms.push((id, factor)),
             },
+            Node::Apply(Operation::Div, [a, b, _]) => match graph.value(b) {
+                Some(number) => to_visit.push((a, factor / number)),
+                None => terms.push((id, factor)),
+            },
             _ => terms.push((id, factor)),
         }
     }
