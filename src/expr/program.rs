@@ -177,7 +177,9 @@ impl Evaluation<'_> {
                 self.adjoints[operand] += adjoint * partial;
             }
         }
-        let effects = values.iter().zip(&*self.adjoints).skip(program.numbers.len()).map(|(v, a)| (v * a).abs());
+        // Subnormal numbers are as far apart as the least normal ones.
+        let size = |value: f64| if value.is_subnormal() { f64::MIN_POSITIVE } else { value };
+        let effects = values.iter().zip(&*self.adjoints).skip(program.numbers.len()).map(|(&v, a)| (size(v) * a).abs());
         0.5 * f64::EPSILON * effects.filter(|effect| effect.is_finite()).sum::<f64>()
     }
 

@@ -22,7 +22,7 @@ const LONGEST_SHARE: f64 = 1e-7;
 
 /// A state on zero has no size, so its error is measured against what its rate adds up to over an ordinary step. Before
 /// the first step that is taken to be this long, which is short in any unit of time.
-const SHORTEST_HORIZON: f64 = 1e-30;
+pub(super) const SHORTEST_HORIZON: f64 = 1e-30;
 
 /// A state that comes to rest does so over its last few digits, so an error of that size is no reason to stop short.
 const GOOD_ENOUGH: f64 = 8.0 * LAST_DIGITS;

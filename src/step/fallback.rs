@@ -4,17 +4,21 @@
 //! none, and a [bridge](super::bridge) across a single point that neither can pass. The Runge-Kutta methods have the
 //! bridge alone. All three estimate their errors.
 
-use super::bridge::Bridge;
+use super::bridge::{Bridge, SHORTEST_HORIZON};
 use super::field::Field;
 use super::runge_kutta::{Dop853, RungeKutta};
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory, Stepper};
 use super::taylor::{SeriesField, Taylor};
-use crate::numeric::Segment;
+use crate::numeric::{Segment, ulp};
 
 /// Taylor takes over again once its step is this share of the last one by Runge-Kutta. Where its series are sound, its
 /// steps are the longer ones.
 const TAKE_OVER_AT: f64 = 0.5;
+
+/// A run that begins with no series starts with a step this short. The error of a step is relative to the states at its
+/// end, so one that is far longer than the whole run would be too coarse where that ends.
+const FIRST_STEP_IN_ULPS: f64 = 65536.0;
 
 /// Steps that close in on a singular point each cover a fixed share of the way there, so this many of them cross it.
 const STEPS_PER_BRIDGE: f64 = 256.0;
@@ -52,7 +56,9 @@ impl WithFallback {
             ..*start
         };
         if !is_continued {
-            (history.next, history.stiff_checks) = (history.longest, 0);
+            let first_step = (FIRST_STEP_IN_ULPS * ulp(start.time.rounded())).max(SHORTEST_HORIZON);
+            history.next = if history.longest > 0.0 { history.longest } else { first_step };
+            history.stiff_checks = 0;
         }
         self.runge_kutta.propose(field, &start, history, segment)?;
         history.fallback_steps = history.fallback_steps.saturating_add(1);

@@ -190,6 +190,19 @@ fn overflow_and_underflow_inside_a_bounded_rate_do_no_harm() {
 }
 
 #[test]
+fn a_power_that_underflows_near_the_zero_of_its_base_does_not_hold_the_step() {
+    let text = "params.n = 300\nstate.s = 0\nrates.s = 1\nrun.until = 4.92";
+    assert_fires(&with_event(text, "cos(3.26*(s - 1.5))^n - 0.326"), 10);
+    assert_reaches(&scalar(0.0, "(t^2)^0.3225", [0.0, 1.0]), "x", 1.0 / 1.645);
+}
+
+#[test]
+fn a_very_short_run_from_rest_is_as_accurate_as_any() {
+    let text = "state = { u = 0, v = 0, s = 0 }\nrates = { u = 1e8, v = '3e8*u', s = '1e8*sqrt(u^2 + v^2)' }";
+    assert_reaches(&format!("{text}\nrun.until = 1e-8"), "s", 4.0 / 27.0 * (3.25f64.powf(1.5) - 1.0));
+}
+
+#[test]
 fn a_singularity_with_an_integral_is_passed() {
     for power in [0.2, 0.5, 0.8] {
         let area = 1.0 / (1.0 - power);

@@ -252,7 +252,9 @@ impl Taylor {
         if let Some(culprit) = culprit {
             let length = STEPS_TO_SINGULAR_POINT * step;
             let has_stalled = has_collapsed && self.pole_test.is_unresolvable(field, start, culprit, length);
-            return if has_stalled { Err(Stall::Collapsed(culprit, length)) } else { Ok(true) };
+            // A power that has underflowed shows no singular point, but its base can still hold the step for ever.
+            let is_stuck = step == history.proposed && is_suspect(start, history, step);
+            return if has_stalled { Err(Stall::Collapsed(culprit, length)) } else { Ok(!is_stuck) };
         }
         // Only a node can be singular. Where none is sure to be, Runge-Kutta may get by, and in any case finds out.
         let may_be_singular = step <= history.proposed && !expansion.nodes.is_empty();
