@@ -85,7 +85,7 @@ fn may_fire(system: &mut impl System, state: &RunState, event: usize) -> Result<
 /// Returns whether the event has accumulated.
 fn note_firing(system: &impl System, state: &mut RunState, mark: &Mark, scale: f64) -> bool {
     let (now, repeats) = (state.time, &mut state.sides[mark.watch].repeats);
-    let is_lost = repeats.is_piling_up(now) && repeats.next_interval(now) < LEAST_INTERVAL * mark.uncertainty * scale;
+    let is_lost = repeats.is_about_to_blur(now, LEAST_INTERVAL * mark.uncertainty * scale);
     if repeats.note_firing(now) {
         state.last_progress = now;
     }

@@ -4,7 +4,7 @@
 //! it lasts, the stronger the remedy, as [`Repetition`] lists. Intervals are measured against the watch's own earlier
 //! ones, so that a fast relay is judged alike early and late in a run.
 
-use crate::numeric::Time;
+use crate::numeric::{Time, ulp};
 
 /// A watch that stays within rounding of zero is repeating if it fires within this share of the run's length. A hop of
 /// height `EPSILON` lasts about its square root, and this is well above that.
@@ -12,6 +12,10 @@ const SAME_TIME_ON_ZERO: f64 = 1e-6;
 
 /// Intervals are piling up once they have shrunk by this many octaves, which is four digits.
 const OCTAVES_TO_PILE_UP: i16 = 13;
+
+/// After this many, half of all digits, they are no longer followed past the last digits of the time. Equations that read
+/// the time cannot tell such firings apart.
+const OCTAVES_TO_CLOCK: i16 = 26;
 
 /// After this many, they are rounding error beside the first.
 const OCTAVES_TO_ROUNDING: i16 = 50;
@@ -93,11 +97,13 @@ impl Repeats {
         self.last_fired.is_some_and(|last| self.has_shrunk(now.since(last).abs(), OCTAVES_TO_PILE_UP))
     }
 
-    /// The interval after one that ends now, if it shrinks again by as much as this one did.
-    pub fn next_interval(&self, now: Time) -> f64 {
-        let (Some(last), Some(trend)) = (self.last_fired, self.trend) else { return f64::INFINITY };
+    /// Whether firings that pile up, with one more now, are about to come closer than a `resolution` or the clock allows.
+    pub fn is_about_to_blur(&self, now: Time, resolution: f64) -> bool {
+        let (Some(last), Some(trend)) = (self.last_fired, self.trend) else { return false };
         let interval = now.since(last).abs();
-        interval * 2f64.powi((i32::from(octave(interval)) - i32::from(trend.shortest)).min(0))
+        let next = interval * 2f64.powi((i32::from(octave(interval)) - i32::from(trend.shortest)).min(0));
+        self.has_shrunk(interval, OCTAVES_TO_PILE_UP) && next < resolution
+            || self.has_shrunk(interval, OCTAVES_TO_CLOCK) && interval < 4.0 * ulp(now.rounded())
     }
 
     /// Whether an interval is this many octaves below the longest, at the end of a steady decline.

@@ -24,14 +24,22 @@ pub(super) struct Waypoint {
     pub has_crossings: bool,
 }
 
-/// Crossings whose uncertainties overlap share an instant, which is placed by the most precise of them.
-#[inline]
+#[inline(always)]
 pub(super) fn next_waypoint(run: &Run, watches: &[Watch], open: &OpenSegment, target: Target) -> Waypoint {
     let (segment, marks) = (&run.segment, &run.scanner.marks);
     let target_offset = target.time.since(open.origin) / segment.scale;
     let is_reached = target_offset <= segment.length * (1.0 + f64::EPSILON);
     let (offset, time) = if is_reached { (target_offset, Some(target.time)) } else { (segment.length, None) };
-    let mut next = Waypoint { offset, time, marks_end: open.marks_passed, has_crossings: false };
+    let end = Waypoint { offset, time, marks_end: open.marks_passed, has_crossings: false };
+    let next = if marks.len() == open.marks_passed { end } else { gather_crossings(run, watches, open, target, end) };
+    Waypoint { offset: next.offset.max(open.offset), ..next }
+}
+
+/// Brings a waypoint forward to the first crossing. Those whose uncertainties overlap share an instant, which is placed
+/// by the most precise of them.
+#[inline]
+fn gather_crossings(run: &Run, watches: &[Watch], open: &OpenSegment, target: Target, mut next: Waypoint) -> Waypoint {
+    let (segment, marks) = (&run.segment, &run.scanner.marks);
     // The end of the run moves a crossing only if it must, so that stopping there changes nothing. A timer does move
     // it, and so does an end that the step was cut to, which would otherwise leave a sliver of a step.
     let target_attracts = target.is_timer || segment.is_sampled;
@@ -63,5 +71,5 @@ pub(super) fn next_waypoint(run: &Run, watches: &[Watch], open: &OpenSegment, ta
         }
         next.marks_end = index + 1;
     }
-    Waypoint { offset: next.offset.max(open.offset), ..next }
+    next
 }

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 use super::switches::{NormalForm, normal_form};
 use crate::expr::{Graph, Id, Node, Operation, Program};
 
+/// A product is not taken apart further than this, since one that shares its factors can have exponentially many.
+const MOST_FACTORS: usize = 64;
+
 /// A condition that is not always the same.
 #[derive(Debug)]
 pub(crate) struct Test {
@@ -62,19 +65,49 @@ impl OnZero {
 /// A surface's condition for a body that rests on it, whose gap has this `rate`.
 ///
 /// Such a body would sink at once if it were let go. So the condition holds if it does at a rate of zero, or at one just
-/// below, as `v < 0` does on a one-way platform.
+/// below, as `v < 0` does on a one-way platform. That decides every comparison of a factor of the rate with zero.
 pub(super) fn at_rest(graph: &mut Graph, condition: Id, rate: Id) -> Id {
     use Operation::*;
-    let (form, leading) = normal_form(graph, rate);
+    let factors = factors(graph, rate);
     let [still, sinking] = [0.0, -1.0].map(|rate: f64| {
         graph.rewrite(&[condition], |graph, node| {
             let Node::Apply(operation @ (Less | AtMost | Equal), [a, b, _]) = node else { return None };
             let difference = graph.sub(a, b);
-            let (own_form, own_leading) = normal_form(graph, difference);
-            (own_form == form).then(|| graph.number(operation.apply([rate * own_leading / leading, 0.0, 0.0])))
+            let (form, leading) = normal_form(graph, difference);
+            let factor = factors.iter().find(|factor| factor.form == form)?;
+            // Only its sign matters, so the difference is multiplied by the cofactor, and not divided.
+            let share = graph.number(rate * leading / factor.leading);
+            let difference = graph.mul(share, factor.cofactor);
+            Some(graph.apply(operation, &[difference, Id::ZERO]))
         })[0]
     });
     if still == sinking { still } else { graph.select(still, Id::ONE, sinking) }
+}
+
+/// A factor of a product: a number times a normal form.
+struct Factor {
+    form: NormalForm,
+    leading: f64,
+    /// What it is multiplied by to give the product, or something of the same sign.
+    cofactor: Id,
+}
+
+/// The product itself, and then its factors, outermost first.
+fn factors(graph: &mut Graph, product: Id) -> Vec<Factor> {
+    let (mut parts, mut factors) = (vec![(product, Id::ONE)], Vec::new());
+    while let Some(&(part, cofactor)) = parts.get(factors.len()).filter(|_| factors.len() < MOST_FACTORS) {
+        let (form, leading) = normal_form(graph, part);
+        factors.push(Factor { form, leading, cofactor });
+        match graph.node(part) {
+            Node::Apply(Operation::Mul, [a, b, _]) => {
+                parts.extend([(a, graph.mul(cofactor, b)), (b, graph.mul(cofactor, a))]);
+            }
+            Node::Apply(Operation::Div, [a, b, _]) => parts.push((a, graph.mul(cofactor, b))),
+            Node::Apply(Operation::Neg, [a, ..]) => parts.push((a, graph.neg(cofactor))),
+            _ => {}
+        }
+    }
+    factors
 }
 
 impl Test {

@@ -1,7 +1,7 @@
 //! From a model to the programs and tapes that run it.
 //!
-//! 1. [`equations`] checks the model and puts it in one graph. [`switches`] gives each switching function a *latch*, an
-//!    input that holds its branch, so that between events everything is smooth.
+//! 1. [`import`] checks the model and puts it in one graph, and [`link`] completes those [`equations`]. [`switches`] gives
+//!    each switching function a *latch*, an input that holds its branch, so that between events everything is smooth.
 //! 2. [`mode`] writes the equations for one set of resting contacts and sliding switches, with [`constrain`].
 //! 3. [`series`] turns those into operations on Taylor series and finds each one's degree in time, [`packing`] puts
 //!    like operations side by side, and [`emit`] lays them out as a tape.
@@ -13,6 +13,8 @@ mod dependencies;
 mod emit;
 mod equations;
 mod field;
+mod import;
+mod link;
 mod mode;
 mod mode_key;
 mod packing;

@@ -135,8 +135,9 @@ impl Latcher {
                 original,
             ) if [a, b].iter().any(|&operand| self.variation(graph, operand) == Variation::Moving) => {
                 self.written = match graph.node(original) {
-                    Node::Apply(_, [a, b, _]) if !matches!(operation, Floor | Atan2) => graph.sub(a, b),
-                    _ => original,
+                    Node::Apply(Floor | Atan2, _) | Node::Number(_) | Node::Input(_) => original,
+                    Node::Apply(_, [a, b, _]) if graph.value(a).is_some() => graph.sub(b, a),
+                    Node::Apply(_, [a, b, _]) => graph.sub(a, b),
                 };
                 let latched = self.replace(graph, operation, a, b);
                 if matches!(operation, Less | AtMost | Equal | Sign | Floor) {

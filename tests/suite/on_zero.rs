@@ -120,6 +120,7 @@ fn dry_friction_may_be_written_in_many_ways() {
         (-0.1, "if(v != 0 or t > 1.5, -t - sign(v), 0)", 3.0, -1.875),
         (0.1, "if(v == 0 and t <= 0.5, 0, t - sign(v))", 3.0, 2.0),
         (2.1, "if(v == 2 and abs(t) <= 1.5, 0, t - sign(v - 2))", 3.0, 3.875),
+        (1.0, "-9*(v - if(t < 1, t, 1/t))/abs(v - if(t < 1, t, 1/t))", 4.0, 0.25),
         (1.0, "if(v == 0, 0, -1)", 3.0, 0.0),
         (1.0, "if(v == 0, -5, -1)", 3.0, -2.0),
     ] {
@@ -158,6 +159,22 @@ fn a_body_rests_on_a_one_way_platform_while_its_condition_allows() {
         &[("y", 1.0)],
     );
     assert_ends(&ball("y = 0, v = 0", 3.0, floor("y", "if = '0 > v and t < 2'")), &[("y", -1.0), ("v", -2.0)]);
+}
+
+#[test]
+fn a_one_way_platform_holds_in_other_units() {
+    let floor = floor("1e-6*(y/0.22 - 1)", "restitution = 0.5\nif = 'v/0.006 < 0'");
+    assert_ends(&model("y = 0.44, v = 0", "y = 'v', v = -3e-4", 300.0, &floor), &[("y", 0.22), ("v", 0.0)]);
+}
+
+#[test]
+fn a_one_way_platform_holds_whatever_the_form_of_its_gap() {
+    for gap in ["exp(y - 1) - 1", "1 - 1/y", "-log(1/y)", "y^3 - 1"] {
+        for condition in ["v <= 0", "v < 0"] {
+            let floor = floor(gap, &format!("restitution = 0.355\nif = '{condition}'"));
+            assert_near(&model("y = 2, v = 0", "y = 'v', v = -2", 4.0, &floor), &[("y", 1.0), ("v", 0.0)], 1e-9);
+        }
+    }
 }
 
 #[test]
@@ -207,6 +224,7 @@ fn accumulations_are_zeno_however_they_are_written() {
             1.0,
             one("zero = 'x - 0.5', set = { x = '0.5 + 0.5^(n + 2)', n = 'n + 1' }"),
         ),
+        (["x = 1", "x = -8"], 1.0, one("zero = 'x', set.x = '1 - t'")),
         (ball, 3.0, one("zero = 'y - 1', if = 'v < 0', set.v = '-0.5*v'")),
     ];
     for (([state, rates], limit, rules), (settings, _)) in table.iter().flat_map(|row| methods().map(|it| (row, it))) {

@@ -1,0 +1,250 @@
+//! Checking a model, and taking its expressions into one graph.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::conditions::{OnZero, at_rest};
+use super::constrain::along_motion;
+use super::equations::{CrossingRule, Equations, Rule, SurfaceRule, TimerRule};
+use crate::constraint::InverseMass;
+use crate::error::{Error, Result};
+use crate::expr::{Condition, Expr, Graph, Id, Imported, Leaf, Program, Var};
+use crate::model::{Event, Kind, ModeSlot, Model, Names, ParamKey, Slots, StateKey, Surface, Trigger};
+
+impl Equations {
+    pub fn new(model: &Model) -> Result<Self> {
+        model.names.check_unique()?;
+        if model.names.states.is_empty() {
+            return Err(Error::invalid("the model has no states"));
+        }
+        let mut builder = Builder {
+            graph: Graph::new(),
+            imported: Imported::default(),
+            materials: FxHashMap::default(),
+            names: &model.names,
+            tests: Vec::new(),
+        };
+        let initial = model.initial_state.iter().zip(&model.names.states);
+        let initial = initial
+            .map(|(value, name)| builder.constant(value, "the initial value", name))
+            .collect::<Result<Vec<_>>>()?;
+        let mut equations = Self {
+            initial_state: Program::new(&builder.graph, &initial),
+            rates: builder.rates(model)?,
+            graph: Graph::new(),
+            names: Arc::new(model.names.clone()),
+            slots: Slots::new(model.names.states.len(), model.names.params.len()),
+            mode_count: 0,
+            switch_labels: Vec::new(),
+            readers: Vec::new(),
+            pushers: Vec::new(),
+            watched: Vec::new(),
+            param_values: model.param_values.clone(),
+            rules: Vec::with_capacity(model.rules.len()),
+            surfaces: Vec::with_capacity(model.rules.iter().filter(|rule| matches!(***rule, Kind::Surface(_))).count()),
+            crossings: Vec::new(),
+            timers: Vec::new(),
+            switches: Vec::new(),
+            pairs: None,
+        };
+        let mut contact_conditions = Vec::new();
+        for (rule, name) in model.rules.iter().zip(&model.names.events) {
+            match &**rule {
+                Kind::Event(event) => builder.add_event(&mut equations, event, name)?,
+                Kind::Surface(surface) => {
+                    contact_conditions.push(builder.add_surface(&mut equations, surface, name)?)
+                }
+            }
+        }
+        equations.graph = builder.graph;
+        equations.link(&contact_conditions, &builder.tests)?;
+        Ok(equations)
+    }
+}
+
+struct Builder<'a> {
+    graph: Graph,
+    imported: Imported,
+    /// Many surfaces have the same restitution and masses.
+    materials: FxHashMap<Vec<Id>, Arc<Program>>,
+    names: &'a Names,
+    /// The condition and the stop condition of each rule.
+    tests: Vec<[Id; 2]>,
+}
+
+impl Builder<'_> {
+    /// `what` and `owner` say where the expression stands, for errors.
+    fn expression(&mut self, expr: &Expr, what: &str, owner: &str) -> Result<Id> {
+        let (names, slots) = (self.names, self.slots());
+        let imported = self.graph.import(expr, &mut self.imported, |leaf| match leaf {
+            Leaf::Var(var) => var.state_index(names),
+            Leaf::Param(param) => Ok(slots.param(param.param_index(names)?)),
+            Leaf::Time | Leaf::Number(_) => Ok(slots.time()),
+        });
+        imported.map_err(|cause| Error::invalid(format!("in {what} of `{owner}`, {cause}")).about(owner))
+    }
+
+    /// An expression that may use params only.
+    fn constant(&mut self, expr: &Expr, what: &str, owner: &str) -> Result<Id> {
+        let id = self.expression(expr, what, owner)?;
+        if self.graph.value(id).is_none() && self.graph.inputs_of(id).any(|input| input <= self.names.states.len()) {
+            let message = format!("{what} of `{owner}` may depend on params, but not on states or time");
+            return Err(Error::invalid(message).about(owner));
+        }
+        Ok(id)
+    }
+
+    /// A program for an expression, unless it is the constant `usual`.
+    fn unless(&mut self, usual: Id, expr: &Expr, what: &str, owner: &str) -> Result<Option<Box<Program>>> {
+        let id = self.expression(expr, what, owner)?;
+        Ok((id != usual).then(|| Program::new(&self.graph, &[id]).into()))
+    }
+
+    /// Takes in a rule's condition and stop condition, with its own function on zero. Returns the former.
+    fn add_tests(&mut self, function: Option<Id>, [condition, stop]: [&Condition; 2], name: &str) -> Result<Id> {
+        let mut tests = [
+            self.expression(&condition.0, "the condition", name)?,
+            self.expression(&stop.0, "the stop condition", name)?,
+        ];
+        if let Some(function) = function.filter(|_| tests != [Id::ONE, Id::ZERO]) {
+            let (mut own, params) = (OnZero::default(), self.slots().params());
+            own.add(&mut self.graph, function, Id::ONE, |input| params.contains(&input));
+            tests = tests.map(|test| own.rewrite(&mut self.graph, test));
+        }
+        self.tests.push(tests);
+        Ok(tests[0])
+    }
+
+    fn slots(&self) -> Slots {
+        Slots::new(self.names.states.len(), self.names.params.len())
+    }
+
+    /// The indices of some states, none of them twice.
+    fn distinct_states(&self, states: impl IntoIterator<Item = Var>, owner: &str) -> Result<Vec<usize>> {
+        let indices: Result<Vec<usize>> = states.into_iter().map(|state| state.state_index(self.names)).collect();
+        let indices = indices.map_err(|cause| Error::invalid(format!("in `{owner}`, {cause}")).about(owner))?;
+        let mut sorted = indices.clone();
+        sorted.sort_unstable();
+        match sorted.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => {
+                Err(Error::invalid(format!("`{owner}` lists `{}` twice", self.names.states[pair[0]])).about(owner))
+            }
+            None => Ok(indices),
+        }
+    }
+
+    fn rates(&mut self, model: &Model) -> Result<Vec<Id>> {
+        let mut rates = vec![None; self.names.states.len()];
+        for (state, rate) in &model.rates {
+            let index = state.state_index(self.names)?;
+            let name = &self.names.states[index];
+            if rates[index].replace(self.expression(rate, "the rate", name)?).is_some() {
+                return Err(Error::invalid(format!("the state `{name}` has more than one rate")).about(name));
+            }
+        }
+        let missing =
+            |name: &str| Error::invalid(format!("the state `{name}` has no rate; give 0 to hold it still")).about(name);
+        rates.into_iter().zip(&self.names.states).map(|(rate, name)| rate.ok_or_else(|| missing(name))).collect()
+    }
+
+    fn add_event(&mut self, equations: &mut Equations, event: &Event, name: &str) -> Result<()> {
+        let index = equations.rules.len();
+        let mut add_timer = |builder: &mut Self,
+                             is_periodic: bool,
+                             what: &str,
+                             values: &[Expr]|
+         -> Result<Option<Id>> {
+            let ids = values.iter().map(|value| builder.constant(value, what, name)).collect::<Result<Vec<_>>>()?;
+            equations.timers.push(TimerRule { event: index, is_periodic, program: Program::new(&builder.graph, &ids) });
+            Ok(None)
+        };
+        let function = match &event.trigger {
+            Trigger::At(times) => add_timer(self, false, "a time", times)?,
+            Trigger::Every(period) => add_timer(self, true, "the period", std::slice::from_ref(period))?,
+            &Trigger::Zero(ref function, direction) => {
+                let function = self.expression(function, "the function", name)?;
+                equations.crossings.push(CrossingRule {
+                    event: index,
+                    function,
+                    direction,
+                    program: Program::default(),
+                    unlatched: None,
+                });
+                Some(function)
+            }
+        };
+        let values = event.assignments.iter().map(|(_, value)| self.expression(value, "an assignment", name));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        self.add_tests(function, [&event.condition, &event.stop], name)?;
+        equations.rules.push(Rule {
+            condition: None,
+            stop: None,
+            cooldown: self.unless(Id::ZERO, &event.cooldown, "the cooldown", name)?,
+            assigned: self.distinct_states(event.assignments.iter().map(|assignment| assignment.0), name)?,
+            assignments: Program::new(&self.graph, &values),
+            function,
+        });
+        Ok(())
+    }
+
+    /// Returns the surface's condition for resting on it.
+    fn add_surface(&mut self, equations: &mut Equations, surface: &Surface, name: &str) -> Result<Id> {
+        let invalid = |fault: String| Err(Error::invalid(format!("the surface `{name}` {fault}")).about(name));
+        let velocity = self.distinct_states(surface.velocity.iter().copied(), name)?;
+        let coordinates =
+            self.distinct_states(surface.position.as_ref().unwrap_or(&surface.velocity).iter().copied(), name)?;
+        let mass: Vec<Id> = match &surface.mass {
+            Some(masses) => masses.iter().map(|mass| self.expression(mass, "a mass", name)).collect::<Result<_>>()?,
+            None => vec![Id::ONE; coordinates.len()],
+        };
+        for (count, what) in [(velocity.len(), "velocities"), (mass.len(), "masses")] {
+            if count != coordinates.len() {
+                return invalid(format!("has {} positions but {count} {what}", coordinates.len()));
+            }
+        }
+        for (&position, &velocity) in coordinates.iter().zip(&velocity).filter(|_| surface.position.is_some()) {
+            if equations.rates[position] != self.graph.input(velocity) {
+                let (position, velocity) = (&self.names.states[position], &self.names.states[velocity]);
+                return invalid(format!(
+                    "lists `{velocity}` as the velocity of `{position}`, but that is not its rate"
+                ));
+            }
+        }
+        let gap = self.expression(&surface.gap, "the gap", name)?;
+        let inverses: Vec<Id> = mass.iter().map(|&mass| self.graph.div(Id::ONE, mass)).collect();
+        let material =
+            [&[self.expression(&surface.restitution, "the restitution", name)?], &mass[..], &inverses].concat();
+        equations.surfaces.push(SurfaceRule {
+            event: equations.rules.len(),
+            gap,
+            coordinates,
+            velocity,
+            is_limit: surface.position.is_none(),
+            has_switches: false,
+            inverse_mass: InverseMass::diagonal(mass.len()),
+            inverse_mass_entries: inverses,
+            resting: ModeSlot::default(),
+            program: Program::default(),
+            material: Arc::clone(
+                self.materials.entry(material).or_insert_with_key(|ids| Program::new(&self.graph, ids).into()),
+            ),
+            holds_contact: None,
+            allows_contact: None,
+        });
+        equations.rules.push(Rule {
+            condition: None,
+            stop: None,
+            cooldown: None,
+            assigned: Vec::new(),
+            assignments: Program::default(),
+            function: Some(gap),
+        });
+        let condition = self.add_tests(Some(gap), [&surface.condition, &surface.stop], name)?;
+        if condition == Id::ONE || surface.position.is_none() {
+            return Ok(condition);
+        }
+        let rate = along_motion(&mut self.graph, gap, &equations.rates);
+        Ok(at_rest(&mut self.graph, condition, rate))
+    }
+}

@@ -1,0 +1,143 @@
+//! What can be settled only once every rule of a model is known: latches, watches, conditions and indices.
+
+use std::sync::Arc;
+
+use super::conditions::{OnZero, Test};
+use super::equations::{Equations, SurfaceRule, Watched};
+use super::switches::{Latcher, Variation};
+use crate::error::{Error, Result};
+use crate::expr::{Id, Program};
+use crate::model::Names;
+
+impl Equations {
+    /// Takes each surface's condition for resting on it, and each rule's condition and stop condition.
+    pub(super) fn link(&mut self, contact_conditions: &[Id], tests: &[[Id; 2]]) -> Result<()> {
+        self.add_latches(contact_conditions)?;
+        self.add_tests(tests);
+        self.index_by_state();
+        Ok(())
+    }
+
+    /// Latches every switch in the rates, the event functions, the gaps and the conditions of contact.
+    fn add_latches(&mut self, contact_conditions: &[Id]) -> Result<()> {
+        let variation = |&rate: &Id| if rate == Id::ZERO { Variation::Fixed } else { Variation::Moving };
+        let mut inputs: Vec<Variation> = self.rates.iter().map(variation).chain([Variation::Moving]).collect();
+        inputs.resize(inputs.len() + self.param_values.len(), Variation::Fixed);
+        // A contact force can move a velocity whose own rate is zero.
+        self.surfaces.iter().flat_map(|surface| &surface.velocity).for_each(|&state| inputs[state] = Variation::Moving);
+        self.surfaces.iter().try_for_each(|surface| self.check_gap_inputs(surface, &inputs))?;
+
+        let mut latcher = Latcher::new(inputs, self.slots.time());
+        let graph = &mut self.graph;
+        let mut always_used: Vec<&mut Id> = self.rates.iter_mut().collect();
+        always_used.extend(self.crossings.iter_mut().map(|crossing| &mut crossing.function));
+        always_used.extend(self.surfaces.iter_mut().map(|surface| &mut surface.gap));
+        let latched = latcher.latch(graph, &always_used.iter().map(|id| **id).collect::<Vec<_>>());
+        always_used.into_iter().zip(&latched).for_each(|(id, &latched)| *id = latched);
+
+        let mut roots: Vec<(Id, Id)> = latched.into_iter().map(|id| (id, Id::ONE)).collect();
+        let conditions = contact_conditions.iter().zip(latcher.latch(graph, contact_conditions));
+        for (surface, (&unlatched, condition)) in self.surfaces.iter_mut().zip(conditions) {
+            surface.resting = latcher.new_input();
+            surface.has_switches = self.rules[surface.event].function != Some(surface.gap);
+            surface.program = Program::differentiable(graph, &[surface.gap]);
+            if condition != Id::ONE {
+                surface.allows_contact = Some(Program::new(graph, &[unlatched]).into());
+                surface.holds_contact = Some(Program::new(graph, &[condition]).into());
+                roots.push((condition, graph.input(surface.resting.0)));
+            }
+        }
+        for crossing in &mut self.crossings {
+            crossing.program = Program::differentiable(graph, &[crossing.function]);
+            let written = self.rules[crossing.event].function.filter(|&written| written != crossing.function);
+            crossing.unlatched = written.map(|written| Program::new(graph, &[written]).into());
+        }
+        latcher.finish(graph, &roots);
+        (self.mode_count, self.switches) = (latcher.inputs.len() - self.slots.first_of_mode(), latcher.switches);
+        let floors = (0..self.switches.len()).filter(|&index| self.switches[index].centre.is_some());
+        self.watched = (0..self.surfaces.len())
+            .map(Watched::Surface)
+            .chain((0..self.crossings.len()).map(Watched::Crossing))
+            .chain((0..self.switches.len()).map(Watched::Switch))
+            .chain(floors.map(Watched::Range))
+            .collect();
+        let switch_names = (0..self.switches.len()).map(|index| self.describe_switch(index, 2)).collect();
+        Arc::make_mut(&mut self.names).switches = switch_names;
+        let name = |input: usize| self.input_name(input).unwrap_or_default().to_owned();
+        self.switch_labels =
+            self.switches.iter().map(|switch| self.graph.describe_as_written(switch.written, &name)).collect();
+        Ok(())
+    }
+
+    /// Compiles each rule's conditions, in which a gap in contact and a switch on zero are exactly zero.
+    fn add_tests(&mut self, tests: &[[Id; 2]]) {
+        let (graph, params, mut held) = (&mut self.graph, self.slots.params(), OnZero::default());
+        if tests.iter().flatten().any(|&test| graph.value(test).is_none()) {
+            for surface in &self.surfaces {
+                let (gap, rests) =
+                    (self.rules[surface.event].function.unwrap_or(surface.gap), graph.input(surface.resting.0));
+                held.add(graph, gap, rests, |input| params.contains(&input));
+            }
+            for switch in self.switches.iter().filter(|switch| switch.centre.is_none()) {
+                // The latch of a switch in a branch that is not taken may be out of date.
+                let latch = graph.input(switch.latch.0);
+                let (sliding, rests) = (graph.input(switch.sliding.0), graph.select(latch, Id::ZERO, switch.active));
+                let is_on_zero = graph.select(sliding, Id::ONE, rests);
+                held.add(graph, switch.function, is_on_zero, |input| params.contains(&input));
+            }
+        }
+        for (rule, &[condition, stop]) in self.rules.iter_mut().zip(tests) {
+            (rule.condition, rule.stop) =
+                (Test::new(graph, condition, Id::ONE, &held), Test::new(graph, stop, Id::ZERO, &held));
+        }
+    }
+
+    fn index_by_state(&mut self) {
+        [self.readers, self.pushers] = [(); 2].map(|()| vec![Vec::new(); self.state_count()]);
+        for (index, surface) in self.surfaces.iter().enumerate() {
+            surface.velocity.iter().for_each(|&state| self.pushers[state].push(index));
+        }
+        for (crossing, watch) in self.crossings.iter().zip(self.surfaces.len()..) {
+            let inputs = crossing.unlatched.as_deref().unwrap_or(&crossing.program).inputs();
+            inputs
+                .filter(|input| self.slots.states().contains(input))
+                .for_each(|state| self.readers[state].push(watch));
+        }
+    }
+
+    fn input_name(&self, input: usize) -> Option<&str> {
+        let Names { states, params, .. } = &*self.names;
+        let param = || params.get(input.checked_sub(self.slots.param(0))?);
+        states.get(input).or_else(param).map(String::as_str).or((input == self.slots.time()).then_some("t"))
+    }
+
+    fn check_gap_inputs(&self, surface: &SurfaceRule, inputs: &[Variation]) -> Result<()> {
+        let name = &self.names.events[surface.event];
+        let used: Vec<usize> = self.graph.inputs_of(surface.gap).collect();
+        let is_stray = |&&input: &&usize| {
+            input < self.state_count() && inputs[input] == Variation::Moving && !surface.coordinates.contains(&input)
+        };
+        let fault = match used.iter().find(is_stray) {
+            Some(&stray) => {
+                format!("depends on `{}`, which moves but is not one of its positions", self.names.states[stray])
+            }
+            None if used.iter().any(|input| surface.coordinates.contains(input)) => return Ok(()),
+            None => "depends on none of its positions".to_owned(),
+        };
+        Err(Error::invalid(format!("the gap of `{name}` {fault}")).about(name))
+    }
+
+    /// `nesting` is how many switches within this one to spell out.
+    fn describe_switch(&self, index: usize, nesting: usize) -> String {
+        self.graph.describe(self.switches[index].function, &|input| {
+            if let Some(name) = self.input_name(input) {
+                return name.to_owned();
+            }
+            match self.switches.binary_search_by_key(&input, |switch| switch.latch.0) {
+                Ok(inner) if nesting > 0 => format!("sign({})", self.describe_switch(inner, nesting - 1)),
+                Ok(_) => "sign(..)".to_owned(),
+                Err(_) => "(whole number)".to_owned(),
+            }
+        })
+    }
+}
