@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::field::{Field, Quantity};
 use super::pole::{Neighbourhood, PoleTest, Sliver, tolerated_share};
+use super::rest::find_rest;
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory};
 use super::tangent::LAST_DIGITS;
@@ -136,6 +137,30 @@ impl Bridge {
         }
         self.write(field, start, length, history, segment);
         Ok(())
+    }
+
+    /// Replaces a step by a bridge to the [equilibrium](super::rest) that it hovers around. Returns whether there is one.
+    #[cold]
+    pub fn settle(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> bool {
+        // In so short a time the other states follow their tangent to the last digit.
+        let length = f64::EPSILON.sqrt() * history.proposed;
+        let Some(rest) = find_rest(field, start, history.proposed, self.tolerance) else { return false };
+        self.pole_test.tangent.begin(field, start);
+        self.follow_tangent(field, start, length);
+        let moved = self.end.iter_mut().zip(rest).zip(start.values).filter(|((_, rest), value)| rest != *value);
+        moved.for_each(|((end, rest), _)| *end = rest);
+        field.evaluate(start.time_within(length * start.way), &self.end, &mut self.at_end);
+        let is_finite = self.at_start.iter().chain(&self.at_end).all(|value| value.is_finite());
+        if is_finite {
+            self.write(field, start, length, history, segment);
+        }
+        is_finite
     }
 
     fn estimate(

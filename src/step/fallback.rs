@@ -27,6 +27,10 @@ const STEPS_PER_BRIDGE: f64 = 256.0;
 /// rounding, because a neuron's spike and the like are legitimately followed through many orders of magnitude.
 const DEEPEST_COLLAPSE: f64 = 1e-64;
 
+/// Steps may be hovering around an equilibrium if this many in a row are below this share of the longest.
+const FEWEST_TINY_STEPS: u32 = 48;
+const TINY_STEP: f64 = 1.0 / 4096.0;
+
 /// The Taylor method, with Runge-Kutta for the stretches that have no series.
 #[derive(Clone, Debug)]
 pub(crate) struct WithFallback {
@@ -139,6 +143,15 @@ impl<F: Field, S: Stepper<F>> Stepper<F> for WithBridge<S> {
                 Err(stall) if is_last_resort => return Err(stall),
                 Err(_) => {}
             }
+        }
+        let is_tiny = history.proposed < TINY_STEP * history.longest_used;
+        history.tiny_steps = if is_tiny { history.tiny_steps.saturating_add(1) } else { 0 };
+        // The search is costly, so it is made ever more rarely. Three in a row meet each phase of a chatter.
+        if history.tiny_steps >= FEWEST_TINY_STEPS
+            && (history.tiny_steps / 3).is_power_of_two()
+            && self.bridge.settle(field, start, history, segment)
+        {
+            return Ok(());
         }
         history.bridges = 0;
         Ok(())

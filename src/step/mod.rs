@@ -9,12 +9,14 @@
 //! - [`search`] checks a step for pulses, walls and poles that lie between its samples or past its last term.
 //! - [`fallback`] hands a run on where its method cannot step, at last to a [`bridge`] across a single point.
 //! - [`pole`] decides whether such a point can be passed at all, from samples along the [`tangent`].
+//! - [`rest`] finds the equilibrium that tiny steps hover around.
 
 mod bridge;
 mod fallback;
 mod field;
 mod method;
 mod pole;
+mod rest;
 mod runge_kutta;
 mod search;
 mod stall;

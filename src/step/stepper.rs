@@ -101,6 +101,8 @@ pub(crate) struct StepHistory {
     pub(crate) fallback_steps: u32,
     /// How many steps in a row were bridges across a singular point.
     pub(crate) bridges: u32,
+    /// How many steps in a row were far shorter than `longest_used`.
+    pub(crate) tiny_steps: u32,
 }
 
 impl StepHistory {

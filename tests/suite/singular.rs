@@ -85,3 +85,22 @@ fn a_slide_may_have_a_singular_side() {
     assert_reaches(&scalar(0.0, "if(x > 0.5, sqrt(x - 0.5), 2) - x", 3.0), 0.5, 1e-15);
     assert_reaches(&scalar(1.0, "sqrt(abs(x)) - 2*sign(x)", 3.0), 0.0, 1e-15);
 }
+
+#[test]
+fn coupled_tanks_come_to_rest_on_the_level_of_the_sea() {
+    let rates = "fore = '0.2*flow1 - 0.3*flow2', aft = '0.3*flow2', other = '-0.01*other'";
+    for sea in [6.0, 8.3, 11.0, 15.0] {
+        let flows = format!(
+            "define.flow1 = 'sign({sea} - fore)*sqrt(abs({sea} - fore))'\n\
+             define.flow2 = 'sign(fore - aft)*sqrt(abs(fore - aft))'"
+        );
+        let text = crate::on_zero::model("fore = 1, aft = 0.5, other = 1", rates, 200.0, &flows);
+        crate::on_zero::assert_near(&text, &[("fore", sea), ("aft", sea), ("other", (-2f64).exp())], 1e-11);
+    }
+}
+
+#[test]
+fn a_state_rests_where_its_rate_has_an_infinite_slope() {
+    let text = crate::on_zero::model("x = 2", "x = '-cbrt(x - 0.7)*(1 + t)'", 10.0, "");
+    crate::on_zero::assert_near(&text, &[("x", 0.7)], 0.0);
+}

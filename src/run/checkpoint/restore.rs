@@ -154,6 +154,7 @@ fn history(history: schema::StepHistory) -> StepHistory {
         stiff_checks,
         fallback_steps,
         bridges,
+        tiny_steps,
         longest_used,
     } = history;
     StepHistory {
@@ -165,6 +166,7 @@ fn history(history: schema::StepHistory) -> StepHistory {
         stiff_checks,
         fallback_steps,
         bridges,
+        tiny_steps,
         longest_used,
     }
 }

@@ -158,6 +158,7 @@ fn history(history: StepHistory) -> schema::StepHistory {
         stiff_checks,
         fallback_steps,
         bridges,
+        tiny_steps,
         longest_used,
     } = history;
     schema::StepHistory {
@@ -169,6 +170,7 @@ fn history(history: StepHistory) -> schema::StepHistory {
         stiff_checks,
         fallback_steps,
         bridges,
+        tiny_steps,
         longest_used,
     }
 }

@@ -176,11 +176,13 @@ pub(super) struct StepHistory {
     pub next: f64,
     pub steps_since_check: u32,
     pub stiff_checks: u32,
-    /// Version 1 has the same record, without these three.
+    /// Version 1 has the same record, without these four.
     #[serde(default)]
     pub fallback_steps: u32,
     #[serde(default)]
     pub bridges: u32,
+    #[serde(default)]
+    pub tiny_steps: u32,
     #[serde(default)]
     pub longest_used: f64,
 }

@@ -39,15 +39,6 @@ pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f
     })
 }
 
-/// Whether a step is too short to change even the last digit of a quantity.
-pub(super) fn leaves_unchanged(quantity: Quantity, segment: &Segment) -> bool {
-    quantities(segment).filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
-        let buffer = &mut [0.0; MAX_TERMS];
-        let series = segment.polynomial(bundle, lane, buffer);
-        polynomial::value(series, segment.length) == series[0]
-    })
-}
-
 /// Whether all but the first quarter of a quantity's series is rounding error, which grows from term to term near a
 /// 0/0. Near a true pole those terms stay far above it until the last few digits.
 pub(super) fn is_mostly_noise(

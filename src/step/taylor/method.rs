@@ -1,6 +1,6 @@
 //! One Taylor step: choose a scale, expand the series, take the length that they allow, and check it.
 
-use super::diagnosis::{is_mostly_noise, leaves_unchanged, limiting_quantity, looks_stiff};
+use super::diagnosis::{is_mostly_noise, limiting_quantity, looks_stiff};
 use super::expansion::{Expansion, SeriesField};
 use super::nodes;
 use super::step_size::{Limit, UNLIMITED, step_limit};
@@ -223,8 +223,7 @@ impl Taylor {
             return Ok(false);
         }
         // A step that repeats exactly may be one from a state that it no longer moves.
-        let is_stuck = step == history.proposed
-            && (culprit.is_some() || !nodes.is_empty() && step < history.longest_used / SUSPECT_SHRINKAGE);
+        let is_stuck = culprit.is_some() && step == history.proposed;
         let has_shrunk = !start.follows_jump && step < history.longest / SUSPECT_SHRINKAGE;
         if has_shrunk || is_stuck || is_suspect(start, history, step) {
             return self.makes_progress(expansion, field, start, history, segment, culprit);
@@ -247,9 +246,6 @@ impl Taylor {
         let limiting = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.log_tolerance));
         if is_suspect(start, history, step) {
             self.pole_test.check_culprit(field, start, history, limiting, step)?;
-        }
-        if culprit.is_none() && step == history.proposed && leaves_unchanged(limiting, segment) {
-            return Ok(false); // The same step would follow for ever.
         }
         let has_collapsed =
             !start.follows_jump && (step < history.longest / COLLAPSE_RATIO || step == history.proposed);
