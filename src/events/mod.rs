@@ -2,8 +2,8 @@
 //!
 //! A [`watch`] is a function whose zeros matter. The engine remembers which [`side`] of zero each is on, has a method
 //! propose [`segments`], [`scan`]s them for crossings, and moves to the next [`waypoint`]. There it works through the
-//! [`instant`]: it asks the [`system`] for each [`transition`], and applies it to the [`run`]. [`advance`] is the loop
-//! that ties these together.
+//! [`instant`]: it asks the [`system`] for each [`transition`], and applies it to the [`run`]. [`firing`] says which of
+//! the user's events act there. [`advance`] is the loop that ties these together.
 
 mod advance;
 mod engine;

@@ -5,7 +5,7 @@
 //!
 //! | surfaces | switches |
 //! | --- | --- |
-//! | [`surface`]: the gap, the normal and the inverse mass at a point | [`latches`]: the side that each is on |
+//! | [`surface`]: the gap, the normal and the inverse mass at a point | [`latches`], [`on_zero`]: the side that each is on |
 //! | [`contact`]: rest begins and ends | [`sliding`]: Filippov's motion begins and ends |
 //! | [`impact`]: the law of a bounce | [`singular`], [`switching`]: crossing to another branch |
 //!

@@ -66,9 +66,9 @@ impl OnZero {
 ///
 /// Such a body would sink at once if it were let go. So the condition holds if it does at a rate of zero, or at one just
 /// below, as `v < 0` does on a one-way platform. That decides every comparison of a factor of the rate with zero.
-pub(super) fn at_rest(graph: &mut Graph, condition: Id, rate: Id) -> Id {
+pub(super) fn at_rest(graph: &mut Graph, condition: Id, rate: Id, velocities: &[usize]) -> Id {
     use Operation::*;
-    let factors = factors(graph, rate);
+    let factors = factors(graph, rate, velocities);
     let [still, sinking] = [0.0, -1.0].map(|rate: f64| {
         graph.rewrite(&[condition], |graph, node| {
             let Node::Apply(operation @ (Less | AtMost | Equal), [a, b, _]) = node else { return None };
@@ -92,9 +92,15 @@ struct Factor {
     cofactor: Id,
 }
 
-/// The product itself, and then its factors, outermost first.
-fn factors(graph: &mut Graph, product: Id) -> Vec<Factor> {
-    let (mut parts, mut factors) = (vec![(product, Id::ONE)], Vec::new());
+/// The rate of a gap itself, and then its factors.
+fn factors(graph: &mut Graph, rate: Id, velocities: &[usize]) -> Vec<Factor> {
+    let (mut parts, mut factors) = (vec![(rate, Id::ONE)], Vec::new());
+    // The rate is linear in each velocity. So one without which it vanishes is a factor, however it is written.
+    for &velocity in velocities {
+        if graph.substitute(&[rate], |input| (input == velocity).then_some(Id::ZERO))[0] == Id::ZERO {
+            parts.push((graph.input(velocity), graph.partial(rate, velocity)));
+        }
+    }
     while let Some(&(part, cofactor)) = parts.get(factors.len()).filter(|_| factors.len() < MOST_FACTORS) {
         let (form, leading) = normal_form(graph, part);
         factors.push(Factor { form, leading, cofactor });

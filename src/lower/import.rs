@@ -215,6 +215,7 @@ impl Builder<'_> {
         let inverses: Vec<Id> = mass.iter().map(|&mass| self.graph.div(Id::ONE, mass)).collect();
         let material =
             [&[self.expression(&surface.restitution, "the restitution", name)?], &mass[..], &inverses].concat();
+        let index = equations.surfaces.len();
         equations.surfaces.push(SurfaceRule {
             event: equations.rules.len(),
             gap,
@@ -245,6 +246,6 @@ impl Builder<'_> {
             return Ok(condition);
         }
         let rate = along_motion(&mut self.graph, gap, &equations.rates);
-        Ok(at_rest(&mut self.graph, condition, rate))
+        Ok(at_rest(&mut self.graph, condition, rate, &equations.surfaces[index].velocity))
     }
 }

@@ -139,7 +139,7 @@ impl Bridge {
         Ok(())
     }
 
-    /// Replaces a step by a bridge to the [equilibrium](super::rest) that it hovers around. Returns whether there is one.
+    /// Replaces a step by a bridge to the [equilibrium](super::rest) that it hovers around, if there is one.
     #[cold]
     pub fn settle(
         &mut self,
@@ -147,20 +147,18 @@ impl Bridge {
         start: &Start<'_>,
         history: &mut StepHistory,
         segment: &mut Segment,
-    ) -> bool {
+    ) {
         // In so short a time the other states follow their tangent to the last digit.
         let length = f64::EPSILON.sqrt() * history.proposed;
-        let Some(rest) = find_rest(field, start, history.proposed, self.tolerance) else { return false };
+        let Some(rest) = find_rest(field, start, history.proposed, self.tolerance) else { return };
         self.pole_test.tangent.begin(field, start);
         self.follow_tangent(field, start, length);
         let moved = self.end.iter_mut().zip(rest).zip(start.values).filter(|((_, rest), value)| rest != *value);
         moved.for_each(|((end, rest), _)| *end = rest);
         field.evaluate(start.time_within(length * start.way), &self.end, &mut self.at_end);
-        let is_finite = self.at_start.iter().chain(&self.at_end).all(|value| value.is_finite());
-        if is_finite {
+        if self.at_start.iter().chain(&self.at_end).all(|value| value.is_finite()) {
             self.write(field, start, length, history, segment);
         }
-        is_finite
     }
 
     fn estimate(

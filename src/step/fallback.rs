@@ -120,17 +120,18 @@ impl<S> WithBridge<S> {
     pub fn new(method: S, tolerance: f64) -> Self {
         Self { method, bridge: Box::new(Bridge::new(tolerance)) }
     }
-}
 
-impl<F: Field, S: Stepper<F>> Stepper<F> for WithBridge<S> {
-    #[inline]
-    fn propose(
+    #[inline(always)]
+    fn step_or_bridge<F: Field>(
         &mut self,
         field: &mut F,
         start: &Start<'_>,
         history: &mut StepHistory,
         segment: &mut Segment,
-    ) -> Result<(), Stall> {
+    ) -> Result<(), Stall>
+    where
+        S: Stepper<F>,
+    {
         if let Err(stall) = self.method.propose(field, start, history, segment) {
             return self.bridge.cross(stall, field, start, history, segment);
         }
@@ -144,16 +145,27 @@ impl<F: Field, S: Stepper<F>> Stepper<F> for WithBridge<S> {
                 Err(_) => {}
             }
         }
+        history.bridges = 0;
+        Ok(())
+    }
+}
+
+impl<F: Field, S: Stepper<F>> Stepper<F> for WithBridge<S> {
+    #[inline]
+    fn propose(
+        &mut self,
+        field: &mut F,
+        start: &Start<'_>,
+        history: &mut StepHistory,
+        segment: &mut Segment,
+    ) -> Result<(), Stall> {
+        self.step_or_bridge(field, start, history, segment)?;
         let is_tiny = history.proposed < TINY_STEP * history.longest_used;
         history.tiny_steps = if is_tiny { history.tiny_steps.saturating_add(1) } else { 0 };
         // The search is costly, so it is made ever more rarely. Three in a row meet each phase of a chatter.
-        if history.tiny_steps >= FEWEST_TINY_STEPS
-            && (history.tiny_steps / 3).is_power_of_two()
-            && self.bridge.settle(field, start, history, segment)
-        {
-            return Ok(());
+        if history.tiny_steps >= FEWEST_TINY_STEPS && (history.tiny_steps / 3).is_power_of_two() {
+            self.bridge.settle(field, start, history, segment);
         }
-        history.bridges = 0;
         Ok(())
     }
 
