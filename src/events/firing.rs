@@ -33,16 +33,20 @@ pub(super) fn queue<S: System>(
         };
         // Bounces that die out are the surface's to end, so an event must not take its rebound for its own.
         mark.rate = if has_impact { 0.0 } else { mark.rate };
-        if !may_fire(system, state, event)? {
-            continue;
-        }
-        let previous = state.sides[mark.watch].repeats.last_fired;
+        let repeats = state.sides[mark.watch].repeats;
         let accumulates = match approach {
+            // The last of some dying hops is lost in rounding, and with it the sign that a condition like `v < 0` asks for.
+            _ if !may_fire(system, state, event)? => {
+                has_sunk(mark)
+                    && repeats.is_piling_up(state.time)
+                    && !is_cooling(state, event)
+                    && !state.has_dying_bounces(system.watches())
+            }
             Approach::Escaped(Recoil::Halted) => {
                 state.note_oddity(event, Oddity::PassedThrough);
                 false
             }
-            Approach::Escaped(_) => state.sides[mark.watch].repeats.is_piling_up(state.time),
+            Approach::Escaped(_) => repeats.is_piling_up(state.time),
             _ => {
                 let is_rising = f64::from(mark.state.sign) * state.way > 0.0;
                 state
@@ -53,7 +57,7 @@ pub(super) fn queue<S: System>(
         };
         if accumulates {
             // Whatever has fired since this event last did is part of the same cycle.
-            let is_involved = |watch: usize| match (state.sides[watch].repeats.last_fired, previous) {
+            let is_involved = |watch: usize| match (state.sides[watch].repeats.last_fired, repeats.last_fired) {
                 (Some(fired), Some(previous)) => state.way * fired.since(previous) >= 0.0,
                 _ => watch == mark.watch,
             };
@@ -78,8 +82,15 @@ pub(super) fn queue<S: System>(
 }
 
 fn may_fire(system: &mut impl System, state: &RunState, event: usize) -> Result<bool> {
-    let is_cooling = state.cooling_until[event].is_some_and(|end| state.way * end.since(state.time) > 0.0);
-    Ok(!is_cooling && system.is_enabled(event, state)?)
+    Ok(!is_cooling(state, event) && system.is_enabled(event, state)?)
+}
+
+fn is_cooling(state: &RunState, event: usize) -> bool {
+    state.cooling_until[event].is_some_and(|end| state.way * end.since(state.time) > 0.0)
+}
+
+fn has_sunk(mark: &Mark) -> bool {
+    matches!(mark.approach, Some(Approach::Immediate | Approach::Sinking))
 }
 
 /// Returns whether the event has accumulated.
@@ -89,9 +100,8 @@ fn note_firing(system: &impl System, state: &mut RunState, mark: &Mark, scale: f
     if repeats.note_firing(now) {
         state.last_progress = now;
     }
-    let has_sunk = matches!(mark.approach, Some(Approach::Immediate | Approach::Sinking));
     let (is_stuck, is_hopeless) = (repeats.has_reached(Repetition::Stuck), repeats.has_reached(Repetition::Hopeless));
-    is_hopeless || (has_sunk || is_lost || is_stuck) && !state.has_dying_bounces(system.watches())
+    is_hopeless || (has_sunk(mark) || is_lost || is_stuck) && !state.has_dying_bounces(system.watches())
 }
 
 /// Fires the first of the pending events. Returns whether it stops the run.

@@ -52,12 +52,13 @@ impl WatchErrors {
         self.of_fits.get(watch).copied().unwrap_or(0.0)
     }
 
-    /// How far from its polynomial a watch may be when the next step evaluates it afresh, at an offset.
+    /// How far from its polynomial a watch may be when the next step evaluates it afresh, at an offset. One of a
+    /// lower degree than the series is exact.
     #[inline]
     pub(crate) fn mismatch(&self, coefficients: &[f64], offset: f64) -> f64 {
         let at_offset =
             |it: Truncation| it.share * (offset / it.offset).powi(it.power) * magnitude(coefficients, offset);
-        self.truncation.map_or(0.0, at_offset)
+        self.truncation.filter(|it| coefficients.len() as i32 >= it.power).map_or(0.0, at_offset)
     }
 }
 

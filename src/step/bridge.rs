@@ -106,9 +106,17 @@ impl Bridge {
             (length, estimate) = (shorter, trial);
         }
         // Nothing better can be had, so every state is now measured against an ordinary step.
-        let estimate =
-            self.estimate(field, start, length, ordinary, Horizons { near_zero: ordinary, otherwise: ordinary });
+        let lenient = Horizons { near_zero: ordinary, otherwise: ordinary };
+        let mut estimate = self.estimate(field, start, length, ordinary, lenient);
         estimate.sliver.map_or(Ok(()), |sliver| sliver.check(self.tolerance))?;
+        // Late in time, a point that the states decide can be placed far more finely than by an ulp of the time.
+        if let Stall::Collapsed(_, own_length) = stall
+            && own_length < length
+            && estimate.error > tolerated_share(self.tolerance)
+        {
+            length = own_length.max(NEGLIGIBLE);
+            estimate = self.estimate(field, start, length, ordinary, lenient);
+        }
         if estimate.error > tolerated_share(self.tolerance) || history.bridges >= MOST_IN_A_ROW {
             return Err(stall);
         }

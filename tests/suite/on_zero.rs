@@ -274,3 +274,24 @@ fn a_message_shows_a_switch_as_it_was_written() {
         "{error}"
     );
 }
+
+#[test]
+fn bounces_under_a_condition_accumulate_at_any_restitution() {
+    for restitution in (300..900).step_by(4).map(|it| f64::from(it) / 1000.0) {
+        let event = format!("[[event]]\nname = 'e'\nzero = 'y - 1'\nif = 'v < 0'\nset.v = '-{restitution}*v'");
+        for (settings, _) in methods() {
+            let (run, outcome) = run(&model("y = 2, v = 0", "y = 'v', v = -2", 30.0, &event), settings);
+            assert!(matches!(outcome, Ok(Outcome::Zeno(_))), "{outcome:?} at a restitution of {restitution}");
+            assert_close(run.time(), (1.0 + restitution) / (1.0 - restitution), 1e-4);
+        }
+    }
+}
+
+#[test]
+fn a_loose_tolerance_does_not_hide_a_pulse_that_is_written_with_a_switch() {
+    for centre in (200..300).map(|it| f64::from(it) / 100.0) {
+        let rate = format!("z = '2380*max(1 - (2380*(t - {centre}))^2, 0) + 0.5*cos(t)'");
+        let (run, _) = run(&model("z = 0", &rate, 3.25, ""), Settings::new().tolerance(1e-4));
+        assert_close(run["z"], 4.0 / 3.0 + 0.5 * 3.25f64.sin(), 1e-3);
+    }
+}

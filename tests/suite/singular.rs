@@ -104,3 +104,9 @@ fn a_state_rests_where_its_rate_has_an_infinite_slope() {
     let text = crate::on_zero::model("x = 2", "x = '-cbrt(x - 0.7)*(1 + t)'", 10.0, "");
     crate::on_zero::assert_near(&text, &[("x", 0.7)], 0.0);
 }
+
+#[test]
+fn a_kink_that_a_state_decides_is_passed_late_in_time() {
+    let text = "state = { s = 0, z = 0 }\nrates = { s = 1, z = 'abs(cos(s))^1.5*sin(s) + 1' }\nrun = { from = 1e7, until = 10000003.0 }";
+    crate::on_zero::assert_near(text, &[("z", 3.0 + (1.0 + 3f64.cos().abs().powf(2.5)) / 2.5)], 1e-8);
+}

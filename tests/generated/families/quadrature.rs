@@ -83,7 +83,8 @@ pub fn kinks_and_jumps(random: &mut Random) -> Case {
         ("atan2(sin(u), cos(u))", |u| wrapped(u, TAU).powi(2) / 2.0),
         ("sin(2*u)/sin(u)", |u| 2.0 * u.sin()),
     ];
-    at_moderate_speed(random, &INTEGRANDS)
+    // A jump with no switch is placed to 32 roundings of the time, and a run can have five of height pi.
+    Case { sharpness: 5.0, ..at_moderate_speed(random, &INTEGRANDS) }
 }
 
 /// Comparisons whose two sides stay equal for a while.
