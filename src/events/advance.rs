@@ -2,7 +2,7 @@
 
 use super::engine::{Advance, Engine};
 use super::run::Run;
-use super::state::{Jump, OpenSegment};
+use super::state::Jump;
 use super::system::System;
 use super::waypoint::{Target, Waypoint, next_waypoint};
 use super::{instant, segments};
@@ -21,7 +21,7 @@ impl<S: System> Engine<S> {
     fn advance_by(
         &mut self,
         until: f64,
-        travel: impl FnOnce(&mut Self, OpenSegment, Waypoint) -> Result<Advance>,
+        travel: impl FnOnce(&mut Self, Waypoint) -> Result<Advance>,
     ) -> Result<Advance> {
         loop {
             if let Some(advance) = instant::proceed(self)? {
@@ -49,10 +49,10 @@ impl<S: System> Engine<S> {
                 }
             }
             // Changes of mode on opening are reported first.
-            let (Some(open), true) = (self.run.open, self.run.pending_changes.is_empty()) else { continue };
-            let waypoint = next_waypoint(&self.run, self.system.watches(), &open, Target { time, is_timer });
+            let (Some(open), true) = (&self.run.open, self.run.pending_changes.is_empty()) else { continue };
+            let waypoint = next_waypoint(&self.run, self.system.watches(), open, Target { time, is_timer });
             if waypoint.offset > open.offset {
-                return travel(self, open, waypoint);
+                return travel(self, waypoint);
             }
             let timers_at = waypoint.time.filter(|_| is_timer);
             if waypoint.has_crossings || timers_at.is_some() {
@@ -103,8 +103,8 @@ impl<S: System> Engine<S> {
     #[inline]
     pub fn take_turn(&mut self) -> Result<Turn> {
         let mut waits_until = None;
-        let advance = self.advance_by(NEVER, |engine, open, next| {
-            waits_until = next.time.or_else(|| Some(open.origin.plus(next.offset * engine.run.segment.scale)));
+        let advance = self.advance_by(NEVER, |Self { run, .. }, next| {
+            waits_until = next.time.or_else(|| Some(run.open.as_ref()?.origin.plus(next.offset * run.segment.scale)));
             Ok(Advance::Reached)
         })?;
         Ok(waits_until.map_or(Turn::Did(advance), Turn::Waits))
@@ -115,8 +115,8 @@ impl<S: System> Engine<S> {
     pub fn interrupt_at(&mut self, time: Time) -> Result<()> {
         // What follows has a new cause, so it is no sign that earlier firings were getting nowhere.
         self.run.state.sides.iter_mut().for_each(|side| side.repeats.count = 0);
-        let Some(open) = self.run.open else { return Ok(()) };
-        let waypoint = next_waypoint(&self.run, self.system.watches(), &open, Target { time, is_timer: true });
-        segments::move_to(self, open, waypoint).map(drop)
+        let Some(open) = &self.run.open else { return Ok(()) };
+        let waypoint = next_waypoint(&self.run, self.system.watches(), open, Target { time, is_timer: true });
+        segments::move_to(self, waypoint).map(drop)
     }
 }

@@ -31,8 +31,9 @@ fn take_up<S: System>(engine: &mut Engine<S>, mut saved: RunState) -> Result<()>
     engine.run.has_stale_timers = timer_values != saved.values;
     (engine.run.state, engine.has_own_step) = (saved.clone(), false);
     engine.system.take_up(&saved.anchor);
-    let Some(open) = engine.run.state.open.take() else { return Ok(()) };
-    segments::propose(engine, open)?;
+    let Some(open) = saved.open else { return Ok(()) };
+    engine.run.state.history = open.history_before;
+    segments::propose(engine)?;
     let (marks, length) = (&engine.run.scanner.marks, engine.run.segment.length);
     let is_within = open.marks_passed <= marks.len() && open.offset <= length * (1.0 + 4.0 * f64::EPSILON);
     if engine.run.history != saved.history || !is_within {
@@ -64,7 +65,7 @@ fn retrace<S: System>(engine: &mut Engine<S>, saved: &RunState) -> Result<bool> 
             passed.clone().any(|mark| mark.approach.is_some() && !engine.system.watches()[mark.watch].role.is_event());
         let (is_last, marks_end) = (end <= segment.length, passed.count());
         let waypoint = Waypoint { offset: end.clamp(0.0, segment.length), time: None, marks_end, has_crossings: false };
-        segments::move_to(engine, open, waypoint)?;
+        segments::move_to(engine, waypoint)?;
         engine.run.pass_marks(marks_end);
         if is_last || crosses_guard {
             return Ok(!crosses_guard);

@@ -104,10 +104,11 @@ impl Run {
     #[inline(always)]
     pub(super) fn close(&mut self) {
         let state = &mut self.state;
-        if let Some(open) = state.open.take() {
+        if let Some(open) = &state.open {
             self.scanner.commit(&self.segment, open.offset, open.marks_passed, &mut state.sides);
             state.history.used = open.offset * self.segment.scale.abs();
             state.anchor.clone_from(&state.values);
+            state.open = None;
         }
     }
 

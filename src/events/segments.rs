@@ -15,7 +15,7 @@ use crate::step::{Quantity, Stall, Start};
 pub(super) fn open<S: System>(engine: &mut Engine<S>, target: Time) -> Result<()> {
     let mut may_retry = true;
     loop {
-        let result = prepare(engine, target).and_then(|open| propose(engine, open));
+        let result = prepare(engine, target).and_then(|()| propose(engine));
         let Err(error) = result else {
             engine.run.state.jump = Jump::None;
             engine.run.state.steps += 1;
@@ -36,9 +36,9 @@ fn change_mode<S: System>(engine: &mut Engine<S>) -> Result<bool> {
     })
 }
 
-/// Makes the state and the mode agree, and says what segment is wanted from there.
+/// Makes the state and the mode agree, and opens a segment there that is yet to be proposed.
 #[inline]
-fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<OpenSegment> {
+fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<()> {
     if engine.run.jump != Jump::None && engine.system.has_guards() {
         engine.transit(Cause::Correction, S::follow_jump)?;
     }
@@ -49,7 +49,7 @@ fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<OpenSegmen
     state.anchor.clone_from(&state.values);
     state.smooth_steps = if state.jump == Jump::Set { 0 } else { state.smooth_steps.saturating_add(1) };
     let room = state.way * target.since(state.time);
-    Ok(OpenSegment {
+    state.open = Some(OpenSegment {
         origin: state.time,
         history_before: state.history,
         jump_before: state.jump,
@@ -57,14 +57,16 @@ fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<OpenSegmen
         has_interior: engine.needs_interior,
         offset: 0.0,
         marks_passed: 0,
-    })
+    });
+    Ok(())
 }
 
-/// Has the method propose a segment from the anchor, scans it, and makes it the open one.
+/// Has the method propose the open segment, from the anchor and the history, and scans it. If that fails, none is open.
 #[inline]
-pub(super) fn propose<S: System>(engine: &mut Engine<S>, open: OpenSegment) -> Result<()> {
+pub(super) fn propose<S: System>(engine: &mut Engine<S>) -> Result<()> {
     let Engine { system, run, workspace, has_own_step, .. } = engine;
     let (state, segment) = (&mut run.state, &mut run.segment);
+    let Some(open) = &state.open else { return Ok(()) };
     let start = Start {
         time: open.origin,
         values: &state.anchor,
@@ -74,26 +76,30 @@ pub(super) fn propose<S: System>(engine: &mut Engine<S>, open: OpenSegment) -> R
         follows_own_step: std::mem::replace(has_own_step, true),
         needs_interior: open.has_interior,
     };
-    let mut history = open.history_before;
     let proposed = match workspace {
-        Some(shared) => system.propose(&start, &mut history, &mut shared.segment).map(|()| shared.copy_to(segment)),
-        None => system.propose(&start, &mut history, segment),
+        Some(shared) => {
+            system.propose(&start, &mut state.history, &mut shared.segment).map(|()| shared.copy_to(segment))
+        }
+        None => system.propose(&start, &mut state.history, segment),
     };
     let undefined = |watch: usize| Stall::Undefined(Quantity::Watch(watch));
-    let scanned = proposed.and_then(|()| run.scanner.scan(segment, state, &open, system).map_err(undefined));
-    scanned.map_err(|stall| fault::stalled(system, stall))?;
+    let scanned = proposed.and_then(|()| run.scanner.scan(segment, state, open, system).map_err(undefined));
+    if let Err(stall) = scanned {
+        (state.history, state.open) = (open.history_before, None);
+        return Err(fault::stalled(system, stall));
+    }
     if segment.is_sampled {
         run.scanner.refine(segment.length, |watch, bracket| system.refine_root(&start, segment, watch, bracket));
     }
-    (state.history, state.open) = (history, Some(open));
     Ok(())
 }
 
 /// Moves the run along the open segment, past the marks at which nothing fires.
 #[inline]
-pub(super) fn move_to<S: System>(engine: &mut Engine<S>, open: OpenSegment, waypoint: Waypoint) -> Result<Advance> {
+pub(super) fn move_to<S: System>(engine: &mut Engine<S>, waypoint: Waypoint) -> Result<Advance> {
     let (state, segment) = (&mut engine.run.state, &engine.run.segment);
-    let from_time = state.time.rounded();
+    let Some(open) = &mut state.open else { return Ok(Advance::Reached) };
+    let (from_offset, from_time) = (open.offset, state.time.rounded());
     if !segment.write_state(waypoint.offset, state.values.state_mut()) {
         let overflowed = state.values.state().iter().position(|value| !value.is_finite()).unwrap_or(0);
         state.values.state_mut().copy_from_slice(state.anchor.state());
@@ -105,7 +111,7 @@ pub(super) fn move_to<S: System>(engine: &mut Engine<S>, open: OpenSegment, wayp
     state.time = waypoint.time.unwrap_or_else(|| open.origin.plus(waypoint.offset * segment.scale));
     state.values.set_time(state.time.rounded());
     let marks = &engine.run.scanner.marks[open.marks_passed..waypoint.marks_end];
-    let marks_passed = open.marks_passed + marks.iter().take_while(|mark| mark.approach.is_none()).count();
-    state.open = Some(OpenSegment { offset: waypoint.offset, marks_passed, ..open });
-    Ok(Advance::Moved { from_offset: open.offset, from_time })
+    open.marks_passed += marks.iter().take_while(|mark| mark.approach.is_none()).count();
+    open.offset = waypoint.offset;
+    Ok(Advance::Moved { from_offset, from_time })
 }

@@ -79,13 +79,15 @@ impl<'a, F: SeriesField<'a>> Stepper<F> for WithFallback {
         history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
-        let before = *history;
-        let least = if before.fallback_steps == 0 || start.follows_jump { 0.0 } else { TAKE_OVER_AT * before.proposed };
+        // A Taylor step that is offered to end a stretch may be turned down, and must then leave no trace.
+        let before = (history.fallback_steps > 0 && !start.follows_jump).then_some(*history);
+        let least = before.map_or(0.0, |before| TAKE_OVER_AT * before.proposed);
+        let next = history.next;
         if self.taylor.propose(field, start, history, segment, least)? && history.proposed >= least {
             history.fallback_steps = 0;
             return Ok(());
         }
-        *history = before;
+        *history = before.unwrap_or(StepHistory { next, ..*history });
         self.fall_back(field, start, history, segment)
     }
 

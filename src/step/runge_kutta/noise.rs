@@ -57,9 +57,11 @@ impl Noise {
             let (mut misses, mut has_found_more) = (0, false);
             let estimate = stages.estimate::<T>(initial, tolerance, |state, error| {
                 if self.explained[state] == 0.0 && misses < MOST_MISSES {
-                    let mut rounding = |time, values| field.rounding(Quantity::State(state), time, values);
-                    let own = rounding(start.time.rounded(), initial).min(rounding(end_time, &self.ahead));
-                    match NOISE_MARGIN * own + self.inherited[state] {
+                    let mut noise_at = |time, values| {
+                        NOISE_MARGIN * field.rounding(Quantity::State(state), time, values) + self.inherited[state]
+                    };
+                    let first = noise_at(start.time.rounded(), initial);
+                    match if error > first { first } else { first.min(noise_at(end_time, &self.ahead)) } {
                         noise if error <= noise => (self.explained[state], has_found_more) = (noise, true),
                         _ => misses += 1,
                     }
