@@ -54,6 +54,7 @@ pub(crate) struct Trend {
 
 impl Repeats {
     /// For a watch that has been clear of zero since it last fired. Returns whether this is progress, and no piling up.
+    #[inline]
     pub fn note_firing(&mut self, now: Time) -> bool {
         let interval = self.last_fired.replace(now).map_or(f64::INFINITY, |last| now.since(last).abs());
         let is_same_time = interval <= Time::RESOLUTION * now.rounded().abs();
@@ -69,7 +70,7 @@ impl Repeats {
         }
         let is_repeat = is_same_time || self.has_shrunk(interval, OCTAVES_TO_ROUNDING);
         self.count = if is_repeat { self.count + 1 } else { 0 };
-        !is_repeat && !self.is_piling_up(now)
+        !is_repeat && !self.has_shrunk(0.0, OCTAVES_TO_PILE_UP)
     }
 
     /// For a watch that has not. It repeats unless another has made progress since, and so may be a new cause.
@@ -93,20 +94,24 @@ impl Repeats {
     }
 
     /// Whether its firings have been coming ever sooner, and the next would be due about now.
+    #[inline]
     pub fn is_piling_up(&self, now: Time) -> bool {
         self.last_fired.is_some_and(|last| self.has_shrunk(now.since(last).abs(), OCTAVES_TO_PILE_UP))
     }
 
     /// Whether firings that pile up, with one more now, are about to come closer than a `resolution` or the clock allows.
+    #[inline]
     pub fn is_about_to_blur(&self, now: Time, resolution: f64) -> bool {
-        let (Some(last), Some(trend)) = (self.last_fired, self.trend) else { return false };
+        let (Some(last), Some(trend), true) = (self.last_fired, self.trend, self.is_piling_up(now)) else {
+            return false;
+        };
         let interval = now.since(last).abs();
         let next = interval * 2f64.powi((i32::from(octave(interval)) - i32::from(trend.shortest)).min(0));
-        self.has_shrunk(interval, OCTAVES_TO_PILE_UP) && next < resolution
-            || self.has_shrunk(interval, OCTAVES_TO_CLOCK) && interval < 4.0 * ulp(now.rounded())
+        next < resolution || self.has_shrunk(interval, OCTAVES_TO_CLOCK) && interval < 4.0 * ulp(now.rounded())
     }
 
     /// Whether an interval is this many octaves below the longest, at the end of a steady decline.
+    #[inline]
     fn has_shrunk(&self, interval: f64, octaves: i16) -> bool {
         let least = |trend: Trend| octave(interval).max(trend.shortest);
         self.trend.is_some_and(|trend| trend.records > 2 && least(trend) <= trend.longest.saturating_sub(octaves))

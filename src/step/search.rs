@@ -75,6 +75,7 @@ pub(super) struct Search {
 
 impl Search {
     /// The first departure that the search finds within the segment.
+    #[inline(never)]
     pub fn find_departure(
         &mut self,
         field: &mut impl Field,
@@ -118,6 +119,7 @@ impl Search {
     }
 
     /// Whether any polynomial of at least some degree departs from the equations near the end of the segment.
+    #[cold]
     pub fn departs_at_end(
         &mut self,
         field: &mut impl Field,
