@@ -94,6 +94,8 @@ pub(crate) struct SurfaceRule {
     /// Over the coordinates, with an expression for each of its entries.
     pub inverse_mass: InverseMass,
     pub inverse_mass_entries: Vec<Id>,
+    /// Whether those have switches. They are not latched, so a mode that rests on this surface has no series.
+    pub has_switching_mass: bool,
     /// The input that is 1 while the body rests on the surface.
     pub resting: ModeSlot,
     pub program: Program,

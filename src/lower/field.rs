@@ -112,8 +112,13 @@ impl Field for ModeField<'_> {
 
 impl<'a> SeriesField<'a> for ModeField<'a> {
     #[inline]
+    fn has_series(&self) -> bool {
+        self.mode.series.is_some()
+    }
+
+    #[inline]
     fn expansion(&self) -> &'a Expansion {
-        &self.mode.series.as_ref().expect("every mode is compiled for the method").expansion
+        &self.mode.series.as_ref().expect("the method has asked whether there is a series").expansion
     }
 
     #[inline]

@@ -225,6 +225,7 @@ impl Builder<'_> {
             has_switches: false,
             inverse_mass: InverseMass::diagonal(mass.len()),
             inverse_mass_entries: inverses,
+            has_switching_mass: false,
             resting: ModeSlot::default(),
             program: Program::default(),
             material: Arc::clone(

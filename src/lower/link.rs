@@ -27,6 +27,8 @@ impl Equations {
         self.surfaces.iter().flat_map(|surface| &surface.velocity).for_each(|&state| inputs[state] = Variation::Moving);
         self.surfaces.iter().try_for_each(|surface| self.check_gap_inputs(surface, &inputs))?;
 
+        self.find_switching_masses(&inputs);
+
         let mut latcher = Latcher::new(inputs, self.slots.time());
         let graph = &mut self.graph;
         let mut always_used: Vec<&mut Id> = self.rates.iter_mut().collect();
@@ -67,6 +69,21 @@ impl Equations {
         self.switch_labels =
             self.switches.iter().map(|switch| self.graph.describe_as_written(switch.written, &name)).collect();
         Ok(())
+    }
+
+    fn find_switching_masses(&mut self, inputs: &[Variation]) {
+        let entries = self.surfaces.iter().flat_map(|surface| &surface.inverse_mass_entries);
+        let mut varying: Vec<Id> = entries.copied().filter(|&entry| self.graph.value(entry).is_none()).collect();
+        varying.sort_unstable();
+        varying.dedup();
+        if varying.is_empty() {
+            return;
+        }
+        let latched = Latcher::new(inputs.to_vec(), self.slots.time()).latch(&mut self.graph.clone(), &varying);
+        let switches = |entry: &Id| varying.binary_search(entry).is_ok_and(|place| latched[place] != *entry);
+        for surface in &mut self.surfaces {
+            surface.has_switching_mass = surface.inverse_mass_entries.iter().any(switches);
+        }
     }
 
     /// Compiles each rule's conditions, in which a gap in contact and a switch on zero are exactly zero.

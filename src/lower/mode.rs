@@ -86,6 +86,7 @@ impl Mode {
         let changed = (0..watches.len()).filter(|&index| watches[index] != usual[index]);
         let is_moving =
             |input: usize| rates.get(input).map_or(input == equations.slots.time(), |&rate| rate != Id::ZERO);
+        let target = target.filter(|_| !key.resting.iter().any(|&index| equations.surfaces[index].has_switching_mass));
         Self {
             can_hide_features: equations.pairs.is_some()
                 || graph.can_hide_features(&[&rates[..], &watches].concat(), is_moving),

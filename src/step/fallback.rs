@@ -83,7 +83,10 @@ impl<'a, F: SeriesField<'a>> Stepper<F> for WithFallback {
         let before = (history.fallback_steps > 0 && !start.follows_jump).then_some(*history);
         let least = before.map_or(0.0, |before| TAKE_OVER_AT * before.proposed);
         let next = history.next;
-        if self.taylor.propose(field, start, history, segment, least)? && history.proposed >= least {
+        if field.has_series()
+            && self.taylor.propose(field, start, history, segment, least)?
+            && history.proposed >= least
+        {
             history.fallback_steps = 0;
             return Ok(());
         }
@@ -93,7 +96,7 @@ impl<'a, F: SeriesField<'a>> Stepper<F> for WithFallback {
 
     fn is_stiff(&self, field: &F, history: &StepHistory, segment: &Segment) -> bool {
         match history.fallback_steps {
-            0 if history.bridges > 0 => false,
+            0 if history.bridges > 0 || !field.has_series() => false,
             0 => self.taylor.is_stiff(field.expansion(), segment),
             _ => self.runge_kutta.is_stiff(field, history, segment),
         }

@@ -91,3 +91,12 @@ fn a_long_chain_of_impacts_that_ends_is_exact() {
     let text = model("a = 0, b = 0, u = 0, v = -1", "a = 'u', b = 'v', u = 0, v = 0", 1.0, &surfaces);
     assert_close(run(&text, Settings::new()).0["v"], heavy, 1e-11);
 }
+
+#[test]
+fn a_mass_may_switch_during_contact() {
+    let pair = "[[surface]]\nname = 'pair'\ngap = 'b - a'\nposition = ['a', 'b']\nvelocity = ['va', 'vb']\n\
+                mass = ['if(t < 5, 1, 3)', 1]\nrestitution = 0";
+    let text = crate::on_zero::model("a = 1, va = 0, b = 1, vb = 0", "a = 'va', va = -1, b = 'vb', vb = -2", 9.0, pair);
+    // Their common acceleration is the mean of the two, weighted by mass: 3/2, and then 5/4.
+    crate::on_zero::assert_near(&text, &[("va", -12.5), ("vb", -12.5)], 1e-10);
+}

@@ -10,6 +10,9 @@ use crate::tape::{Cell, Tape};
 
 /// Equations whose Taylor series have been compiled.
 pub(crate) trait SeriesField<'a>: Field {
+    /// Without, neither of the others may be called.
+    fn has_series(&self) -> bool;
+
     fn expansion(&self) -> &'a Expansion;
 
     /// Has the expansion [occupy](Expansion::occupy) a segment, and writes the constants of this step into its rows.
