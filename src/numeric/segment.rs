@@ -56,9 +56,16 @@ impl WatchErrors {
     /// lower degree than the series is exact.
     #[inline]
     pub(crate) fn mismatch(&self, coefficients: &[f64], offset: f64) -> f64 {
-        let at_offset =
-            |it: Truncation| it.share * (offset / it.offset).powi(it.power) * magnitude(coefficients, offset);
-        self.truncation.filter(|it| coefficients.len() as i32 >= it.power).map_or(0.0, at_offset)
+        let truncation = self.truncation.as_ref().filter(|it| coefficients.len() as i32 >= it.power);
+        truncation.map_or(0.0, |it| it.size(coefficients, offset))
+    }
+}
+
+impl Truncation {
+    /// Never inlined, or the power is computed ahead of the test for `None`, and on garbage that can be very slow.
+    #[inline(never)]
+    fn size(&self, coefficients: &[f64], offset: f64) -> f64 {
+        self.share * (offset / self.offset).powi(self.power) * magnitude(coefficients, offset)
     }
 }
 
