@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::field::{Field, Quantity};
 use super::pole::{Neighbourhood, PoleTest, Sliver, tolerated_share};
-use super::rest::find_rest;
+use super::rest::RestSearch;
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory};
 use super::tangent::LAST_DIGITS;
@@ -36,6 +36,7 @@ pub(super) struct Bridge {
     tolerance: f64,
     layout: Option<Arc<Layout>>,
     pole_test: PoleTest,
+    rest: RestSearch,
     /// The states at the far end, and the rates and the watches there.
     end: Vec<f64>,
     at_end: Vec<f64>,
@@ -61,8 +62,8 @@ struct Horizons {
 
 impl Bridge {
     pub fn new(tolerance: f64) -> Self {
-        let (end, at_end, at_start, pole_test) = Default::default();
-        Self { tolerance, layout: None, pole_test, end, at_end, at_start }
+        let (end, at_end, at_start, pole_test, rest) = Default::default();
+        Self { tolerance, layout: None, pole_test, rest, end, at_end, at_start }
     }
 
     /// Proposes a bridge for a method that has stalled, or says why there is none.
@@ -158,11 +159,11 @@ impl Bridge {
     ) {
         // In so short a time the other states follow their tangent to the last digit.
         let length = f64::EPSILON.sqrt() * history.proposed;
-        let Some(rest) = find_rest(field, start, history.proposed, self.tolerance) else { return };
         self.pole_test.tangent.begin(field, start);
         self.follow_tangent(field, start, length);
-        let moved = self.end.iter_mut().zip(rest).zip(start.values).filter(|((_, rest), value)| rest != *value);
-        moved.for_each(|((end, rest), _)| *end = rest);
+        let Some(rest) = self.rest.find(field, start, history.proposed, self.tolerance) else { return };
+        let moved = self.end.iter_mut().zip(rest).zip(start.values).filter(|((_, rest), value)| rest != value);
+        moved.for_each(|((end, rest), _)| *end = *rest);
         field.evaluate(start.time_within(length * start.way), &self.end, &mut self.at_end);
         if self.at_start.iter().chain(&self.at_end).all(|value| value.is_finite()) {
             self.write(field, start, length, history, segment);

@@ -15,46 +15,60 @@ const REACH: f64 = 8.0;
 /// The search evaluates all rates for each move of each state, so it is not made for more states than this.
 const MOST_STATES: usize = 64;
 
-/// The states at a point close to the start, toward which they move, and where all those that differ have a rate of
-/// exactly zero. Only states that a `step` barely moves are considered.
-#[cold]
-pub(super) fn find_rest(field: &mut impl Field, start: &Start<'_>, step: f64, tolerance: f64) -> Option<Vec<f64>> {
-    let (time, origin, mut first_rates) = (start.time.rounded(), &start.values[..field.state_count()], Vec::new());
-    field.evaluate(time, origin, &mut first_rates);
-    let reach = |state: usize| (REACH * tolerance).max(LAST_DIGITS) * origin[state].abs();
-    let hovers =
-        |&state: &usize| reach(state) > NEGLIGIBLE && (first_rates[state] * step).abs() <= REACH * reach(state);
-    let is_moving = |&state: &usize| first_rates[state] != 0.0;
-    let hovering: Vec<usize> = (0..origin.len()).filter(hovers).take(MOST_STATES).collect();
-    if !hovering.iter().any(is_moving) {
-        return None;
-    }
+/// Working space.
+#[derive(Clone, Debug, Default)]
+pub(super) struct RestSearch {
+    /// The states that a step barely moves.
+    hovering: Vec<usize>,
+    /// The point of least motion so far, and the next to try.
+    points: [Vec<f64>; 2],
+    /// At the start, and at the point last tried.
+    rates: [Vec<f64>; 2],
+}
 
-    // A pattern search for the least motion. Each state moves alone, and all together, by ever shorter strides.
-    let (mut best, mut trial, mut rates) = (origin.to_vec(), Vec::new(), Vec::new());
-    let motion = |rates: &[f64]| hovering.iter().map(|&state| (rates[state] / origin[state]).abs()).sum::<f64>();
-    let (mut least, mut share) = (motion(&first_rates), 1.0);
-    while least > 0.0 && hovering.iter().any(|&state| 2.0 * share * reach(state) >= ulp(origin[state])) {
-        let before = least;
-        for (group, way) in hovering.chunks(1).chain([&hovering[..]]).flat_map(|group| [(group, 1.0), (group, -1.0)]) {
-            trial.clone_from(&best);
-            group.iter().for_each(|&state| trial[state] += way * share * reach(state));
-            if group.iter().all(|&state| (trial[state] - origin[state]).abs() <= reach(state)) {
-                field.evaluate(time, &trial, &mut rates);
-                if motion(&rates) < least {
-                    (least, best, trial) = (motion(&rates), trial, best);
+impl RestSearch {
+    /// The states at a point close to the start, toward which they move, and where all those that differ have a rate of
+    /// exactly zero. Only states that a `step` barely moves are considered.
+    #[cold]
+    pub fn find(&mut self, field: &mut impl Field, start: &Start<'_>, step: f64, tolerance: f64) -> Option<&[f64]> {
+        let Self { hovering, points: [best, trial], rates: [first_rates, rates] } = self;
+        let (time, origin) = (start.time.rounded(), &start.values[..field.state_count()]);
+        field.evaluate(time, origin, first_rates);
+        let reach = |state: usize| (REACH * tolerance).max(LAST_DIGITS) * origin[state].abs();
+        let hovers =
+            |&state: &usize| reach(state) > NEGLIGIBLE && (first_rates[state] * step).abs() <= REACH * reach(state);
+        hovering.clear();
+        hovering.extend((0..origin.len()).filter(hovers).take(MOST_STATES));
+        if hovering.iter().all(|&state| first_rates[state] == 0.0) {
+            return None;
+        }
+
+        // A pattern search for the least motion. Each state moves alone, and all together, by ever shorter strides.
+        origin.clone_into(best);
+        let motion = |rates: &[f64]| hovering.iter().map(|&state| (rates[state] / origin[state]).abs()).sum::<f64>();
+        let (mut least, mut share) = (motion(first_rates), 1.0);
+        while least > 0.0 && hovering.iter().any(|&state| 2.0 * share * reach(state) >= ulp(origin[state])) {
+            let (before, groups) = (least, hovering.chunks(1).chain([&hovering[..]]));
+            for (group, way) in groups.flat_map(|group| [(group, 1.0), (group, -1.0)]) {
+                trial.clone_from(best);
+                group.iter().for_each(|&state| trial[state] += way * share * reach(state));
+                if group.iter().all(|&state| (trial[state] - origin[state]).abs() <= reach(state)) {
+                    field.evaluate(time, trial, rates);
+                    if motion(rates) < least {
+                        least = motion(rates);
+                        std::mem::swap(best, trial);
+                    }
                 }
             }
+            share *= if least < before { 1.0 } else { 0.5 };
         }
-        share *= if least < before { 1.0 } else { 0.5 };
-    }
 
-    // A state that is merely slow has no rest nearby, and stays where it was.
-    field.evaluate(time, &best, &mut rates);
-    hovering.iter().filter(|&&state| rates[state] != 0.0).for_each(|&state| best[state] = origin[state]);
-    field.evaluate(time, &best, &mut rates);
-    let moved = || hovering.iter().filter(|&&state| best[state] != origin[state]);
-    let approach: f64 =
-        moved().map(|&i| start.way * first_rates[i] / origin[i] * ((best[i] - origin[i]) / origin[i])).sum();
-    (approach > 0.0 && moved().all(|&state| rates[state] == 0.0)).then_some(best)
+        // A state that is merely slow has no rest nearby, and stays where it was.
+        field.evaluate(time, best, rates);
+        hovering.iter().filter(|&&state| rates[state] != 0.0).for_each(|&state| best[state] = origin[state]);
+        field.evaluate(time, best, rates);
+        let moved = || hovering.iter().filter(|&&state| best[state] != origin[state]);
+        let approach = |&i: &usize| start.way * first_rates[i] / origin[i] * ((best[i] - origin[i]) / origin[i]);
+        (moved().map(approach).sum::<f64>() > 0.0 && moved().all(|&state| rates[state] == 0.0)).then_some(&best[..])
+    }
 }
