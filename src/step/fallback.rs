@@ -17,7 +17,8 @@ use crate::numeric::{Segment, ulp};
 const TAKE_OVER_AT: f64 = 0.5;
 
 /// A run that begins with no series starts with a step this short. The error of a step is relative to the states at its
-/// end, so one that is far longer than the whole run would be too coarse where that ends.
+/// end, so one that is far longer than the whole run would be too coarse where that ends. For the same reason, a later
+/// stretch starts with a step no longer than one that the run has gone through.
 const FIRST_STEP_IN_ULPS: f64 = 65536.0;
 
 /// Steps that close in on a singular point each cover a fixed share of the way there, so this many of them cross it.
@@ -61,7 +62,8 @@ impl WithFallback {
         };
         if !is_continued {
             let first_step = (FIRST_STEP_IN_ULPS * ulp(start.time.rounded())).max(SHORTEST_HORIZON);
-            history.next = if history.longest > 0.0 { history.longest } else { first_step };
+            let longest_seen = history.longest_used.max(history.used).max(first_step);
+            history.next = if history.longest > 0.0 { history.longest.min(longest_seen) } else { first_step };
             history.stiff_checks = 0;
         }
         self.runge_kutta.propose(field, &start, history, segment)?;

@@ -110,3 +110,11 @@ fn a_kink_that_a_state_decides_is_passed_late_in_time() {
     let text = "state = { s = 0, z = 0 }\nrates = { s = 1, z = 'abs(cos(s))^1.5*sin(s) + 1' }\nrun = { from = 1e7, until = 10000003.0 }";
     crate::on_zero::assert_near(text, &[("z", 3.0 + (1.0 + 3f64.cos().abs().powf(2.5)) / 2.5)], 1e-8);
 }
+
+#[test]
+fn a_stretch_without_a_series_starts_on_the_scale_of_the_run() {
+    let text = "state.z = 0\ndefine.u = '0.318*(287356.3218390804*(t - 0.00348) - 1.04)'\n\
+                rates.z = '287356.3218390804*if(u > 0, u^2.69, 0)'\nrun = { from = 0.00348, until = 0.0035018544 }";
+    let (run, _) = crate::on_zero::run(text, carom::Settings::new().tolerance(1e-4));
+    crate::support::assert_close(run["z"], (0.318 * 5.24_f64).powf(3.69) / 3.69 / 0.318, 0.01);
+}
