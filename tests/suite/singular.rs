@@ -116,5 +116,6 @@ fn a_stretch_without_a_series_starts_on_the_scale_of_the_run() {
     let text = "state.z = 0\ndefine.u = '0.318*(287356.3218390804*(t - 0.00348) - 1.04)'\n\
                 rates.z = '287356.3218390804*if(u > 0, u^2.69, 0)'\nrun = { from = 0.00348, until = 0.0035018544 }";
     let (run, _) = crate::on_zero::run(text, carom::Settings::new().tolerance(1e-4));
-    crate::support::assert_close(run["z"], (0.318 * 5.24_f64).powf(3.69) / 3.69 / 0.318, 0.01);
+    let speed = 318.0 / 1000.0_f64;
+    crate::support::assert_close(run["z"], (speed * 5.24).powf(3.69) / 3.69 / speed, 0.01);
 }
