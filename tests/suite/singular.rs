@@ -108,14 +108,18 @@ fn a_state_rests_where_its_rate_has_an_infinite_slope() {
 #[test]
 fn a_kink_that_a_state_decides_is_passed_late_in_time() {
     let text = "state = { s = 0, z = 0 }\nrates = { s = 1, z = 'abs(cos(s))^1.5*sin(s) + 1' }\nrun = { from = 1e7, until = 10000003.0 }";
-    crate::on_zero::assert_near(text, &[("z", 3.0 + (1.0 + 3f64.cos().abs().powf(2.5)) / 2.5)], 1e-8);
+    for (settings, _) in crate::on_zero::methods() {
+        let (run, outcome) = crate::on_zero::run(text, settings.start_time(1e7));
+        assert_eq!(outcome.unwrap(), carom::Outcome::Finished);
+        crate::support::assert_close(run["z"], 3.0 + (1.0 + 3f64.cos().abs().powf(2.5)) / 2.5, 1e-6);
+    }
 }
 
 #[test]
 fn a_stretch_without_a_series_starts_on_the_scale_of_the_run() {
     let text = "state.z = 0\ndefine.u = '0.318*(287356.3218390804*(t - 0.00348) - 1.04)'\n\
                 rates.z = '287356.3218390804*if(u > 0, u^2.69, 0)'\nrun = { from = 0.00348, until = 0.0035018544 }";
-    let (run, _) = crate::on_zero::run(text, carom::Settings::new().tolerance(1e-4));
+    let (run, _) = crate::on_zero::run(text, carom::Settings::new().tolerance(1e-4).start_time(0.00348));
     let speed = 318.0 / 1000.0_f64;
     crate::support::assert_close(run["z"], (speed * 5.24).powf(3.69) / 3.69 / speed, 0.01);
 }
