@@ -175,6 +175,7 @@ impl<const D: usize> BodyIntegrator<D> {
         let mut params = self.params.clone();
         params[index] = value;
         let rules = Rules::new(&self.blueprint.triggers, &self.blueprint.names, &params)?;
+        self.timers.check(&rules.timers, self.now, &self.blueprint.names.events)?;
         (0..self.islands.count()).try_for_each(|island| self.wake(island))?;
         if let Err(error) = self.islands.assign_param(index, value) {
             return self.islands.assign_param(index, self.params[index]).and(Err(error));

@@ -213,8 +213,8 @@ impl<V: StateVector, S: System<f64, V>> Watches for Closures<'_, V, S> {
 impl<V: StateVector, S: System<f64, V>> Events for Closures<'_, V, S> {
     const IS_OPAQUE: bool = true;
 
-    fn event_count(&self) -> usize {
-        self.events.len()
+    fn event_names(&self) -> &[String] {
+        &self.names.events
     }
 
     fn timers(&mut self, _values: &Values) -> Result<Vec<Timer>> {

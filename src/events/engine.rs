@@ -79,7 +79,7 @@ impl<S: System> Engine<S> {
 
     /// Begins a new run, with the params among some values. On failure nothing changes.
     pub fn reset(&mut self, mut values: Values, start_time: f64) -> Result<()> {
-        let (start, events) = (Time::new(start_time), self.system.event_count());
+        let (start, events) = (Time::new(start_time), self.system.event_names().len());
         values.set_time(start_time);
         self.system.initialise(&mut values)?;
         self.run.state = RunState {
@@ -151,7 +151,9 @@ impl<S: System> Engine<S> {
     pub fn refresh_timers(&mut self) -> Result<()> {
         if self.run.has_stale_timers {
             let state = &mut self.run.state;
-            let timers = self.system.timers(&state.values).map_err(|error| error.at(state.time.rounded()))?;
+            let here = |error: Error| error.at(state.time.rounded());
+            let timers = self.system.timers(&state.values).map_err(here)?;
+            state.timers.check(&timers, state.time, self.system.event_names()).map_err(here)?;
             state.timers.reschedule(timers, state.time);
             state.timer_params.copy_from_slice(state.values.params());
             self.run.has_stale_timers = false;

@@ -52,7 +52,7 @@ pub(crate) trait Events {
     /// Whether the equations may read data that a callback can change unseen. Every firing then ends the step.
     const IS_OPAQUE: bool = false;
 
-    fn event_count(&self) -> usize;
+    fn event_names(&self) -> &[String];
     /// In the order of their events.
     fn timers(&mut self, values: &Values) -> Result<Vec<Timer>>;
     fn is_enabled(&mut self, event: usize, run: &RunState) -> Result<bool>;

@@ -76,6 +76,17 @@ impl Timers {
         (0..self.due.len()).for_each(|timer| self.schedule_next(timer, now));
     }
 
+    /// Fails if new schedules have a period so short that floats cannot count its multiples up to now.
+    pub fn check(&self, timers: &[Timer], now: Time, events: &[String]) -> Result<()> {
+        let shortest = 2.0 * ulp(now.since(self.start));
+        let is_too_short = |timer: &&Timer| matches!(timer.schedule, Schedule::Every(period) if period < shortest);
+        timers.iter().find(is_too_short).map_or(Ok(()), |timer| {
+            let name = &events[timer.event];
+            let message = format!("the period of `{name}` must be at least {shortest:.1e} this late in the run");
+            Err(Error::invalid(message).about(name))
+        })
+    }
+
     /// Takes new schedules for the same timers. Those that have changed count from now.
     pub fn reschedule(&mut self, timers: Vec<Timer>, now: Time) {
         if *self.timers != *timers {

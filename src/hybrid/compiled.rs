@@ -170,8 +170,8 @@ impl Watches for Compiled {
 }
 
 impl Events for Compiled {
-    fn event_count(&self) -> usize {
-        self.equations.rules.len()
+    fn event_names(&self) -> &[String] {
+        &self.equations.names.events
     }
 
     fn timers(&mut self, values: &Values) -> Result<Vec<Timer>> {

@@ -86,6 +86,10 @@ impl Bridge {
             history.bridges = 0;
         }
         self.pole_test.tangent.begin(field, start);
+        if self.pole_test.tangent.undefined().is_some() && self.flush_to_zero(field, start) {
+            self.write(field, start, NEGLIGIBLE, history, segment);
+            return Ok(());
+        }
         if !matches!(stall, Stall::Collapsed(..)) {
             let room = if field.is_opaque() { start.room } else { f64::INFINITY };
             while !self.follow_tangent(field, start, length) {
@@ -168,6 +172,17 @@ impl Bridge {
         if self.at_start.iter().chain(&self.at_end).all(|value| value.is_finite()) {
             self.write(field, start, length, history, segment);
         }
+    }
+
+    /// A state that has decayed to nothing has lost its sign, and a root of it may then be undefined. Finds the ends of a
+    /// bridge that only puts such states on zero, and returns whether all is defined there.
+    fn flush_to_zero(&mut self, field: &mut impl Field, start: &Start<'_>) -> bool {
+        let flush = |&value: &f64| if value.abs() < NEGLIGIBLE { 0.0 } else { value };
+        self.end.clear();
+        self.end.extend(start.values[..field.state_count()].iter().map(flush));
+        field.evaluate(start.time.rounded(), &self.end, &mut self.at_end);
+        self.at_start.clone_from(&self.at_end);
+        self.at_end.iter().all(|value| value.is_finite())
     }
 
     fn estimate(

@@ -21,6 +21,9 @@ const TAKE_OVER_AT: f64 = 0.5;
 /// stretch starts with a step no longer than one that the run has gone through.
 const FIRST_STEP_IN_ULPS: f64 = 65536.0;
 
+/// The factor by which the first step of a stretch may outgrow the last by Taylor.
+const STEP_GROWTH: f64 = 8.0;
+
 /// Steps that close in on a singular point each cover a fixed share of the way there, so this many of them cross it.
 const STEPS_PER_BRIDGE: f64 = 256.0;
 
@@ -62,8 +65,10 @@ impl WithFallback {
         };
         if !is_continued {
             let first_step = (FIRST_STEP_IN_ULPS * ulp(start.time.rounded())).max(SHORTEST_HORIZON);
-            let longest_seen = history.longest_used.max(history.used).max(first_step);
-            history.next = if history.longest > 0.0 { history.longest.min(longest_seen) } else { first_step };
+            let longest_seen = history.longest_gone_through().max(first_step);
+            // It may outgrow the steps since the last jump, which may all have been stuck.
+            let longest = history.longest.max(STEP_GROWTH * history.proposed);
+            history.next = if history.longest > 0.0 { longest.min(longest_seen) } else { first_step };
             history.stiff_checks = 0;
         }
         self.runge_kutta.propose(field, &start, history, segment)?;
@@ -92,6 +97,7 @@ impl<'a, F: SeriesField<'a>> Stepper<F> for WithFallback {
             history.fallback_steps = 0;
             return Ok(());
         }
+        // A stretch that goes on after a jump keeps its step, which Taylor has overwritten with its scale.
         *history = before.unwrap_or(StepHistory { next, ..*history });
         self.fall_back(field, start, history, segment)
     }

@@ -113,13 +113,19 @@ impl StepHistory {
 
     /// The length of a step in smooth motion. Before the first there is nothing to go by but the unit of time.
     pub(crate) fn ordinary_step(&self) -> f64 {
-        Some(self.longest_used.max(self.used).max(self.longest)).filter(|&step| step > 0.0).unwrap_or(1.0)
+        Some(self.longest_gone_through().max(self.longest)).filter(|&step| step > 0.0).unwrap_or(1.0)
+    }
+
+    /// [`longest_used`](Self::longest_used), with the last step counted.
+    #[inline]
+    pub(super) fn longest_gone_through(&self) -> f64 {
+        self.longest_used.max(self.used)
     }
 
     /// Records the segment that a method has just proposed.
     #[inline]
     pub(super) fn note_proposal(&mut self, start: &Start<'_>, segment: &Segment) {
-        self.longest_used = self.longest_used.max(self.used);
+        self.longest_used = self.longest_gone_through();
         self.proposed = segment.length * segment.scale.abs();
         self.longest = if start.follows_jump { self.proposed } else { self.longest.max(self.proposed) };
     }

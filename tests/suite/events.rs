@@ -2,10 +2,11 @@
 
 use std::f64::consts::PI;
 
-use carom::{ErrorKind, Outcome};
+use carom::{ErrorKind, ModelFile, Outcome};
 
 use crate::support::{
-    assert_close, assert_ends_with, assert_fails_with, assert_finished, finished_by_dop853, on_every_backend,
+    assert_close, assert_ends_with, assert_failed, assert_fails_with, assert_finished, finished_by_dop853,
+    on_every_backend,
 };
 
 const OSCILLATOR: &str = "state = { x = 0, v = 1, n = 0 }\nrates = { x = 'v', v = '-x', n = 0 }\n";
@@ -274,4 +275,14 @@ fn a_function_that_a_slide_or_a_contact_holds_on_zero_never_fires() {
         assert_fires(&text, &[], 0.0);
         assert_eq!(finished_by_dop853(&text).count("e"), 0);
     }
+}
+
+#[test]
+fn a_period_below_the_resolution_of_the_time_does_not_stop_in_silence() {
+    let text = "params.period = 1\nstate.x = 0\nrates.x = 1\nevent = [{ name = 'tick', every = 'period' }]";
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap();
+    run.run(2.5).unwrap();
+    run.set_param("period", 1e-20).unwrap();
+    let outcome = run.run(5.0);
+    assert_failed(&run, outcome, ErrorKind::Invalid, &["the period of `tick` must be at least"]);
 }

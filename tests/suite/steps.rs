@@ -317,3 +317,29 @@ fn taylor_takes_over_again_and_pausing_changes_no_digit() {
     // Runge-Kutta would take some 10,000 at this tolerance.
     assert!(whole.steps() < 1000, "{} steps", whole.steps());
 }
+
+#[test]
+fn a_high_power_leaves_zero_far_from_the_origin_of_time() {
+    let rate = "16*(t + 1e6)^15/(1 + (t + 1e6)^16)^2";
+    for_each_run(&scalar(0.0, rate, [-1e6, -999_998.0]), |run, outcome, allowed, label| {
+        assert!(matches!(outcome, Ok(Outcome::Finished)), "{outcome:?} by {label}");
+        // The time is only known to 1e-10 there.
+        assert!((run["x"] - 65536.0 / 65537.0).abs() < allowed.max(1e-8), "{} by {label}", run["x"]);
+    });
+}
+
+#[test]
+fn a_decay_may_underflow_inside_a_root() {
+    let text = "state = { x = 1, y = 0 }\nrates = { x = '-x', y = 'x^0.25' }\nrun.until = 2000";
+    assert_reaches(text, "y", 4.0);
+}
+
+#[test]
+fn a_thousand_kinks_in_a_state_are_all_passed() {
+    let text = "state = { x = 0, s = 0 }\nrates = { x = 'abs(cos(s))^1.5*sin(s) + 1', s = 1 }\nrun.until = 3000";
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap();
+    run.set_budget(Budget::new().steps(1_000_000));
+    run.run(3000.0).unwrap();
+    let cosine = 3000f64.cos();
+    assert_close(run["x"], 3000.0 + 0.4 * (1.0 - cosine * cosine.abs().powf(1.5)), 1e-9);
+}

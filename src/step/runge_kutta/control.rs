@@ -79,6 +79,15 @@ pub(super) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
     }
 }
 
+/// The most by which the next step may outgrow the one that was `planned`: twice as much as that outgrew the last.
+///
+/// An estimate is a difference, and may be small by chance. If that made a steady step far too long, a second such chance
+/// would let it pass.
+#[inline]
+pub(super) fn most_growth(start: &Start<'_>, history: &StepHistory, planned: f64) -> f64 {
+    if start.follows_jump { f64::INFINITY } else { 2.0 * (planned / history.proposed).max(1.0) }
+}
+
 /// Ends on time, without leaving a sliver for the last step.
 #[inline]
 pub(super) fn fit_into(room: f64, step: f64) -> f64 {

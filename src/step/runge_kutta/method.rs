@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::control::{ErrorEstimate, fit_into, plan};
+use super::control::{ErrorEstimate, fit_into, most_growth, plan};
 use super::crossings::CrossingCheck;
 use super::fit::{self, Fit};
 use super::noise::Noise;
@@ -242,7 +242,7 @@ impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
         history.next = match estimate.factor() {
             factor if rejections > 0 => step * factor.min(1.0),
             // A step that was cut short to end on time says nothing against the one that was planned.
-            factor if factor > 1.0 => planned.max(step * factor),
+            factor if factor > 1.0 => planned.max(step * factor.min(most_growth(start, history, planned))),
             factor => step * factor,
         };
         if is_checked {

@@ -13,6 +13,11 @@ const HIGHEST_DEGREE: usize = 7;
 /// give it.
 const COARSE_WEIGHT: f64 = 0.01;
 
+/// The base-2 logarithm of the least ratio of DOP853's two estimates that is believed, over the square root of the
+/// coarser one. Smooth motion gives two to eight times this. A finer estimate that is small by chance would otherwise
+/// pass a step that is several times too long.
+const LOG_LEAST_RATIO: f64 = -2.3;
+
 /// The weights of a state's value, and of its change over the step, in its size. For an oscillation the two parts are
 /// then alike, so the size stays near the amplitude, and steps do not dip where the state passes through zero.
 const SIZE_WEIGHTS: [f64; 2] = [0.25, 4.0];
@@ -151,7 +156,9 @@ impl Stages {
         if !both.is_finite() {
             return ErrorEstimate::undefined(Quantity::State(self.first_undefined(T::END + 1).unwrap_or(culprit)));
         }
-        ErrorEstimate::new(Quantity::State(culprit), rough_log2(fine) - 0.5 * rough_log2(both), T::ORDER)
+        let (log_fine, log_both) = (0.5 * rough_log2(fine), 0.5 * rough_log2(both));
+        let least_ratio = (LOG_LEAST_RATIO + 0.5 * (log_both + rough_log2(tolerance))).min(0.0);
+        ErrorEstimate::new(Quantity::State(culprit), log_both + 2.0 * (log_fine - log_both).max(least_ratio), T::ORDER)
     }
 
     /// The state that was first to turn NaN or infinite, before it spread to the others.

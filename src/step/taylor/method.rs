@@ -2,9 +2,9 @@
 
 use super::diagnosis::{is_mostly_noise, limiting_quantity, looks_stiff};
 use super::expansion::{Expansion, SeriesField};
-use super::nodes;
+use super::nodes::{self, Node};
 use super::step_size::{Limit, UNLIMITED, step_limit};
-use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Truncation, rough_exp2};
+use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Truncation, rough_exp2, ulp};
 use crate::step::field::{Field, Quantity};
 use crate::step::pole::{PoleTest, is_suspect};
 use crate::step::search::{Search, Tolerances};
@@ -223,7 +223,7 @@ impl Taylor {
             return Ok(false);
         }
         // A step that repeats exactly may be one from a state that it no longer moves.
-        let is_stuck = culprit.is_some() && step == history.proposed;
+        let is_stuck = step == history.proposed && (culprit.is_some() || has_dwindled(nodes, history, step));
         let has_shrunk = !start.follows_jump && step < history.longest / SUSPECT_SHRINKAGE;
         if has_shrunk || is_stuck || is_suspect(start, history, step) {
             return self.makes_progress(expansion, field, start, history, segment, culprit);
@@ -258,11 +258,20 @@ impl Taylor {
         }
         // Only a node can be singular. Where none is sure to be, Runge-Kutta may get by, and in any case finds out.
         let may_be_singular = step <= history.proposed && !expansion.nodes.is_empty();
-        let is_held_back = may_be_singular
-            && (is_mostly_noise(limiting, field, start, segment)
-                || has_collapsed && self.pole_test.is_unresolvable(field, start, limiting, step));
+        // A series starts from the rounded time, so steps that do not move that repeat themselves.
+        let is_below_clock = step < ulp(start.time.rounded());
+        let is_held_back = step == history.proposed && has_dwindled(&expansion.nodes, history, step)
+            || may_be_singular && is_mostly_noise(limiting, field, start, segment)
+            || (may_be_singular && has_collapsed || is_below_clock)
+                && self.pole_test.is_unresolvable(field, start, limiting, step);
         Ok(!is_held_back)
     }
+}
+
+/// Whether a step is far shorter than the run's ordinary ones, where the equations could be singular.
+#[inline]
+fn has_dwindled(nodes: &[Node], history: &StepHistory, step: f64) -> bool {
+    !nodes.is_empty() && step < history.ordinary_step() / COLLAPSE_RATIO
 }
 
 fn power_of_two_below(x: f64) -> f64 {
