@@ -53,7 +53,7 @@ pub use nalgebra;
 pub use ode_solvers;
 
 pub use bodies::{AnyBody, Bodies, Body, BodyHit, BodyIntegrator, BodyLog, ExprVector, Tracks};
-pub use closure::{ClosureEvent, ClosureModel, Closures, RateFn, StateVector};
+pub use closure::{ClosureEvent, ClosureModel, Closures, JacobianEntries, RateFn, StateVector};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};
 #[cfg(feature = "file")]

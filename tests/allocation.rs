@@ -32,7 +32,7 @@ fn nor_do_searches_fallbacks_and_bridges() {
 
 fn assert_allocates_nothing(model: &str) {
     let file = ModelFile::parse(model).unwrap();
-    for method in [Method::Taylor, Method::Dop853, Method::Dopri5] {
+    for method in [Method::Taylor, Method::Dop853, Method::Dopri5, Method::Radau] {
         let mut integrator = file.compile_with(file.settings().unwrap().method(method)).unwrap();
         integrator.run(100.0).unwrap();
         let mut hits = 0;

@@ -40,9 +40,10 @@ impl<const D: usize> Bodies<D> {
         if self.bodies.is_empty() {
             return Err(Error::invalid("there are no bodies"));
         }
-        if settings.method.is_some_and(|method| method != Method::Taylor) {
+        if settings.method.is_some_and(|method| method.first(Method::Taylor) != Method::Taylor) {
             return Err(Error::invalid("bodies are integrated by the Taylor method only"));
         }
+        let settings = settings.method(Method::Taylor);
         let pair_force =
             self.pair_force.as_ref().map(|force| PairForce::new(&self.pair_model(force), settings, self.bodies.len()));
         let pair_force = pair_force.transpose()?.filter(|_| self.bodies.len() > 1);

@@ -23,7 +23,7 @@ impl PairForce {
     /// are the components of the force on the first.
     pub fn new(model: &Model, settings: Settings, body_count: usize) -> Result<Self> {
         settings.check()?;
-        let (of_two, usual) = (Equations::new(model)?, Taylor::new(settings.tolerance, None).order());
+        let (of_two, usual) = (Equations::new(model)?, Taylor::new(&settings).order());
         let pair = of_two.as_pair(if body_count < LARGE_GROUP { usual } else { usual - usual / 7 });
         // Generated code could not be interleaved with the loop over the pairs.
         let backend = if settings.backend == Backend::Native { Backend::Simd } else { settings.backend };

@@ -5,6 +5,7 @@
 
 mod event;
 mod field;
+mod jacobian;
 mod model;
 mod rounding;
 mod solout;
@@ -12,6 +13,7 @@ mod system;
 mod vector;
 
 pub use event::ClosureEvent;
+pub use jacobian::JacobianEntries;
 pub use model::{ClosureModel, RateFn};
 pub use system::Closures;
 pub use vector::StateVector;

@@ -1,10 +1,12 @@
 //! What users write: rates and events as closures.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ode_solvers::System;
 
 use super::event::ClosureEvent;
+use super::jacobian::{JacobianEntries, JacobianFn};
 use super::solout::Solout;
 use super::vector::StateVector;
 use crate::model::{EventId, Names};
@@ -33,6 +35,7 @@ pub struct ClosureModel<'a, V, S> {
     pub(super) names: Names,
     pub(super) initial_state: V,
     pub(super) system: S,
+    pub(super) jacobian: Option<JacobianFn<'a, V>>,
     /// Unless the system is known to have no `solout` of its own.
     pub(super) solout: Option<Solout>,
     pub(super) events: Vec<ClosureEvent<'a, V>>,
@@ -65,13 +68,38 @@ impl<'a, V: StateVector, S: System<f64, V>> ClosureModel<'a, V, S> {
     pub fn from_ode_solvers(initial_state: V, system: S) -> Self {
         let mut names = Names::new();
         names.states = (0..initial_state.entries().len()).map(|index| format!("y{index}")).collect();
-        Self { names, initial_state, system, solout: Some(Solout::default()), events: Vec::new() }
+        Self { names, initial_state, system, jacobian: None, solout: Some(Solout::default()), events: Vec::new() }
     }
 
     /// Ends a step at every multiple of `dt` from the start time, so that the system's `solout` is called there too.
     /// A stop written in it then comes at most `dt` late.
     pub fn solout_every(&mut self, dt: f64) {
         self.solout.get_or_insert_default().interval = Some(dt);
+    }
+
+    /// Gives the derivatives of the rates by the states, which stiff stretches otherwise find by differences, at the cost
+    /// of one call of the rates for each state. Only the entries that are not zero need be added.
+    ///
+    /// ```
+    /// use carom::ClosureModel;
+    /// use carom::nalgebra::Vector2;
+    ///
+    /// // y[1] follows y[0], which decays a million times more slowly.
+    /// let mut model = ClosureModel::new(Vector2::new(1.0, 0.0), |_t, y, dy| {
+    ///     *dy = Vector2::new(-y[0], 1e6 * (y[0] - y[1]));
+    /// });
+    /// model.jacobian(|_t, _y, entries| {
+    ///     entries.add(0, 0, -1.0);
+    ///     entries.add(1, 0, 1e6);
+    ///     entries.add(1, 1, -1e6);
+    /// });
+    /// let mut run = model.compile()?;
+    /// run.run(1.0)?;
+    /// assert!((run.state()[1] - (-1f64).exp() / (1.0 - 1e-6)).abs() < 1e-11);
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn jacobian(&mut self, jacobian: impl Fn(f64, &V, &mut JacobianEntries<'_>) + Send + Sync + 'a) {
+        self.jacobian = Some(Arc::new(jacobian));
     }
 
     /// Names the states, for keys, records and errors. They are otherwise `y0`, `y1`, and so on.

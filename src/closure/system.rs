@@ -7,6 +7,7 @@ use ode_solvers::System;
 
 use super::event::{ClosureEvent, Trigger};
 use super::field::ClosureField;
+use super::jacobian;
 use super::model::ClosureModel;
 use super::rounding::RoundingProbe;
 use super::solout::Solout;
@@ -16,7 +17,7 @@ use crate::events::{Draft, Events, Flow, Guards, Labels, Role, RunState, Schedul
 use crate::model::{Fingerprint, Method, Names, Settings, Values};
 use crate::numeric::Segment;
 use crate::run::{Catalogue, Description, Integrator};
-use crate::step::{ClosureStepper, Field, Quantity, Stall, Start, StepHistory, Stepper};
+use crate::step::{ClosureStepper, Field, Jacobian, Quantity, Stall, Start, StepHistory, Stepper};
 
 /// The kind of system that [`ClosureModel::compile`] makes, as the type parameter of its
 /// [`Integrator`](crate::Integrator).
@@ -34,7 +35,7 @@ pub struct Closures<'a, V, S> {
 }
 
 impl<'a, V: StateVector, S: System<f64, V>> ClosureModel<'a, V, S> {
-    /// Checks the model and makes an integrator for it, with DOP853 at a tolerance of 1e-12.
+    /// Checks the model and makes an integrator for it, with [`Method::Auto`] at a tolerance of 1e-12.
     pub fn compile(self) -> Result<Integrator<Closures<'a, V, S>>> {
         self.compile_with(Settings::default())
     }
@@ -67,8 +68,8 @@ impl<V: StateVector, S: System<f64, V>> Integrator<Closures<'_, V, S>> {
 impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
     fn new(model: ClosureModel<'a, V, S>, settings: Settings) -> Result<Self> {
         check(&model, &settings)?;
-        let ClosureModel { names, initial_state, system, solout, events } = model;
-        let method = settings.method.unwrap_or(Method::Dop853);
+        let ClosureModel { names, initial_state, system, jacobian, solout, events } = model;
+        let method = settings.method.unwrap_or(Method::Auto);
         let (mut functions, mut watches, mut timers) = (Vec::new(), Vec::new(), Vec::new());
         for (event, (ClosureEvent { trigger, .. }, name)) in events.iter().zip(&names.events).enumerate() {
             match trigger {
@@ -80,12 +81,14 @@ impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
                 }
             }
         }
-        let stepper = ClosureStepper::new(method, &settings, names.states.len(), watches.len()).ok_or_else(|| {
-            Error::invalid("the Taylor method needs a model of expressions; closures take Dop853 or Dopri5")
+        let stepper = ClosureStepper::new(method, &settings, [names.states.len(), watches.len()]).ok_or_else(|| {
+            Error::invalid(
+                "the Taylor method needs a model of expressions; closures take Auto, Dop853, Dopri5 or Radau",
+            )
         })?;
         let (state, rates) = (initial_state.clone(), initial_state.clone());
         Ok(Self {
-            field: ClosureField { system, functions, state, rates, probe: RoundingProbe::default() },
+            field: ClosureField { system, jacobian, functions, state, rates, probe: RoundingProbe::default() },
             stepper,
             names: Arc::new(names),
             settings: settings.method(method),
@@ -115,6 +118,9 @@ fn check<V: StateVector, S: System<f64, V>>(model: &ClosureModel<'_, V, S>, sett
         return Err(Error::invalid(format!("{names} names were given for {states} states")));
     }
     Names::check_finite("the initial value of", &model.names.states, model.initial_state.entries())?;
+    if let Some(users) = &model.jacobian {
+        jacobian::ask(users, settings.start_time, &model.initial_state, &mut Jacobian::default())?;
+    }
     match rates_at(&model.system, settings.start_time, &model.initial_state).len() {
         rates if rates != states => Err(Error::invalid(format!("the system gives {rates} rates for {states} states"))),
         _ => Ok(()),
@@ -135,6 +141,10 @@ impl<V: StateVector, S: System<f64, V>> Description for Closures<'_, V, S> {
 
     fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    fn first_method(&self) -> Method {
+        self.settings.method.unwrap_or(Method::Auto).first(Method::Dop853)
     }
 
     fn fingerprint(&self) -> u64 {

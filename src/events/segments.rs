@@ -47,6 +47,10 @@ fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<()> {
     }
     let state = &mut engine.run.state;
     state.anchor.clone_from(&state.values);
+    if state.history.needs_peaks() {
+        state.peaks.resize(state.values.state().len(), 0.0);
+        state.peaks.iter_mut().zip(state.values.state()).for_each(|(peak, value)| *peak = peak.max(value.abs()));
+    }
     state.smooth_steps = if state.jump == Jump::Set { 0 } else { state.smooth_steps.saturating_add(1) };
     let room = state.way * target.since(state.time);
     state.open = Some(OpenSegment {
@@ -70,6 +74,7 @@ pub(super) fn propose<S: System>(engine: &mut Engine<S>) -> Result<()> {
     let start = Start {
         time: open.origin,
         values: &state.anchor,
+        peaks: &state.peaks,
         way: state.way,
         room: open.room.unwrap_or(f64::INFINITY),
         follows_jump: open.jump_before != Jump::None,

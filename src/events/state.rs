@@ -23,6 +23,8 @@ pub(crate) struct RunState {
     pub open: Option<OpenSegment>,
     pub jump: Jump,
     pub history: StepHistory,
+    /// See [`Start::peaks`](crate::step::Start::peaks).
+    pub peaks: Vec<f64>,
     /// One for each watch, as of the start of the open segment.
     pub sides: Vec<Side>,
     pub timers: Timers,

@@ -6,8 +6,9 @@ use crate::numeric::{Enclosure, RESOLVED_FACTORS};
 
 impl Operation {
     /// `is_square` says that the first two operands are one and the same.
-    pub(super) fn enclose(self, [a, b, c]: [Enclosure; 3], is_square: bool) -> Enclosure {
-        match (self, [a, b, c].map(Enclosure::value)) {
+    #[inline]
+    pub(super) fn enclose(self, [&a, &b, &c]: [&Enclosure; 3], is_square: bool) -> Enclosure {
+        match (self, [a.value(), b.value(), c.value()]) {
             (_, [Some(a), Some(b), Some(c)]) => Enclosure::constant(self.apply([a, b, c])),
             (Self::Add, _) => a + b,
             (Self::Sub, _) => a + -b,
@@ -26,22 +27,21 @@ impl Operation {
 }
 
 impl Graph {
-    /// Whether the enclosure of any root could hide something. That of a polynomial of low degree cannot.
-    pub fn can_hide_features(&self, roots: &[Id], is_moving: impl Fn(usize) -> bool) -> bool {
-        let mut degrees = vec![0; self.nodes().len()];
-        self.cone(roots).into_iter().any(|id| {
+    /// The places among the roots of those whose enclosures could hide something. That of a polynomial of low degree
+    /// cannot.
+    pub fn able_to_hide(&self, roots: &[Id], is_moving: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut degrees = vec![0_usize; self.nodes().len()];
+        for id in self.cone(roots) {
             degrees[id.index()] = match self.node(id) {
                 Node::Number(_) => 0,
                 Node::Input(input) => usize::from(is_moving(input as usize)),
                 Node::Apply(operation, operands) => match (operation, operands.map(|id| degrees[id.index()])) {
-                    (Operation::Mul, [a, b, _]) => a + b,
-                    (Operation::Div, [_, a, _]) | (Operation::Pow | Operation::Call(_), [a, ..]) if a > 0 => {
-                        return true;
-                    }
+                    (Operation::Mul, [a, b, _]) => a.saturating_add(b),
+                    (Operation::Div, [_, a, _]) | (Operation::Pow | Operation::Call(_), [a, ..]) if a > 0 => usize::MAX,
                     (_, [a, b, c]) => a.max(b).max(c),
                 },
             };
-            degrees[id.index()] > RESOLVED_FACTORS
-        })
+        }
+        (0..roots.len()).filter(|&place| degrees[roots[place].index()] > RESOLVED_FACTORS).collect()
     }
 }

@@ -1,9 +1,11 @@
 //! Expressions, in three stages: the tree that users build, the graph that the compiler works on, and the program
 //! that evaluates part of a graph at a point.
 
+mod batch;
 mod derivative;
 mod display;
 mod enclose;
+mod gradients;
 mod graph;
 pub mod math;
 mod operation;
@@ -11,6 +13,8 @@ mod operators;
 mod program;
 mod tree;
 
+pub(crate) use batch::Dependents;
+pub(crate) use gradients::Gradients;
 pub(crate) use graph::{Graph, Id, Imported, Node};
 pub(crate) use operation::Operation;
 pub(crate) use program::{Evaluation, Program, Registers};

@@ -9,21 +9,24 @@ use super::graph::{Graph, Id, Node};
 use super::operation::Operation;
 use crate::numeric::{Enclosure, Function};
 
+/// The relative error of one rounding.
+pub(super) const HALF_ULP: f64 = 0.5 * f64::EPSILON;
+
 /// A straight-line program for some roots of a graph.
 ///
 /// Its registers hold zero, the other numbers, the inputs and the results of the instructions, in that order.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
-    numbers: Vec<f64>,
-    inputs: Vec<u32>,
-    instructions: Vec<Instruction>,
-    outputs: Vec<u32>,
+    pub(super) numbers: Vec<f64>,
+    pub(super) inputs: Vec<u32>,
+    pub(super) instructions: Vec<Instruction>,
+    pub(super) outputs: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Instruction {
-    operation: Operation,
-    operands: [u32; 3],
+pub(super) struct Instruction {
+    pub operation: Operation,
+    pub operands: [u32; 3],
     /// The register with the derivative of a `Call` or a `Pow` by its first operand, if gradients were asked for.
     slope: u32,
 }
@@ -105,8 +108,13 @@ impl Program {
         self.inputs.iter().map(|&index| index as usize)
     }
 
-    fn first_result(&self) -> usize {
+    pub(super) fn first_result(&self) -> usize {
         self.numbers.len() + self.inputs.len()
+    }
+
+    /// What comes after the last output serves only gradients.
+    pub(super) fn registers_for_outputs(&self) -> usize {
+        self.outputs.iter().max().map_or(0, |&last| last as usize + 1).max(self.first_result())
     }
 
     pub fn run<'a>(&'a self, inputs: &[f64], registers: &'a mut Registers) -> Evaluation<'a> {
@@ -132,10 +140,9 @@ impl Program {
         registers.clear();
         registers.extend(self.numbers.iter().map(|&number| Enclosure::constant(number)));
         registers.extend(self.inputs().map(|index| inputs[index]));
-        // What comes after the last output serves only gradients.
-        let needed = self.outputs.iter().max().map_or(0, |&last| (last as usize + 1).saturating_sub(registers.len()));
+        let needed = self.registers_for_outputs() - registers.len();
         for &Instruction { operation, operands: [a, b, c], .. } in &self.instructions[..needed] {
-            registers.push(operation.enclose([a, b, c].map(|register| registers[register as usize]), a == b));
+            registers.push(operation.enclose([a, b, c].map(|register| &registers[register as usize]), a == b));
         }
         self.outputs.iter().map(|&register| registers[register as usize])
     }
@@ -143,9 +150,9 @@ impl Program {
 
 /// The results of one run of a program.
 pub(crate) struct Evaluation<'a> {
-    program: &'a Program,
-    values: &'a [f64],
-    adjoints: &'a mut [f64],
+    pub(super) program: &'a Program,
+    pub(super) values: &'a [f64],
+    pub(super) adjoints: &'a mut [f64],
 }
 
 impl Evaluation<'_> {
@@ -163,24 +170,34 @@ impl Evaluation<'_> {
         let (program, values) = (self.program, self.values);
         self.adjoints.fill(0.0);
         self.adjoints[program.outputs[output] as usize] = 1.0;
-        for (offset, instruction) in program.instructions.iter().enumerate().rev() {
-            let result = program.first_result() + offset;
-            let adjoint = self.adjoints[result];
-            if adjoint == 0.0 {
-                // Besides saving work, this skips a branch that is not taken, whose NaN would spread through `0 * NaN`.
-                continue;
-            }
-            let operands = instruction.operands.map(|register| register as usize);
-            let slope = values[instruction.slope as usize];
-            let partials = partials(instruction.operation, operands.map(|i| values[i]), values[result], slope);
-            for (operand, partial) in operands.into_iter().zip(partials) {
-                self.adjoints[operand] += adjoint * partial;
+        (program.first_result()..values.len()).rev().for_each(|result| self.pull_back(result));
+        HALF_ULP * (program.numbers.len()..values.len()).map(|register| self.rounding_through(register)).sum::<f64>()
+    }
+
+    /// Passes the adjoint of an instruction's result on to its operands.
+    #[inline(always)]
+    pub(super) fn pull_back(&mut self, result: usize) {
+        let (adjoint, values) = (self.adjoints[result], self.values);
+        // Besides saving work, this skips a branch that is not taken, whose NaN would spread through `0 * NaN`.
+        if adjoint != 0.0 {
+            let instruction = &self.program.instructions[result - self.program.first_result()];
+            let [a, b, c] = instruction.operands.map(|register| register as usize);
+            let [by_a, by_b, by_c] = partials(instruction, [values[a], values[b]], values[result], values);
+            self.adjoints[a] += adjoint * by_a;
+            self.adjoints[b] += adjoint * by_b;
+            if by_c != 0.0 {
+                self.adjoints[c] += adjoint * by_c;
             }
         }
+    }
+
+    /// How far the output moves for each relative change of one register.
+    #[inline(always)]
+    pub(super) fn rounding_through(&self, register: usize) -> f64 {
+        let value = self.values[register];
         // Subnormal numbers are as far apart as the least normal ones.
-        let size = |value: f64| if value.is_subnormal() { f64::MIN_POSITIVE } else { value };
-        let effects = values.iter().zip(&*self.adjoints).skip(program.numbers.len()).map(|(&v, a)| (size(v) * a).abs());
-        0.5 * f64::EPSILON * effects.filter(|effect| effect.is_finite()).sum::<f64>()
+        let effect = (if value.is_subnormal() { f64::MIN_POSITIVE } else { value } * self.adjoints[register]).abs();
+        if effect.is_finite() { effect } else { 0.0 }
     }
 
     /// Each input that the program reads, with the derivative by it of the output last differentiated.
@@ -191,18 +208,19 @@ impl Evaluation<'_> {
 }
 
 /// The derivative of an operation's result by each of its operands.
-#[inline]
-fn partials(operation: Operation, [a, b, _]: [f64; 3], result: f64, slope: f64) -> [f64; 3] {
+#[inline(always)]
+fn partials(instruction: &Instruction, [a, b]: [f64; 2], result: f64, values: &[f64]) -> [f64; 3] {
     use Operation::*;
-    match operation {
+    let slope = || values[instruction.slope as usize];
+    match instruction.operation {
         Add => [1.0, 1.0, 0.0],
         Sub => [1.0, -1.0, 0.0],
         Mul => [b, a, 0.0],
         Div => [1.0 / b, -result / b, 0.0],
         Neg => [-1.0, 0.0, 0.0],
-        Pow => [slope, if a > 0.0 { result * Function::Log.apply(a) } else { 0.0 }, 0.0],
+        Pow => [slope(), if a > 0.0 { result * Function::Log.apply(a) } else { 0.0 }, 0.0],
         Atan2 => [b / (a * a + b * b), -a / (a * a + b * b), 0.0],
-        Call(_) => [slope, 0.0, 0.0],
+        Call(_) => [slope(), 0.0, 0.0],
         Abs => [a.signum(), 0.0, 0.0],
         Min | Max => [f64::from(result == a), f64::from(result != a), 0.0],
         Select => [0.0, f64::from(a != 0.0), f64::from(a == 0.0)],

@@ -12,12 +12,21 @@ use super::source::{Fault, Loaded};
 use super::spelling::{composed, quoted};
 use crate::error::{Error, ErrorKind};
 use crate::expr::Expr;
-use crate::model::{Model, Settings};
+use crate::model::{Method, Model, Settings};
 
 /// The newest format that this code reads. A file that states none is version 1.
 const VERSION: f64 = 1.0;
 
-const RUN_KEYS: [&str; 4] = ["from", "until", "tolerance", "max_step"];
+/// The method, and then the numbers.
+const RUN_KEYS: [&str; 6] = ["method", "from", "until", "tolerance", "absolute_tolerance", "max_step"];
+
+const METHODS: [(&str, Method); 5] = [
+    ("auto", Method::Auto),
+    ("taylor", Method::Taylor),
+    ("dop853", Method::Dop853),
+    ("dopri5", Method::Dopri5),
+    ("radau", Method::Radau),
+];
 
 #[derive(Debug)]
 pub(super) struct Contents {
@@ -26,7 +35,8 @@ pub(super) struct Contents {
     pub scope: Scope,
     #[cfg_attr(not(feature = "plot"), allow(dead_code))]
     pub figure: Figure,
-    /// The entries of `[run]` and the params: the name and the offset of each, and a program for their values.
+    method: Option<Method>,
+    /// The numbers of `[run]` and the params: the name and the offset of each, and a program for their values.
     places: Vec<(Number, usize)>,
     numbers: Constants,
 }
@@ -69,7 +79,9 @@ impl Contents {
                 exprs.push(scope.constant(param)?);
             }
         }
-        for (key, entry) in RUN_KEYS.into_iter().zip(fields(table_or_empty(run)?, "in [run]", RUN_KEYS)?) {
+        let [method, numbers @ ..] = fields(table_or_empty(run)?, "in [run]", RUN_KEYS)?;
+        let method = method.map(|entry| entry.choice(METHODS)).transpose()?;
+        for (&key, entry) in RUN_KEYS[1..].iter().zip(numbers) {
             if let Some(entry) = entry {
                 places.push((Number::Run(key), entry.offset()));
                 exprs.push(scope.constant(entry)?);
@@ -77,12 +89,12 @@ impl Contents {
         }
         let name = name.map(Entry::text).transpose()?.map(|name| composed(name).into_owned());
         let figure = Figure::read(plot, &model, &scope, name.as_deref())?;
-        Ok(Self { name, model, scope, figure, places, numbers: Constants::new(&exprs) })
+        Ok(Self { name, model, scope, figure, method, places, numbers: Constants::new(&exprs) })
     }
 
     /// The settings and the end time that follow from these values of the params.
     pub fn run(&self, params: &[f64]) -> Loaded<(Settings, Option<f64>)> {
-        let (mut settings, mut until) = (Settings::new(), None);
+        let (mut settings, mut until) = (Settings { method: self.method, ..Settings::new() }, None);
         for ((number, offset), value) in self.places.iter().zip(self.numbers.values(params)) {
             let name = match number {
                 Number::Run(key) => *key,
@@ -95,6 +107,7 @@ impl Contents {
                 Number::Run("from") => settings = settings.start_time(value),
                 Number::Run("until") => until = Some(value),
                 Number::Run("tolerance") => settings = settings.tolerance(value),
+                Number::Run("absolute_tolerance") => settings = settings.absolute_tolerance(value),
                 Number::Run(_) => settings = settings.max_step(value),
                 Number::Param(_) => {}
             }

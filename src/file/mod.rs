@@ -129,7 +129,7 @@ impl ModelFile {
         model
     }
 
-    /// The `from`, `tolerance` and `max_step` of `[run]`. An error if an override has made one of them unusable.
+    /// All of `[run]` but `until`. An error if an override has made one of them unusable.
     pub fn settings(&self) -> Result<Settings> {
         Ok(self.run_table()?.0)
     }

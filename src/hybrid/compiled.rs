@@ -40,8 +40,8 @@ impl Compiled {
 
     /// `of_two` are the equations of two bodies, if these are coupled by a force within every pair.
     pub(crate) fn of(model: &Model, equations: Equations, of_two: Option<Equations>, settings: Settings) -> Self {
-        let method = settings.method.unwrap_or(Method::Taylor);
-        let stepper = ModelStepper::new(method, &settings, equations.state_count(), equations.watched.len());
+        let method = settings.method.unwrap_or(Method::Auto);
+        let stepper = ModelStepper::new(method, &settings, [equations.state_count(), equations.watched.len()]);
         let target = stepper.series_order().map(|order| Target {
             order: equations.pairs.as_ref().map_or(order, |pairs| pairs.pair.code.order),
             cpu: if settings.backend == Backend::Portable { Cpu::Portable } else { Cpu::best() },

@@ -1,11 +1,11 @@
 //! A mode as a method sees it.
 
 use super::equations::Equations;
-use super::mode::Mode;
+use super::mode::{Mode, Nonlinear};
 use super::pairs::PairSpace;
-use crate::expr::{Evaluation, Program, Registers};
-use crate::numeric::{Enclosure, Segment};
-use crate::step::{Bounds, Expansion, Field, Quantity, SeriesField};
+use crate::expr::{Dependents, Evaluation, Gradients, Program, Registers};
+use crate::numeric::{Batch, Enclosure, Segment};
+use crate::step::{Bounds, Expansion, Field, Jacobian, Quantity, SeriesField, StiffField};
 
 /// The equations of one mode, with the params and latches of a step's start.
 pub(crate) struct ModeField<'a> {
@@ -24,6 +24,7 @@ pub(crate) struct FieldBuffers {
     constant_inputs: Vec<f64>,
     point: Vec<f64>,
     registers: Registers,
+    batches: Vec<Batch>,
     pair: PairSpace,
 }
 
@@ -41,6 +42,11 @@ impl<'a> ModeField<'a> {
         let FieldBuffers { point, registers, pair, .. } = &mut *self.buffers;
         self.equations.pairs.as_ref().inspect(|pairs| pairs.add_up(point, pair));
         program.run(point, registers)
+    }
+
+    #[inline]
+    fn dependents(&self) -> &'a Dependents {
+        self.mode.dependents.get_or_init(|| Dependents::new(&self.mode.rates, self.equations.state_count()))
     }
 
     /// The rates read the sums of the pair forces as exact. This finds how far a state's rate, just evaluated, moves
@@ -79,15 +85,21 @@ impl Field for ModeField<'_> {
     }
 
     fn can_hide_features(&self) -> bool {
-        self.mode.can_hide_features
+        !self.mode.nonlinear.places.is_empty()
+    }
+
+    fn mark_enclosed_states(&self, is_read: &mut [bool]) {
+        let (inputs, count) = (self.mode.nonlinear.program.inputs(), is_read.len());
+        is_read.fill(self.equations.pairs.is_some());
+        inputs.filter(|&input| input < count).for_each(|state| is_read[state] = true);
     }
 
     fn enclose(&mut self, bounds: &mut Bounds) {
         bounds.inputs.extend(self.start[bounds.inputs.len()..].iter().map(|&value| Enclosure::constant(value)));
         self.equations.pairs.as_ref().inspect(|pairs| pairs.enclose(bounds, &mut self.buffers.pair));
-        for (program, first) in [(&self.mode.rates, 0), (&self.mode.watches, self.state_count())] {
-            let outputs = program.enclose(&bounds.inputs, &mut bounds.registers);
-            bounds.hidden[first..].iter_mut().zip(outputs).for_each(|(hidden, output)| *hidden = output.hidden);
+        let Nonlinear { places, program } = &self.mode.nonlinear;
+        for (&place, output) in places.iter().zip(program.enclose(&bounds.inputs, &mut bounds.registers)) {
+            bounds.hidden[place] = output.hidden;
         }
     }
 
@@ -107,6 +119,31 @@ impl Field for ModeField<'_> {
                 self.mode.watch_rounding(self.equations, watch, point, registers, pair)
             }
         }
+    }
+}
+
+/// Bodies, whose pair forces these leave out, take no implicit steps.
+impl StiffField for ModeField<'_> {
+    #[inline(always)]
+    fn set_times(&mut self, times: &Batch) {
+        let input =
+            |slot: usize| if slot == self.equations.slots.time() { *times } else { Batch::splat(self.start[slot]) };
+        self.dependents().prepare(&self.mode.rates, input, &mut self.buffers.batches);
+    }
+
+    #[inline(always)]
+    fn rates_at_points(&mut self, _times: &Batch, states: &[Batch], rates: &mut [Batch]) {
+        self.dependents().run(&self.mode.rates, states, &mut self.buffers.batches, rates);
+    }
+
+    fn linearise(&mut self, time: f64, state: &[f64], _sizes: &[f64], jacobian: &mut Jacobian) {
+        let (program, time_slot) = (&self.mode.rates, self.equations.slots.time());
+        let gradients = self.mode.jacobian.get_or_init(|| Gradients::new(program, state.len(), time_slot));
+        let mut evaluation = self.run(program, time, state);
+        jacobian.clear();
+        jacobian.rates.extend(evaluation.outputs());
+        jacobian.places.extend_from_slice(gradients.places());
+        gradients.evaluate(&mut evaluation, &mut jacobian.slopes, &mut jacobian.roundings);
     }
 }
 

@@ -3,6 +3,8 @@
 //! The watches keep their places from mode to mode: surfaces, event functions, switches, and last the range of each
 //! `floor`. A resting surface's place holds its contact force, and a sliding switch's the range of its weight.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 
 use super::constrain::{Constraint, Held, along_motion, constrain, pinned};
@@ -14,7 +16,7 @@ use super::slide::{
     Interaction, Slide, interactions, jumping_switches, on_either_side, settle_equalities, slide, with_ties,
 };
 use super::switches::{replace_multiples, zero_multiples};
-use crate::expr::{Graph, Id, Program, Registers};
+use crate::expr::{Dependents, Gradients, Graph, Id, Program, Registers};
 use crate::numeric::TINY;
 
 /// A `floor` moves on to the next whole number when its argument is this far from the last: well past the
@@ -35,10 +37,21 @@ pub(crate) struct Mode {
     pub interactions: Vec<Interaction>,
     /// Switches whose functions jump at a slide, each with its sign on the sides of the slides. These must agree.
     pub jumping_switches: Vec<(usize, Program)>,
-    /// Whether the rates or the watches are nonlinear enough to hide a pulse or a pole from a method.
-    pub can_hide_features: bool,
-    /// None for Runge-Kutta.
+    pub nonlinear: Nonlinear,
+    /// None for a method that samples the equations.
     pub series: Option<SeriesCode>,
+    /// The rows of the Jacobian of the rates, found when an implicit step first needs them.
+    pub jacobian: OnceLock<Gradients>,
+    /// Likewise, what in the rates depends on the states.
+    pub dependents: OnceLock<Dependents>,
+}
+
+/// The rates and the watches that are nonlinear enough to hide a pulse or a pole from a method.
+#[derive(Debug)]
+pub(crate) struct Nonlinear {
+    /// In a list of all the rates followed by all the watches.
+    pub places: Vec<usize>,
+    pub program: Program,
 }
 
 impl Mode {
@@ -87,15 +100,22 @@ impl Mode {
         let is_moving =
             |input: usize| rates.get(input).map_or(input == equations.slots.time(), |&rate| rate != Id::ZERO);
         let target = target.filter(|_| !key.resting.iter().any(|&index| equations.surfaces[index].has_switching_mass));
+        let all = [&rates[..], &watches].concat();
+        let places =
+            if equations.pairs.is_some() { (0..all.len()).collect() } else { graph.able_to_hide(&all, is_moving) };
         Self {
-            can_hide_features: equations.pairs.is_some()
-                || graph.can_hide_features(&[&rates[..], &watches].concat(), is_moving),
+            nonlinear: Nonlinear {
+                program: Program::new(graph, &Vec::from_iter(places.iter().map(|&place| all[place]))),
+                places,
+            },
             changed_watches: changed
                 .map(|index| (index, Program::differentiable(graph, &watches[index..=index])))
                 .collect(),
             rates: Program::differentiable(graph, &rates),
             watches: Program::new(graph, &watches),
             series: target.map(|target| emit::compile(graph, &rates, &watches, equations.pairs.as_deref(), target)),
+            jacobian: OnceLock::new(),
+            dependents: OnceLock::new(),
             jumping_switches: jumping_switches(equations, graph, &key),
             key,
             held_switches,

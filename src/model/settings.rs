@@ -11,20 +11,30 @@ use crate::error::{Error, Result};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Method {
-    /// Adaptive Taylor series, the default for models. It needs expressions, so it cannot serve closures.
+    /// Adaptive Taylor series. It needs expressions, so it cannot serve closures.
     Taylor,
-    /// Dormand and Prince's Runge-Kutta method of order 8, the default for closures.
+    /// Dormand and Prince's Runge-Kutta method of order 8.
     Dop853,
     /// Dormand and Prince's Runge-Kutta method of order 5.
     Dopri5,
+    /// The implicit Radau IIA method of order 13, for stiff problems.
+    Radau,
+    /// The default: Taylor for a model and DOP853 for closures, with Radau for as long as the problem is stiff.
+    Auto,
 }
 
 impl Method {
+    /// The method with which a run begins, if this is the `explicit` one that suits the system.
+    pub(crate) fn first(self, explicit: Self) -> Self {
+        if self == Self::Auto { explicit } else { self }
+    }
+
     /// Below this, the method's estimate of its error is only rounding error.
     pub(crate) fn tightest_tolerance(self) -> f64 {
         match self {
-            Self::Taylor => f64::EPSILON,
+            Self::Taylor | Self::Auto => f64::EPSILON,
             Self::Dop853 | Self::Dopri5 => 4.0 * f64::EPSILON,
+            Self::Radau => 32.0 * f64::EPSILON,
         }
     }
 }
@@ -51,6 +61,7 @@ pub struct Settings {
     pub(crate) method: Option<Method>,
     pub(crate) backend: Backend,
     pub(crate) tolerance: Option<f64>,
+    pub(crate) absolute_tolerance: f64,
     pub(crate) max_step: Option<f64>,
     pub(crate) start_time: f64,
 }
@@ -72,9 +83,15 @@ impl Settings {
     }
 
     /// The error allowed in one step, relative to each state's own size. The default is machine precision for
-    /// Taylor and 1e-12 for Runge-Kutta.
+    /// Taylor, and 1e-12 for the other methods.
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// An error that is always acceptable in a state, however small that is. The default is 0, with which units do not
+    /// matter.
+    pub fn absolute_tolerance(self, absolute_tolerance: f64) -> Self {
+        Self { absolute_tolerance, ..self }
     }
 
     /// The longest step, for inputs that the method cannot see coming, such as a narrow pulse in a closure.
@@ -90,14 +107,20 @@ impl Settings {
     /// The tolerance that is asked of a method.
     pub(crate) fn tolerance_for(&self, method: Method) -> f64 {
         self.tolerance.unwrap_or(match method {
-            Method::Taylor => f64::EPSILON,
-            Method::Dop853 | Method::Dopri5 => 1e-12,
+            Method::Taylor | Method::Auto => f64::EPSILON,
+            Method::Dop853 | Method::Dopri5 | Method::Radau => 1e-12,
         })
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         if let Some(tolerance) = self.tolerance.filter(|&tolerance| !(tolerance > 0.0 && tolerance < 1.0)) {
             return Err(Error::invalid(format!("the tolerance must lie between 0 and 1, but is {tolerance:?}")));
+        }
+        if !(self.absolute_tolerance >= 0.0 && self.absolute_tolerance.is_finite()) {
+            let wrong = self.absolute_tolerance;
+            return Err(Error::invalid(format!(
+                "the absolute tolerance must be finite and not negative, but is {wrong:?}"
+            )));
         }
         if let Some(step) = self.max_step.filter(|step| step.is_nan() || *step <= 0.0) {
             return Err(Error::invalid(format!("max_step must be positive, but is {step:?}")));

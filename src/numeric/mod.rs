@@ -1,5 +1,6 @@
 //! Numerical building blocks that know nothing of models or methods.
 
+mod batch;
 mod enclosure;
 mod function;
 mod interval;
@@ -12,6 +13,7 @@ mod simd;
 mod time;
 mod workspace;
 
+pub(crate) use batch::Batch;
 pub(crate) use enclosure::{Enclosure, RESOLVED_FACTORS};
 pub(crate) use function::Function;
 pub(crate) use isolate::for_each_monotone_piece;

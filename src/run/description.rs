@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::expr::{Program, Registers};
 use crate::hybrid::Compiled;
 use crate::lower::{Equations, Watched};
-use crate::model::{ModeSlot, Names, Settings, Values};
+use crate::model::{Method, ModeSlot, Names, Settings, Values};
 use crate::record::EventFunctions;
 
 pub(crate) trait Description {
@@ -15,6 +15,9 @@ pub(crate) trait Description {
 
     /// With the method filled in.
     fn settings(&self) -> &Settings;
+
+    /// The method with which a run begins, which is never `Auto`.
+    fn first_method(&self) -> Method;
 
     /// The values before a run, of which only the params count.
     fn blank_values(&self) -> Values;
@@ -82,6 +85,10 @@ impl Description for Compiled {
 
     fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    fn first_method(&self) -> Method {
+        self.settings.method.unwrap_or(Method::Auto).first(Method::Taylor)
     }
 
     fn blank_values(&self) -> Values {

@@ -1,7 +1,9 @@
 //! Notices a run that will never reach its end, from how the time has been advancing.
 
+use super::description::Description;
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Engine, RunState, System};
+use crate::model::Method;
 
 /// The steps and firings from one review to the next: a small part of a second, and enough to show a trend.
 const WORK_PER_REVIEW: u64 = 1 << 16;
@@ -52,7 +54,12 @@ impl ProgressMonitor {
     /// Reviews the run after equal amounts of work. Events that accumulate are left for the engine to report as Zeno.
     /// Other endless runs fail, unless a budget of steps is there to end them.
     #[inline]
-    pub fn check(&mut self, engine: &mut Engine<impl System>, until: f64, has_step_budget: bool) -> Result<()> {
+    pub fn check(
+        &mut self,
+        engine: &mut Engine<impl System + Description>,
+        until: f64,
+        has_step_budget: bool,
+    ) -> Result<()> {
         match self.work + (engine.run.steps - self.steps_counted) < WORK_PER_REVIEW {
             true => Ok(()),
             false => self.review(engine, until, has_step_budget).map_err(|error| error.at(engine.run.time.rounded())),
@@ -60,7 +67,12 @@ impl ProgressMonitor {
     }
 
     #[cold]
-    fn review(&mut self, engine: &mut Engine<impl System>, until: f64, has_step_budget: bool) -> Result<()> {
+    fn review(
+        &mut self,
+        engine: &mut Engine<impl System + Description>,
+        until: f64,
+        has_step_budget: bool,
+    ) -> Result<()> {
         let now = Reading { steps: engine.run.steps, elapsed: engine.run.time.since(engine.run.start).abs() };
         let remaining = (until - engine.run.time.rounded()).abs();
         (self.steps_counted, self.work, self.reviews) = (now.steps, 0, self.reviews + 1);
@@ -85,7 +97,10 @@ impl ProgressMonitor {
         match stiffness(engine).filter(|_| needed > HOPELESS_STEPS) {
             None => Ok(()),
             Some(cause) => {
-                let remedy = "use an implicit solver, or allow them with a step budget";
+                let remedy = match engine.system.settings().method {
+                    Some(Method::Auto) => "Radau does no better here, so allow them with a step budget",
+                    _ => "use the method `auto` or `radau`, or allow them with a step budget",
+                };
                 Err(Error::new(ErrorKind::Stiff, format!("{cause}, and the end is {needed:.0e} steps away; {remedy}")))
             }
         }

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::integrator::{Integrable, Integrator};
 use crate::events::Oddity;
-use crate::model::Method;
 
 /// What a [`Warning`] is about, for programs that act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -81,7 +80,7 @@ impl<D: Integrable> Integrator<D> {
         let mut warn = |kind: WarningKind, name: &str, time: f64, message: String| {
             warnings.push(Warning { kind, name: name.to_owned(), time, message });
         };
-        let method = settings.method.unwrap_or(Method::Taylor);
+        let method = system.first_method();
         let (asked, tightest) = (settings.tolerance_for(method), method.tightest_tolerance());
         if asked < tightest {
             let message = format!(

@@ -63,6 +63,9 @@ pub(crate) trait Field {
         false
     }
 
+    /// Says for each state whether [`enclose`](Self::enclose) reads its bounds.
+    fn mark_enclosed_states(&self, _is_read: &mut [bool]) {}
+
     /// Fills in what may be hidden while the states and the time move within their bounds.
     fn enclose(&mut self, _bounds: &mut Bounds) {}
 

@@ -1,9 +1,10 @@
 //! From a [`Method`] to its stepper. This is the one place that lists the methods, and no arm here is a wildcard, so
 //! the compiler shows what a new method has to fill in.
 
+use super::auto::Auto;
 use super::fallback::{WithBridge, WithFallback};
-use super::field::Field;
-use super::runge_kutta::{Dop853, Dopri5, RungeKutta, Tableau};
+use super::radau::{Radau, StiffField};
+use super::runge_kutta::{Dop853, Dopri5, RungeKutta};
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory, Stepper};
 use super::taylor::{SeriesField, Taylor};
@@ -13,36 +14,34 @@ use crate::numeric::Segment;
 /// The methods that can run a model.
 #[derive(Clone, Debug)]
 pub(crate) enum ModelStepper {
-    Taylor(WithBridge<WithFallback>),
+    Taylor(WithBridge<Auto<WithFallback>>),
     Sampling(Box<ClosureStepper>),
 }
 
 /// The methods that only evaluate the equations at points, and so can run closures too.
 #[derive(Clone, Debug)]
 pub(crate) enum ClosureStepper {
-    Dop853(WithBridge<RungeKutta<Dop853>>),
+    Dop853(WithBridge<Auto<RungeKutta<Dop853>>>),
     Dopri5(WithBridge<RungeKutta<Dopri5>>),
+    Radau(WithBridge<Radau>),
 }
 
 impl ModelStepper {
-    pub fn new(method: Method, settings: &Settings, state_count: usize, watch_count: usize) -> Self {
-        let counts = [state_count, watch_count];
-        match method {
-            Method::Taylor => {
-                let taylor = Taylor::new(settings.tolerance, settings.max_step);
-                let tolerance = taylor.tolerance();
-                let fallback = RungeKutta::new(tolerance, settings, counts);
-                Self::Taylor(WithBridge::new(WithFallback::new(taylor, fallback), tolerance))
-            }
-            Method::Dop853 => Self::Sampling(Box::new(ClosureStepper::Dop853(runge_kutta(method, settings, counts)))),
-            Method::Dopri5 => Self::Sampling(Box::new(ClosureStepper::Dopri5(runge_kutta(method, settings, counts)))),
+    /// `counts` are those of the states and of the watches.
+    pub fn new(method: Method, settings: &Settings, counts: [usize; 2]) -> Self {
+        if let Some(stepper) = ClosureStepper::new(method.first(Method::Taylor), settings, counts) {
+            return Self::Sampling(Box::new(stepper));
         }
+        let taylor = Taylor::new(settings);
+        let tolerance = taylor.tolerance();
+        let explicit = WithFallback::new(taylor, RungeKutta::new(tolerance, settings, counts));
+        Self::Taylor(WithBridge::new(Auto::new(explicit, method, tolerance, settings), tolerance))
     }
 
     /// The order to which the model's Taylor series must be compiled, if the method reads them.
     pub fn series_order(&self) -> Option<usize> {
         match self {
-            Self::Taylor(stepper) => Some(stepper.method.taylor.order()),
+            Self::Taylor(stepper) => Some(stepper.method.explicit.taylor.order()),
             Self::Sampling(_) => None,
         }
     }
@@ -50,25 +49,25 @@ impl ModelStepper {
 
 impl ClosureStepper {
     /// None for a method that needs expressions.
-    pub fn new(method: Method, settings: &Settings, state_count: usize, watch_count: usize) -> Option<Self> {
-        match ModelStepper::new(method, settings, state_count, watch_count) {
-            ModelStepper::Taylor(_) => None,
-            ModelStepper::Sampling(stepper) => Some(*stepper),
-        }
+    pub fn new(method: Method, settings: &Settings, counts: [usize; 2]) -> Option<Self> {
+        let first = method.first(Method::Dop853);
+        let tolerance = settings.tolerance_for(first).max(first.tightest_tolerance());
+        Some(match method {
+            Method::Taylor => return None,
+            Method::Dop853 | Method::Auto => {
+                let explicit = RungeKutta::new(tolerance, settings, counts);
+                Self::Dop853(WithBridge::new(Auto::new(explicit, method, tolerance, settings), tolerance))
+            }
+            Method::Dopri5 => Self::Dopri5(WithBridge::new(RungeKutta::new(tolerance, settings, counts), tolerance)),
+            Method::Radau => Self::Radau(WithBridge::new(Radau::new(tolerance, settings, counts), tolerance)),
+        })
     }
-}
-
-/// `method` is the one whose tableau this is.
-fn runge_kutta<T: Tableau>(method: Method, settings: &Settings, counts: [usize; 2]) -> WithBridge<RungeKutta<T>> {
-    let stepper = RungeKutta::new(settings.tolerance_for(method), settings, counts);
-    let tolerance = stepper.tolerance();
-    WithBridge::new(stepper, tolerance)
 }
 
 /// Implements [`Stepper`] for an enum, by passing each call on to the variant that it holds.
 macro_rules! dispatch {
-    (impl<$($lifetime:lifetime,)? F: $bound:path> for $choice:ident { $($variant:ident),* }) => {
-        impl<$($lifetime,)? F: $bound> Stepper<F> for $choice {
+    (impl<$($lifetime:lifetime,)? F: $first:path $(| $second:path)?> for $choice:ident { $($variant:ident),* }) => {
+        impl<$($lifetime,)? F: $first $(+ $second)?> Stepper<F> for $choice {
             #[inline]
             fn propose(
                 &mut self,
@@ -104,5 +103,5 @@ macro_rules! dispatch {
     };
 }
 
-dispatch!(impl<'a, F: SeriesField<'a>> for ModelStepper { Taylor, Sampling });
-dispatch!(impl<F: Field> for ClosureStepper { Dop853, Dopri5 });
+dispatch!(impl<'a, F: SeriesField<'a> | StiffField> for ModelStepper { Taylor, Sampling });
+dispatch!(impl<F: StiffField> for ClosureStepper { Dop853, Dopri5, Radau });

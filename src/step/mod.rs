@@ -2,7 +2,8 @@
 //!
 //! A method is a [`Stepper`]. It reads the equations through a [`Field`] and proposes a
 //! [`Segment`](crate::numeric::Segment) from a [`Start`], or reports a [`Stall`]. No method knows what an event is.
-//! [`method`] turns a user's settings into a stepper.
+//! [`method`] turns a user's settings into a stepper: [`taylor`], [`runge_kutta`] or [`radau`], or [`auto`], which
+//! changes between an explicit one and Radau.
 //!
 //! Every step has an error estimate, and the methods share what guards that estimate:
 //!
@@ -11,13 +12,16 @@
 //! - [`pole`] decides whether such a point can be passed at all, from samples along the [`tangent`].
 //! - [`rest`] finds the equilibrium that tiny steps hover around.
 
+mod auto;
 mod bridge;
 mod fallback;
 mod field;
 mod method;
 mod pole;
+mod radau;
 mod rest;
 mod runge_kutta;
+mod sampling;
 mod search;
 mod stall;
 mod stepper;
@@ -27,6 +31,7 @@ mod taylor;
 pub(crate) use field::{Bounds, Field, Quantity};
 pub(crate) use method::{ClosureStepper, ModelStepper};
 pub(crate) use pole::PoleTest;
+pub(crate) use radau::{Jacobian, StiffField};
 pub(crate) use stall::Stall;
 pub(crate) use stepper::{Start, StepHistory, Stepper};
 pub(crate) use taylor::{Control, Expansion, Node, SeriesField, Taylor};

@@ -38,8 +38,12 @@ const PIECES_PER_DOUBLING: i32 = 32;
 
 /// The errors that a step may have, relative to the size of each polynomial.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Tolerances {
+pub(super) struct Tolerances<'a> {
     pub states: f64,
+    /// An error that every state may have besides.
+    pub absolute: f64,
+    /// For each state, a further defect over the whole step that does no harm. Empty if there is none.
+    pub slack: &'a [f64],
     pub watches: f64,
     /// A rate that may be unbounded is held to the error allowed over this duration, if the step is shorter. Otherwise a
     /// step that is short enough could cross any pole.
@@ -69,6 +73,8 @@ struct Suspect {
 pub(super) struct Search {
     suspects: Vec<Suspect>,
     bounds: Bounds,
+    /// For each state, whether it needs bounds.
+    is_enclosed: Vec<bool>,
     state: Vec<f64>,
     results: Vec<f64>,
 }
@@ -81,8 +87,12 @@ impl Search {
         field: &mut impl Field,
         start: &Start<'_>,
         segment: &Segment,
-        tolerances: Tolerances,
+        tolerances: Tolerances<'_>,
     ) -> Option<Departure> {
+        self.is_enclosed.resize(field.state_count(), false);
+        field.mark_enclosed_states(&mut self.is_enclosed);
+        self.bounds.hidden.clear();
+        self.bounds.hidden.resize(field.state_count() + field.watch_count(), 0.0);
         self.enclose(field, start, segment, 0.0, segment.length);
         let (states, hidden) = (field.state_count(), &self.bounds.hidden);
         let candidates = quantities(segment).filter(|(quantity, ..)| hidden[quantity.place(states)] > 0.0);
@@ -126,7 +136,7 @@ impl Search {
         start: &Start<'_>,
         segment: &Segment,
         least_degree: usize,
-        tolerances: Tolerances,
+        tolerances: Tolerances<'_>,
     ) -> bool {
         let candidates = quantities(segment).filter(|(_, bundle, _)| bundle.degree >= least_degree);
         self.suspects.clear();
@@ -155,7 +165,7 @@ impl Search {
         inputs.extend(start.values[..field.state_count()].iter().map(|&value| Enclosure::constant(value)));
         let [buffer, slopes, curvatures] = &mut [[0.0; MAX_TERMS]; 3];
         for bundle in &segment.layout.states {
-            for (lane, state) in bundle.lanes() {
+            for (lane, state) in bundle.lanes().filter(|&(_, state)| self.is_enclosed[state]) {
                 let values = segment.polynomial(bundle, lane, buffer);
                 let slopes = polynomial::derivative(values, slopes);
                 let curvature = polynomial::magnitude(polynomial::derivative(slopes, curvatures), from + width);
@@ -165,7 +175,6 @@ impl Search {
         }
         let time = start.time.rounded_after(middle * segment.scale);
         inputs.push(Enclosure::near_line(time, radius * segment.scale, 0.0));
-        self.bounds.hidden.resize(field.state_count() + field.watch_count(), 0.0);
         field.enclose(&mut self.bounds);
     }
 
@@ -204,7 +213,7 @@ impl Suspect {
     fn new(
         (quantity, bundle, lane): (Quantity, &Bundle, usize),
         segment: &Segment,
-        tolerances: Tolerances,
+        tolerances: Tolerances<'_>,
         may_be_unbounded: bool,
     ) -> Self {
         let (buffer, step) = (&mut [0.0; MAX_TERMS], segment.length * segment.scale.abs());
@@ -213,10 +222,11 @@ impl Suspect {
         let sizes = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| polynomial::value(values, share * segment.length).abs());
         let size = TOLERANCE_MARGIN * sizes.into_iter().fold(0.0, f64::max);
         let allowed = match quantity {
-            Quantity::State(_) => {
+            Quantity::State(state) => {
+                let slack = TOLERANCE_MARGIN * tolerances.absolute + tolerances.slack.get(state).unwrap_or(&0.0);
                 let change = segment.length * polynomial::magnitude(&values[1..], segment.length);
                 let duration = if may_be_unbounded { step.max(tolerances.longest_step) } else { step };
-                (tolerances.states + f64::EPSILON) * size / duration
+                ((tolerances.states + f64::EPSILON) * size + slack) / duration
                     + (POLYNOMIAL_ROUNDING * change + NEGLIGIBLE) / step
             }
             Quantity::Watch(_) => {

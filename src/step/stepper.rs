@@ -45,6 +45,8 @@ pub(crate) struct Start<'a> {
     pub(crate) time: Time,
     /// The states first, then whatever else the system keeps.
     pub(crate) values: &'a [f64],
+    /// The largest size of each state at the start of a step that [used them](StepHistory::needs_peaks). May be empty.
+    pub(crate) peaks: &'a [f64],
     /// 1 in a forward run, -1 in a backward one.
     pub(crate) way: f64,
     /// The time left to the end of the run or the next timer. A method that samples the rates must not go past it.
@@ -64,6 +66,7 @@ impl<'a> Start<'a> {
         Self {
             time,
             values,
+            peaks: &[],
             way,
             room: f64::INFINITY,
             follows_jump: true,
@@ -103,12 +106,24 @@ pub(crate) struct StepHistory {
     pub(crate) bridges: u32,
     /// How many steps in a row were far shorter than `longest_used`.
     pub(crate) tiny_steps: u32,
+    /// How many steps in a row were implicit.
+    pub(crate) implicit_steps: u32,
+    /// The explicit steps since [`Auto`](super::auto::Auto) last looked whether they are stiff.
+    pub(crate) steps_since_look: u32,
+    /// How many of its looks in a row found that they are.
+    pub(crate) stiff_looks: u32,
 }
 
 impl StepHistory {
     /// Asks for a step a quarter as long as the last, whose error within may have misled the engine.
     pub(crate) fn shorten(&mut self) {
         self.next = self.next.min(0.25 * self.proposed);
+    }
+
+    /// Whether the next step is likely to read the [peaks](Start::peaks).
+    #[inline]
+    pub(crate) fn needs_peaks(&self) -> bool {
+        self.implicit_steps > 0
     }
 
     /// The length of a step in smooth motion. Before the first there is nothing to go by but the unit of time.

@@ -10,8 +10,12 @@ use crate::model::Units;
 use crate::random::Random;
 
 /// Each with its name on the command line, and its default tolerance.
-const METHODS: [(Method, &str, f64); 3] =
-    [(Method::Taylor, "taylor", f64::EPSILON), (Method::Dop853, "dop853", 1e-12), (Method::Dopri5, "dopri5", 1e-12)];
+const METHODS: [(Method, &str, f64); 4] = [
+    (Method::Auto, "auto", f64::EPSILON),
+    (Method::Dop853, "dop853", 1e-12),
+    (Method::Dopri5, "dopri5", 1e-12),
+    (Method::Radau, "radau", 1e-12),
+];
 const TOLERANCES: [Option<f64>; 3] = [None, Some(1e-9), Some(1e-4)];
 
 /// The tolerance bounds an estimate of one step's error. The errors of some tens of steps add up, and an estimate can
@@ -54,10 +58,10 @@ pub struct Judgement {
     pub reproduction: String,
 }
 
-/// The worst of three runs, which between them use every method and every tolerance.
+/// The worst of three runs, which between them use three of the methods and every tolerance.
 pub fn judge(case: &Case, random: &mut Random) -> Judgement {
     let mut methods = METHODS;
-    methods.rotate_left(random.whole(0, 2) as usize);
+    methods.rotate_left(random.whole(0, 3) as usize);
     let mut reference = None;
     let judgements = methods.into_iter().zip(TOLERANCES).map(|(method, tolerance)| {
         Trial::new(case, Units::draw(random, &case.model), method, tolerance).judge(&mut reference)
@@ -90,7 +94,7 @@ impl<'a> Trial<'a> {
     fn new(case: &'a Case, units: Units, (method, name, default): (Method, &str, f64), tolerance: Option<f64>) -> Self {
         let roundings = case.sharpness * (ROUNDINGS_ALLOWED + TIME_ROUNDINGS_ALLOWED * units.shift());
         let tolerances =
-            if method == Method::Taylor { TAYLOR_TOLERANCES_ALLOWED } else { RUNGE_KUTTA_TOLERANCES_ALLOWED };
+            if method == Method::Auto { TAYLOR_TOLERANCES_ALLOWED } else { RUNGE_KUTTA_TOLERANCES_ALLOWED };
         let accuracy =
             (tolerances * tolerance.unwrap_or(default)).min(LARGEST_ERROR_ALLOWED) + roundings * f64::EPSILON;
         let flags = format!("--method {name}{}", tolerance.map_or(String::new(), |it| format!(" --tolerance {it:e}")));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::assert_close;
 
-const METHODS: [Method; 3] = [Method::Taylor, Method::Dop853, Method::Dopri5];
+const METHODS: [Method; 4] = [Method::Taylor, Method::Dop853, Method::Dopri5, Method::Radau];
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)

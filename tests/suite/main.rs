@@ -30,6 +30,7 @@ mod settling;
 mod singular;
 mod solout;
 mod steps;
+mod stiff;
 mod support;
 mod switches;
 mod warnings;

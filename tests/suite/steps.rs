@@ -9,7 +9,7 @@ use carom::{Bodies, Body, Budget, ErrorKind, Integrator, Method, ModelFile, Outc
 
 use crate::support::{BACKENDS, assert_close, assert_ends_with, assert_failed, assert_fails_with};
 
-const METHODS: [Method; 3] = [Method::Taylor, Method::Dop853, Method::Dopri5];
+const METHODS: [Method; 4] = [Method::Taylor, Method::Dop853, Method::Dopri5, Method::Radau];
 
 /// Hands each run to `check`, with its outcome, the relative error that it may have, and a description.
 fn for_each_run(text: &str, check: impl Fn(&Integrator, Result<Outcome>, f64, &str)) {

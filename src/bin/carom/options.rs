@@ -23,13 +23,17 @@ pub struct Options {
     #[arg(long, value_parser = number, allow_hyphen_values = true)]
     tolerance: Option<f64>,
 
+    /// An error that is always acceptable in a state, in place of the file's
+    #[arg(long, value_name = "ERROR", value_parser = number, allow_hyphen_values = true)]
+    absolute_tolerance: Option<f64>,
+
     /// The longest step, in place of the file's
     #[arg(long, value_name = "TIME", value_parser = positive, allow_hyphen_values = true)]
     max_step: Option<f64>,
 
-    /// The integration method
-    #[arg(long, value_enum, ignore_case = true, default_value = "taylor")]
-    method: MethodName,
+    /// The integration method, in place of the file's; without either, `auto`
+    #[arg(long, value_enum, ignore_case = true)]
+    method: Option<MethodName>,
 
     /// Fail a run that takes more steps than this
     #[arg(long, value_name = "N", value_parser = count, help_heading = "Budget")]
@@ -46,9 +50,23 @@ pub struct Options {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum MethodName {
+    Auto,
     Taylor,
     Dop853,
     Dopri5,
+    Radau,
+}
+
+impl From<MethodName> for Method {
+    fn from(name: MethodName) -> Self {
+        match name {
+            MethodName::Auto => Self::Auto,
+            MethodName::Taylor => Self::Taylor,
+            MethodName::Dop853 => Self::Dop853,
+            MethodName::Dopri5 => Self::Dopri5,
+            MethodName::Radau => Self::Radau,
+        }
+    }
 }
 
 impl Options {
@@ -63,11 +81,9 @@ impl Options {
     }
 
     pub fn settings(&self, file: &ModelFile) -> carom::Result<Settings> {
-        let settings = file.settings()?.method(match self.method {
-            MethodName::Taylor => Method::Taylor,
-            MethodName::Dop853 => Method::Dop853,
-            MethodName::Dopri5 => Method::Dopri5,
-        });
+        let settings = file.settings()?;
+        let settings = self.method.map_or(settings, |method| settings.method(method.into()));
+        let settings = self.absolute_tolerance.map_or(settings, |error| settings.absolute_tolerance(error));
         let settings = self.max_step.map_or(settings, |step| settings.max_step(step));
         Ok(self.tolerance.map_or(settings, |tolerance| settings.tolerance(tolerance)))
     }

@@ -34,7 +34,7 @@ impl Emitter<'_> {
         quantities.sort_by_key(|&(row, _)| row);
         let control = |(row, quantities): (usize, [Option<Quantity>; LANES])| {
             let mask = self.mask_row(quantities.map(|quantity| quantity.map(|_| Id::ONE)));
-            Control { row, order: self.order, mask, quantities }
+            Control::new(row, self.order, mask, quantities)
         };
         quantities.into_iter().map(control).collect()
     }

@@ -55,8 +55,12 @@ impl Pairs {
             let row = |row: usize| Some(pair_loop.row(first, code.tape.place(row)?));
             let quantities = |of_pair: Option<Quantity>| pairs.map(|pair| Some(self.quantity(of_pair?, pair?)));
             expansion.controls.extend(code.controls.iter().filter_map(|control| {
-                let (quantities, order) = (quantities(control.quantities[0]), control.order);
-                Some(Control { row: row(control.row)?, mask: row(control.mask)?, quantities, order })
+                Some(Control::new(
+                    row(control.row)?,
+                    control.order,
+                    row(control.mask)?,
+                    quantities(control.quantities[0]),
+                ))
             }));
             expansion.nodes.extend(code.nodes.iter().filter_map(|node| {
                 let (quantities, base_row) = (quantities(node.quantities[0]), node.base_row.and_then(row));

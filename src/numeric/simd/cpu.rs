@@ -1,6 +1,6 @@
 //! Picks the instruction set at run time.
 
-use super::vector::{Kernel, Pack};
+use super::vector::{Kernel, Pack, Vector};
 
 /// An instruction set that this machine has.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,6 +18,21 @@ impl Cpu {
             return Self::Avx2(detected);
         }
         Self::Portable
+    }
+
+    /// Runs plain code, compiled for this instruction set as far as it is `#[inline(always)]`. That changes no digit.
+    #[inline]
+    pub(crate) fn widened<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Plain<F>(F);
+        impl<T, F: FnOnce() -> T> Kernel for Plain<F> {
+            type Output = T;
+
+            #[inline(always)]
+            fn run<V: Vector>(self) -> T {
+                self.0()
+            }
+        }
+        self.run(Plain(work))
     }
 
     #[inline]

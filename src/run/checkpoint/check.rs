@@ -25,9 +25,14 @@ pub(super) fn same_model(theirs: &Identity, ours: &Identity) -> Result<(), Strin
     }
 }
 
-fn describe(Stepping { method, tolerance, max_step }: Stepping) -> String {
+fn describe(Stepping { method, tolerance, absolute_tolerance, max_step }: Stepping) -> String {
     let limit = max_step.map_or(String::new(), |step| format!(" and max_step {step:?}"));
-    format!("{method:?} at tolerance {tolerance:e}{limit}")
+    let absolute = if absolute_tolerance > 0.0 {
+        format!(" and absolute tolerance {absolute_tolerance:e}")
+    } else {
+        String::new()
+    };
+    format!("{method:?} at tolerance {tolerance:e}{absolute}{limit}")
 }
 
 fn same_names(what: &str, theirs: &[String], ours: &[String]) -> Result<(), String> {
@@ -63,7 +68,7 @@ pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer
     let is_count = |count: u32| count <= u32::MAX / 2;
     let is_history = |it: &StepHistory| {
         [it.proposed, it.used, it.longest, it.longest_used, it.next].into_iter().all(is_length)
-            && is_count(it.fallback_steps.max(it.bridges))
+            && is_count(it.fallback_steps.max(it.bridges).max(it.steps_since_look))
     };
     let is_step = |it: &OpenStep| {
         let is_placed = is_time(&it.origin) && is_length(it.offset) && it.room.is_none_or(is_length);
@@ -85,6 +90,7 @@ pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer
         ("values", is_point(&run.point.now) && is_point(&run.point.anchor) && fits(&run.timer_params, &model.params)),
         ("times", times.all(is_time) && is_sign(run.way)),
         ("step", is_history(&run.history) && run.open_step.iter().all(is_step)),
+        ("peaks", run.peaks.is_empty() || fits(&run.peaks, &model.states)),
         ("timers", run.timers.len() == timer_count),
         ("sides", run.surfaces.len() == catalogue.surfaces.len() && run.crossings.len() == catalogue.crossings.len()),
         ("sides", watches.all(|it| is_sign(it.sign) && is_length(it.carried_error) && is_count(it.repeats))),

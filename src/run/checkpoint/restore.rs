@@ -100,6 +100,7 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
         open: run.open_step.as_ref().filter(|_| knows_every_switch).map(open_segment),
         jump: if knows_every_switch { jump(run.jump) } else { Jump::Set },
         history: history(run.history),
+        peaks: run.peaks.clone(),
         timer_params: run.timer_params.as_slice().into(),
         cooling_until: run.events.iter().map(|event| event.cooling_until.map(Time::from_parts)).collect(),
         counts: run.events.iter().map(|event| event.count).collect(),
@@ -156,6 +157,9 @@ fn history(history: schema::StepHistory) -> StepHistory {
         bridges,
         tiny_steps,
         longest_used,
+        implicit_steps,
+        steps_since_look,
+        stiff_looks,
     } = history;
     StepHistory {
         proposed,
@@ -168,6 +172,9 @@ fn history(history: schema::StepHistory) -> StepHistory {
         bridges,
         tiny_steps,
         longest_used,
+        implicit_steps,
+        steps_since_look,
+        stiff_looks,
     }
 }
 

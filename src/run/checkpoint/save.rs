@@ -5,7 +5,7 @@ use super::schema::{self, Both, End, Identity, Saved, Stepping};
 use crate::events::{
     ClosedGap, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, RunState, Side, SignState, Trend,
 };
-use crate::model::{Method, ModeSlot, Values};
+use crate::model::{ModeSlot, Values};
 use crate::numeric::Time;
 use crate::record::{ChangeEntry, Subject};
 use crate::run::description::{Description, SwitchEntry};
@@ -50,14 +50,19 @@ impl<D: Integrable> Integrator<D> {
 
 pub(super) fn identity(system: &impl Description, values: &Values) -> Identity {
     let (names, settings) = (system.names(), system.settings());
-    let (method, max_step) = (settings.method.unwrap_or(Method::Taylor), settings.max_step.filter(|it| it.is_finite()));
+    let (method, max_step) = (system.first_method(), settings.max_step.filter(|it| it.is_finite()));
     Identity {
         states: names.states.clone(),
         params: names.params.clone(),
         events: names.events.clone(),
         fingerprint: format!("{:016x}", system.fingerprint()),
         sampled_rates: system.sample_rates(values).into_iter().map(|rate| rate.is_finite().then_some(rate)).collect(),
-        stepping: Stepping { method, tolerance: settings.tolerance_for(method), max_step },
+        stepping: Stepping {
+            method,
+            tolerance: settings.tolerance_for(method),
+            absolute_tolerance: settings.absolute_tolerance,
+            max_step,
+        },
     }
 }
 
@@ -96,6 +101,7 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
         jump: jump(state.jump),
         open_step: state.open.map(open_step),
         history: history(state.history),
+        peaks: state.peaks.clone(),
         steps: state.steps,
         steps_since_set: state.smooth_steps,
         pending: schema::Pending {
@@ -160,6 +166,9 @@ fn history(history: StepHistory) -> schema::StepHistory {
         bridges,
         tiny_steps,
         longest_used,
+        implicit_steps,
+        steps_since_look,
+        stiff_looks,
     } = history;
     schema::StepHistory {
         proposed,
@@ -172,6 +181,9 @@ fn history(history: StepHistory) -> schema::StepHistory {
         bridges,
         tiny_steps,
         longest_used,
+        implicit_steps,
+        steps_since_look,
+        stiff_looks,
     }
 }
 

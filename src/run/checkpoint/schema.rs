@@ -34,8 +34,12 @@ pub(super) struct Identity {
 /// The settings that shape the steps.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Stepping {
+    /// For `auto`, the explicit method. Either can go on with the other's run.
     pub method: Method,
     pub tolerance: f64,
+    /// Version 1 has the same record, without this.
+    #[serde(default)]
+    pub absolute_tolerance: f64,
     pub max_step: Option<f64>,
 }
 
@@ -59,6 +63,8 @@ pub(super) struct Run {
     pub jump: Jump,
     pub open_step: Option<OpenStep>,
     pub history: StepHistory,
+    /// The largest size of each state in an implicit step. Empty if there was none.
+    pub peaks: Vec<f64>,
     pub steps: u64,
     pub steps_since_set: u32,
     pub pending: Pending,
@@ -176,7 +182,7 @@ pub(super) struct StepHistory {
     pub next: f64,
     pub steps_since_check: u32,
     pub stiff_checks: u32,
-    /// Version 1 has the same record, without these four.
+    /// Version 1 has the same record, without the fields from here on.
     #[serde(default)]
     pub fallback_steps: u32,
     #[serde(default)]
@@ -185,6 +191,12 @@ pub(super) struct StepHistory {
     pub tiny_steps: u32,
     #[serde(default)]
     pub longest_used: f64,
+    #[serde(default)]
+    pub implicit_steps: u32,
+    #[serde(default)]
+    pub steps_since_look: u32,
+    #[serde(default)]
+    pub stiff_looks: u32,
 }
 
 /// What is left to do at this instant.

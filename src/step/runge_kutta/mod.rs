@@ -1,7 +1,7 @@
 //! Dormand and Prince's Runge-Kutta methods, which need only to evaluate a system at a point.
 //!
-//! A step is tried, and tried again shorter, until both its [`stages`] and the [`fit`] of every watch along its dense
-//! output meet the tolerance. Each is measured against its own size, so no unit enters. An error that is no larger
+//! A step is tried, and tried again shorter, until its [`stages`] meet the tolerance and it passes the checks of
+//! [`sampling`](super::sampling). Each state is measured against its own size, so no unit enters. An error that is no larger
 //! than the rounding error of the equations does not count, since no shorter step would lessen it.
 //!
 //! DOPRI5 is from Dormand and Prince, "A family of embedded Runge-Kutta formulae", Journal of Computational and Applied
@@ -9,14 +9,10 @@
 //! "Solving Ordinary Differential Equations I", 2nd edition (1993), chapter II. The test for stiffness is from Hairer
 //! and Wanner, "Solving Ordinary Differential Equations II", 2nd edition (1996), section IV.2.
 
-mod control;
-mod crossings;
-mod fit;
 mod method;
 mod noise;
-mod refine;
 mod stages;
 mod tableau;
 
 pub(super) use method::RungeKutta;
-pub(super) use tableau::{Dop853, Dopri5, Tableau};
+pub(super) use tableau::{Dop853, Dopri5};

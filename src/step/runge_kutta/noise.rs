@@ -3,10 +3,10 @@
 //! A rate that is a small difference of large terms is noisy, and no step is short enough to make that noise small
 //! beside a state that is itself near zero. The noise also passes on to every state that such a one feeds.
 
-use super::control::ErrorEstimate;
 use super::stages::Stages;
 use super::tableau::Tableau;
 use crate::step::field::{Field, Quantity};
+use crate::step::sampling::ErrorEstimate;
 use crate::step::stepper::Start;
 
 /// An error in a mean rate within this multiple of the rate's rounding error is noise. The weights of the error
@@ -40,7 +40,7 @@ impl Noise {
         start: &Start<'_>,
         stages: &Stages,
         step: f64,
-        tolerance: f64,
+        tolerances: [f64; 2],
     ) -> ErrorEstimate {
         let (initial, end_time) = (&start.values[..field.state_count()], start.time_within(step * start.way));
         for list in self.rates.iter_mut().chain([&mut self.inherited, &mut self.explained]) {
@@ -55,7 +55,7 @@ impl Noise {
         }
         loop {
             let (mut misses, mut has_found_more) = (0, false);
-            let estimate = stages.estimate::<T>(initial, tolerance, |state, error| {
+            let estimate = stages.estimate::<T>(initial, tolerances, |state, error| {
                 if self.explained[state] == 0.0 && misses < MOST_MISSES {
                     let mut noise_at = |time, values| {
                         NOISE_MARGIN * field.rounding(Quantity::State(state), time, values) + self.inherited[state]

@@ -1,9 +1,9 @@
 //! The stages of one step, and what is made of them: the end state, its error, and the dense output.
 
-use super::control::ErrorEstimate;
 use super::tableau::{MOST_STAGES, Tableau, Weights};
 use crate::numeric::{NEGLIGIBLE, Segment, rough_log2};
 use crate::step::field::{Field, Quantity};
+use crate::step::sampling::ErrorEstimate;
 use crate::step::stepper::Start;
 
 /// The degree of the highest dense output.
@@ -131,7 +131,7 @@ impl Stages {
     pub fn estimate<T: Tableau>(
         &self,
         initial: &[f64],
-        tolerance: f64,
+        [tolerance, absolute]: [f64; 2],
         mut is_noise: impl FnMut(usize, f64) -> bool,
     ) -> ErrorEstimate {
         let count = initial.len();
@@ -139,7 +139,7 @@ impl Stages {
         // Sums of squares, which vary more smoothly from step to step than the largest error does.
         let (mut fine, mut coarse, mut largest, mut culprit) = (0.0, 0.0, 0.0, 0);
         for (state, (&value, &change)) in initial.iter().zip(&self.change[..count]).enumerate() {
-            let weight = self.step.abs() / allowance(tolerance, value, change);
+            let weight = self.step.abs() / (allowance(tolerance, value, change) + absolute);
             let error = rates.excess(T::ERROR, state).abs();
             if error * weight > INSIGNIFICANT && is_noise(state, error) {
                 continue;

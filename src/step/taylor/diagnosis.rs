@@ -1,7 +1,7 @@
 //! Why a step is short: which series limits it, and whether that is stiffness or rounding error.
 
 use super::expansion::Expansion;
-use super::step_size::{UNLIMITED, step_limit};
+use super::step_size::{Accuracy, UNLIMITED, step_limit};
 use crate::numeric::polynomial::{self, MAX_TERMS};
 use crate::numeric::{LANES, NEGLIGIBLE, Segment};
 use crate::step::field::{Field, Quantity, quantities};
@@ -16,11 +16,11 @@ const HEIGHT_OF_DECAYED_MODE: f64 = 1e6;
 
 /// The quantity whose series limits the step most.
 #[cold]
-pub(super) fn limiting_quantity(expansion: &Expansion, segment: &Segment, log_tolerance: f64) -> Quantity {
+pub(super) fn limiting_quantity(expansion: &Expansion, segment: &Segment, accuracy: Accuracy) -> Quantity {
     let lanes = expansion.controls.chunks(1).flat_map(|control| (0..LANES).map(move |lane| (control, lane)));
     let limits = lanes.filter_map(|(control, lane)| {
         let quantity = control[0].quantities[lane]?;
-        let log_length = step_limit::<false>(segment, control, log_tolerance, Some(lane)).log_length;
+        let log_length = step_limit::<false>(segment, control, accuracy, Some(lane)).log_length;
         Some((if log_length.is_nan() { -UNLIMITED } else { log_length }, quantity))
     });
     limits.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(Quantity::State(0), |(_, quantity)| quantity)
@@ -28,12 +28,12 @@ pub(super) fn limiting_quantity(expansion: &Expansion, segment: &Segment, log_to
 
 /// Whether the segment just proposed is limited by stability: its last terms then belong to a fast mode that has
 /// decayed to the tolerance, and barely fall from the middle of the series to its end.
-pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f64, log_tolerance: f64) -> bool {
-    let (quantity, mut buffer) = (limiting_quantity(expansion, segment, log_tolerance), [0.0; MAX_TERMS]);
+pub(super) fn looks_stiff(expansion: &Expansion, segment: &Segment, tolerance: f64, accuracy: Accuracy) -> bool {
+    let (quantity, mut buffer) = (limiting_quantity(expansion, segment, accuracy), [0.0; MAX_TERMS]);
     let peak = (PEAK_OF_DECAYED_MODE * expansion.order as f64) as usize;
     quantities(segment).filter(|candidate| candidate.0 == quantity).any(|(_, bundle, lane)| {
         let series = segment.polynomial(bundle, lane, &mut buffer);
-        let size = polynomial::magnitude(series, segment.length) + NEGLIGIBLE;
+        let size = polynomial::magnitude(series, segment.length) + accuracy.least_size + NEGLIGIBLE;
         series.len() > expansion.order
             && series[peak].abs() * segment.length.powi(peak as i32) < HEIGHT_OF_DECAYED_MODE * tolerance * size
     })

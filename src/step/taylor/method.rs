@@ -3,7 +3,8 @@
 use super::diagnosis::{is_mostly_noise, limiting_quantity, looks_stiff};
 use super::expansion::{Expansion, SeriesField};
 use super::nodes::{self, Node};
-use super::step_size::{Limit, UNLIMITED, step_limit};
+use super::step_size::{Accuracy, Limit, UNLIMITED, step_limit};
+use crate::model::Settings;
 use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Truncation, rough_exp2, ulp};
 use crate::step::field::{Field, Quantity};
 use crate::step::pole::{PoleTest, is_suspect};
@@ -49,19 +50,25 @@ const STEPS_TO_SINGULAR_POINT: f64 = 8.0;
 #[derive(Clone, Debug)]
 pub(crate) struct Taylor {
     tolerance: f64,
-    log_tolerance: f64,
+    absolute_tolerance: f64,
+    accuracy: Accuracy,
     max_step: f64,
     search: Box<Search>,
     pole_test: Box<PoleTest>,
 }
 
 impl Taylor {
-    pub fn new(tolerance: Option<f64>, max_step: Option<f64>) -> Self {
-        let tolerance = tolerance.unwrap_or(0.0).max(f64::EPSILON);
+    pub fn new(settings: &Settings) -> Self {
+        let (tolerance, absolute_tolerance) =
+            (settings.tolerance.unwrap_or(0.0).max(f64::EPSILON), settings.absolute_tolerance);
         Self {
             tolerance,
-            log_tolerance: (tolerance * LAST_TERM_MARGIN).log2(),
-            max_step: max_step.unwrap_or(f64::INFINITY),
+            absolute_tolerance,
+            accuracy: Accuracy {
+                log_share: (tolerance * LAST_TERM_MARGIN).log2(),
+                least_size: (absolute_tolerance / tolerance).min(NEGLIGIBLE.recip()),
+            },
+            max_step: settings.max_step.unwrap_or(f64::INFINITY),
             search: Box::default(),
             pole_test: Box::default(),
         }
@@ -131,7 +138,7 @@ impl Taylor {
 
     /// Whether stability, and not accuracy, limits the segment just proposed.
     pub(in crate::step) fn is_stiff(&self, expansion: &Expansion, segment: &Segment) -> bool {
-        looks_stiff(expansion, segment, self.tolerance, self.log_tolerance)
+        looks_stiff(expansion, segment, self.tolerance, self.accuracy)
     }
 
     #[inline]
@@ -144,7 +151,7 @@ impl Taylor {
             let (first, last) = (&segment.rows[bundle.first_row], &segment.rows[bundle.first_row + bundle.degree]);
             (0..LANES).all(|lane| (first.0[lane] + last.0[lane]).is_finite() | bundle.members[lane].is_none())
         };
-        let mut limit = step_limit::<false>(segment, &expansion.controls, self.log_tolerance, None);
+        let mut limit = step_limit::<false>(segment, &expansion.controls, self.accuracy, None);
         // Unused lanes may hold anything, so a sum that is not finite is only a reason to look closely.
         let ends = |bundle: &Bundle| segment.rows[bundle.first_row] + segment.rows[bundle.first_row + bundle.degree];
         let sum = expansion.polynomials.iter().map(ends).fold(Pack::default(), |sum, ends| sum + ends);
@@ -155,7 +162,7 @@ impl Taylor {
     }
 
     fn close_limit(&self, expansion: &Expansion, segment: &Segment) -> Limit {
-        step_limit::<true>(segment, &expansion.controls, self.log_tolerance, None)
+        step_limit::<true>(segment, &expansion.controls, self.accuracy, None)
     }
 
     /// Expands again where the series have overflowed, or the step is far below the scale. If no scale cures the
@@ -207,7 +214,13 @@ impl Taylor {
             culprit = nodes::stay_off_zero(nodes, node_order, segment);
         }
         let converges = nodes.is_empty() || nodes::converge(nodes, node_order, segment);
-        let tolerances = Tolerances { states: self.tolerance, watches: self.tolerance, longest_step: history.longest };
+        let tolerances = Tolerances {
+            states: self.tolerance,
+            absolute: self.absolute_tolerance,
+            slack: &[],
+            watches: self.tolerance,
+            longest_step: history.longest,
+        };
         while !converges
             && segment.length * history.next >= NEGLIGIBLE
             && let Some(departure) = self.search.find_departure(field, start, segment, tolerances)
@@ -243,7 +256,7 @@ impl Taylor {
         culprit: Option<Quantity>,
     ) -> Result<bool, Stall> {
         let step = segment.length * history.next;
-        let limiting = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.log_tolerance));
+        let limiting = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.accuracy));
         if is_suspect(start, history, step) {
             self.pole_test.check_culprit(field, start, history, limiting, step)?;
         }

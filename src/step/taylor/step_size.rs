@@ -23,6 +23,24 @@ pub(crate) struct Control {
     pub mask: usize,
     /// What each lane is.
     pub quantities: [Option<Quantity>; LANES],
+    /// 1 in the lanes that are states, and 0 in the others.
+    is_state: Pack,
+}
+
+impl Control {
+    pub fn new(row: usize, order: usize, mask: usize, quantities: [Option<Quantity>; LANES]) -> Self {
+        let is_state = Pack(quantities.map(|quantity| f64::from(matches!(quantity, Some(Quantity::State(_))))));
+        Self { row, order, mask, quantities, is_state }
+    }
+}
+
+/// How small the last terms must be.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Accuracy {
+    /// The base-2 logarithm of their share of a series' size.
+    pub log_share: f64,
+    /// Every state counts as at least this large, so that it may have the absolute tolerance as its error.
+    pub least_size: f64,
 }
 
 pub(super) struct Limit {
@@ -38,16 +56,16 @@ pub(super) struct Limit {
 pub(super) fn step_limit<const CLOSELY: bool>(
     segment: &Segment,
     controls: &[Control],
-    log_tolerance: f64,
+    accuracy: Accuracy,
     lane: Option<usize>,
 ) -> Limit {
-    segment.cpu.run(StepLimit::<CLOSELY> { rows: &segment.rows, controls, log_tolerance, lane })
+    segment.cpu.run(StepLimit::<CLOSELY> { rows: &segment.rows, controls, accuracy, lane })
 }
 
 struct StepLimit<'a, const CLOSELY: bool> {
     rows: &'a [Pack],
     controls: &'a [Control],
-    log_tolerance: f64,
+    accuracy: Accuracy,
     lane: Option<usize>,
 }
 
@@ -76,13 +94,15 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
             let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
             let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
             let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
+            let least_size =
+                V::load(&control.is_state).mul_add(V::splat(self.accuracy.least_size), V::splat(NEGLIGIBLE));
             let leading = &series[..if CLOSELY { control.order - FEW } else { FEW }];
             for (j, term) in leading.iter().enumerate() {
-                let size = if j == 0 { V::load(term).abs() + V::splat(NEGLIGIBLE) } else { V::load(term) };
+                let size = if j == 0 { V::load(term).abs() + least_size } else { V::load(term) };
                 let (log_size, span) = (size.rough_log2(), control.order - j);
                 // Each of the last two terms gives a radius of convergence, and the step is a fraction of it.
                 let reciprocal = V::splat(RECIPROCALS[span]);
-                let fraction = V::splat(self.log_tolerance) * reciprocal;
+                let fraction = V::splat(self.accuracy.log_share) * reciprocal;
                 by_last = by_last.max((log_size - log_last).mul_add(reciprocal, fraction));
                 let by_this = (log_size - log_before_last).mul_add(V::splat(RECIPROCALS[span - 1]), fraction);
                 by_before_last = by_before_last.max(by_this);

@@ -30,24 +30,26 @@ pub(super) struct CrossingCheck {
     /// The rates and then the watches on the dense output, and the watches once the defect is added to it.
     results: Vec<f64>,
     moved: Vec<f64>,
+    defects: Vec<f64>,
 }
 
 impl CrossingCheck {
-    /// A watch that the step does not resolve, among those that cross zero. At the limit of stability all count, since
-    /// a swing that is left in the state can carry a watch across zero in a later step.
+    /// A watch that the step does not resolve, among those that cross zero. If it `may_swing`, all count, since
+    /// a swing that is left in the state can carry a watch across zero in a later step. `damp` turns defects into errors.
     pub fn unresolved(
         &mut self,
         field: &mut impl Field,
         start: &Start<'_>,
         segment: &Segment,
         fit: &Fit,
-        is_stiff: bool,
+        may_swing: bool,
+        mut damp: impl FnMut(&mut [f64]),
     ) -> Option<ErrorEstimate> {
-        let candidates = || fit.extents().enumerate().filter(|&(_, (_, reaches_zero))| reaches_zero || is_stiff);
+        let candidates = || fit.extents().enumerate().filter(|&(_, (_, reaches_zero))| reaches_zero || may_swing);
         candidates().next()?;
         let states = field.state_count();
         SAMPLED_AT.into_iter().find_map(|offset| {
-            let time = self.measure(field, start, segment, offset);
+            let time = self.measure(field, start, segment, offset, &mut damp);
             let (watch, _) = candidates().find(|&(watch, (size, _))| {
                 let excess = (self.moved[watch] - self.results[states + watch]).abs() - ALLOWED_SHARE * size;
                 excess > NEGLIGIBLE && excess > NOISE_MARGIN * field.rounding(Quantity::Watch(watch), time, &self.state)
@@ -57,18 +59,28 @@ impl CrossingCheck {
     }
 
     /// Evaluates the watches at an offset, with and without the defect, and returns the time there.
-    fn measure(&mut self, field: &mut impl Field, start: &Start<'_>, segment: &Segment, offset: f64) -> f64 {
+    fn measure(
+        &mut self,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        segment: &Segment,
+        offset: f64,
+        damp: impl FnOnce(&mut [f64]),
+    ) -> f64 {
         let (time, [buffer, slopes]) = (start.time_within(offset * segment.scale), &mut [[0.0; MAX_TERMS]; 2]);
         self.state.resize(field.state_count(), 0.0);
+        self.defects.resize(field.state_count(), 0.0);
         self.moved.resize(field.watch_count(), 0.0);
         segment.write_state(offset, &mut self.state);
         field.evaluate(time, &self.state, &mut self.results);
         for bundle in &segment.layout.states {
             for (lane, state) in bundle.lanes() {
                 let slopes = polynomial::derivative(segment.polynomial(bundle, lane, buffer), slopes);
-                self.state[state] += self.results[state] * segment.scale - polynomial::value(slopes, offset);
+                self.defects[state] = self.results[state] * segment.scale - polynomial::value(slopes, offset);
             }
         }
+        damp(&mut self.defects);
+        self.state.iter_mut().zip(&self.defects).for_each(|(value, error)| *value += error);
         field.watches(time, &self.state, &mut self.moved);
         time
     }

@@ -26,7 +26,7 @@ const ROOM_FOR_FULL_STEP: f64 = 1.5;
 
 /// The error of an attempt, as the factor by which it was too long, and the quantity with the largest share in it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct ErrorEstimate {
+pub(in crate::step) struct ErrorEstimate {
     pub culprit: Quantity,
     /// The base-2 logarithm of the step over the longest that would pass.
     pub log_overshoot: f64,
@@ -55,6 +55,11 @@ impl ErrorEstimate {
         self.log_overshoot > 0.0
     }
 
+    #[inline]
+    pub fn or_worse(self, other: Self) -> Self {
+        if other.log_overshoot > self.log_overshoot { other } else { self }
+    }
+
     /// Whether the step could not be doubled.
     pub fn is_near_limit(self) -> bool {
         self.log_overshoot > -1.0
@@ -69,7 +74,7 @@ impl ErrorEstimate {
 
 /// The step to try, were there room for it.
 #[inline]
-pub(super) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
+pub(in crate::step) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
     if history.next == 0.0 {
         start.room.min(1.0) * FIRST_STEP
     } else if start.follows_jump && history.used > 0.0 && history.used < history.proposed {
@@ -84,13 +89,13 @@ pub(super) fn plan(start: &Start<'_>, history: &StepHistory) -> f64 {
 /// An estimate is a difference, and may be small by chance. If that made a steady step far too long, a second such chance
 /// would let it pass.
 #[inline]
-pub(super) fn most_growth(start: &Start<'_>, history: &StepHistory, planned: f64) -> f64 {
+pub(in crate::step) fn most_growth(start: &Start<'_>, history: &StepHistory, planned: f64) -> f64 {
     if start.follows_jump { f64::INFINITY } else { 2.0 * (planned / history.proposed).max(1.0) }
 }
 
 /// Ends on time, without leaving a sliver for the last step.
 #[inline]
-pub(super) fn fit_into(room: f64, step: f64) -> f64 {
+pub(in crate::step) fn fit_into(room: f64, step: f64) -> f64 {
     match room {
         _ if room >= ROOM_FOR_FULL_STEP * step => step,
         _ if room > step => 0.5 * room,

@@ -36,8 +36,8 @@ static COSINES: LazyLock<[f64; 2 * DEGREE]> = LazyLock::new(|| {
     std::array::from_fn(|j| quarter(j.min(2 * DEGREE - j)))
 });
 
-/// `POWERS[k]` holds the coefficients in `x` of the Chebyshev polynomial `T_k(1 - 2 x)`.
-const POWERS: [[f64; NODES]; NODES] = {
+/// Row `k` holds the coefficients in `x` of the Chebyshev polynomial `T_k(1 - 2 x)`.
+pub(in crate::step) const CHEBYSHEV_POWERS: [[f64; NODES]; NODES] = {
     let mut table = [[0.0; NODES]; NODES];
     (table[0][0], table[1][0], table[1][1]) = (1.0, 1.0, -2.0);
     let mut k = 2;
@@ -116,7 +116,7 @@ impl Series {
         let is_significant = |coefficient: &f64| coefficient.abs() > 2.0 * f64::EPSILON * self.size;
         let degree = self.coefficients.iter().rposition(is_significant).unwrap_or(0).max(1);
         let mut polynomial = [0.0; NODES];
-        for (coefficient, powers) in self.coefficients[..=degree].iter().zip(&POWERS).rev() {
+        for (coefficient, powers) in self.coefficients[..=degree].iter().zip(&CHEBYSHEV_POWERS).rev() {
             polynomial.iter_mut().zip(powers).for_each(|(sum, power)| *sum += coefficient * power);
         }
         polynomial[0] = initial;
@@ -207,6 +207,8 @@ impl Fit {
         watch: usize,
         offset: f64,
     ) -> f64 {
+        self.state.resize(field.state_count(), 0.0);
+        self.watches.resize(field.watch_count(), 0.0);
         let time = self.move_to(start, segment, offset);
         field.watches(time, &self.state, &mut self.watches);
         self.watches[watch]
