@@ -24,7 +24,7 @@ const FIRST_GAIN: f64 = 16.0;
 /// Radau hands back once its step times the fastest rate is below this. Stability allows an explicit step 6 to 12.
 const LEAST_STIFFNESS: f64 = 32.0;
 
-/// It measures that once in this many steps.
+/// It measures that once in this many steps, in which those can grow from the length of the first.
 const STEPS_PER_MEASURE: u32 = 4;
 
 /// Radau's tolerance is no tighter than this, where its rounding errors would begin to cost steps.
@@ -75,7 +75,7 @@ impl<E> Auto<E> {
             // The explicit method knows more ways past a singular point.
             _ => radau.propose(field, start, history, segment).is_ok(),
         };
-        let is_measured = before.implicit_steps % STEPS_PER_MEASURE == 0 && history.proposed < 0.5 * start.room;
+        let is_measured = history.implicit_steps % STEPS_PER_MEASURE == 0 && history.proposed < 0.5 * start.room;
         if has_stepped && !(is_measured && radau.stiffness() < LEAST_STIFFNESS) {
             (history.fallback_steps, history.stiff_checks, history.stiff_looks) = (0, 0, 0);
             return true;

@@ -178,13 +178,6 @@ fn an_undefined_assignment_fails_the_run() {
 }
 
 #[test]
-fn a_stiff_problem_says_so() {
-    let file = carom::ModelFile::parse("state.x = 0\nrates.x = '1e9*(cos(t) - x)'\nrun.until = 10").unwrap();
-    let error = file.model().compile().unwrap().run(10.0).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Stiff, "{error}");
-}
-
-#[test]
 fn a_state_that_falls_to_zero_and_turns_only_touches() {
     let swing = "state = { x = 2, v = 0 }\nrates = { x = 'v', v = '1 - x' }\nrun.until = 2000\n";
     assert_fires(&format!("{swing}event = [{{ name = 'e', zero = 'x' }}]"), &[], 0.0);

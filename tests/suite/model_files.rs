@@ -204,7 +204,7 @@ fn mistakes_in_tables_are_pointed_out() {
         ("[rates]", "[rate]", 7, "did you mean `rates`?"),
         ("[[event]]", "[[events]]", 10, "did you mean `event`?"),
         ("direction", "driection", 13, "did you mean `direction`?"),
-        ("until", "end", 17, "`from`, `until`, `tolerance` and `max_step`"),
+        ("until", "end", 17, "`from`, `until`, `tolerance`, `absolute_tolerance` and `max_step`"),
         ("until = 1.5", "until = 1.5\nUntil = 2", 18, "given twice"),
         ("e = 0.5", "e = 0.5\ne = 1", 4, "`e` is given twice"),
         ("e = 0.5", "e = 0.5\nspeed = 1", 7, "declared twice"),

@@ -9,7 +9,7 @@
 //! - A state that has *faded* far below its peak matters only if it grows again. For that, the end of each step must
 //!   be right, which is far more accurate than the inside.
 
-use super::collocation::{Collocation, END, STAGES};
+use super::collocation::{COLLOCATION, END, STAGES};
 use super::jacobian::{Jacobian, irregular};
 use super::matrices::Matrices;
 use super::modes::Modes;
@@ -20,6 +20,12 @@ const NOISE_MARGIN: f64 = 8.0;
 
 /// Noise below this share of the allowance is granted without a second look.
 const QUIET: f64 = 0.25;
+
+/// A rate's rounding error comes from its arguments if it is within this multiple of what those explain.
+const MOST_UNEXPLAINED: f64 = 4.0;
+
+/// Iterations that stall further than this many allowances from converging call for a shorter step, noise or not.
+const MOST_MEASURED: f64 = 16.0;
 
 /// A rising state is measured against its size this many time scales ahead. Much nearer, the cells ahead of a front hold
 /// the step down, and much further gains nothing.
@@ -46,6 +52,7 @@ pub(super) struct Allowance {
     /// The matrices that look ahead.
     ahead: Matrices,
     vector: Vec<Modes>,
+    explained: Vec<f64>,
 }
 
 impl Allowance {
@@ -92,52 +99,57 @@ impl Allowance {
         self.noise.clear();
         let mut is_loud = false;
         for (state, &rounding) in jacobian.roundings.iter().enumerate() {
-            let (noise, quiet) = (self.own_noise(state, rounding, step), QUIET * self.strict(state));
+            let (noise, quiet) =
+                (NOISE_MARGIN * rounding * step.abs() / self.dampings[state], QUIET * self.strict(state));
             is_loud |= noise > quiet;
             self.noise.push(noise.min(quiet).max(NOISE_MARGIN * f64::EPSILON * self.sizes[state]));
         }
         is_loud
     }
 
-    #[inline]
-    fn own_noise(&self, state: usize, rounding: f64, step: f64) -> f64 {
-        NOISE_MARGIN * rounding * step.abs() / self.dampings[state]
-    }
-
-    /// Grants the loud noise of rates with these `roundings`, to their states and to all that those feed.
+    /// Grants the loud noise of the rates at some `point`, to their states and to all that those feed.
     ///
-    /// Quiet noise is not passed on. That of a fast equilibrium would seem to move the sum of its states, though it
-    /// mostly cancels there.
+    /// Most of it comes from the last digits of the states, and that part must keep its signs. A stiff spring passes it to
+    /// two bodies as equal and opposite forces, which do not move their centre.
     #[cold]
-    pub fn grant_loud_noise(&mut self, method: &Collocation, matrices: &Matrices, roundings: &[f64], step: f64) {
-        let mut sources = std::mem::take(&mut self.vector);
+    pub fn grant_loud_noise(&mut self, matrices: &Matrices, jacobian: &Jacobian, point: &[f64], step: f64) {
+        let (sources, explained) = (&mut self.vector, &mut self.explained);
         sources.clear();
-        for (state, &rounding) in roundings.iter().enumerate() {
-            let noise = self.own_noise(state, rounding, step);
-            self.noise[state] = self.noise[state].max(noise);
-            sources.push(source(state, if noise > QUIET * self.strict(state) { rounding * step } else { 0.0 }));
+        sources.resize(point.len(), Modes::default());
+        explained.clear();
+        explained.resize(point.len(), 0.0);
+        for (row, column, slope) in jacobian.entries() {
+            let error = slope * f64::EPSILON * point[column];
+            (sources[row], explained[row]) =
+                (sources[row] + scattered(column, error * step), explained[row] + error.abs());
         }
-        matrices.solve(&mut sources);
-        self.noise.iter_mut().zip(&sources).for_each(|(noise, it)| *noise = noise.max(effect(method, it)));
-        self.vector = sources;
+        for (row, (&rounding, &explained)) in jacobian.roundings.iter().zip(&*explained).enumerate() {
+            sources[row] = match rounding {
+                _ if rounding > MOST_UNEXPLAINED * explained => scattered(point.len() + row, rounding * step),
+                _ if rounding < explained / NOISE_MARGIN => sources[row] * Modes::splat(rounding / explained, 0.0),
+                _ => sources[row],
+            };
+        }
+        matrices.solve(sources);
+        self.noise.iter_mut().zip(&*sources).for_each(|(noise, solution)| *noise = noise.max(effect(solution)));
     }
 
-    /// Takes Newton's last `corrections` for a measure of the noise, as far as the `roundings` of all rates can explain
-    /// them.
+    /// Takes Newton's last `corrections` for a measure of the noise, as far as the `roundings` of the rates can explain
+    /// them if each has a sign of its own.
     #[cold]
     pub fn grant_measured_noise(
         &mut self,
-        method: &Collocation,
         matrices: &Matrices,
         roundings: &[f64],
         step: f64,
         corrections: impl Iterator<Item = f64>,
     ) {
         self.vector.clear();
-        self.vector.extend(roundings.iter().enumerate().map(|(state, rounding)| source(state, rounding * step)));
+        self.vector.extend(roundings.iter().enumerate().map(|(state, rounding)| scattered(state, rounding * step)));
         matrices.solve(&mut self.vector);
-        for ((noise, most), correction) in self.noise.iter_mut().zip(&self.vector).zip(corrections) {
-            *noise = noise.max((NOISE_MARGIN * correction).min(effect(method, most)));
+        for (state, correction) in corrections.enumerate() {
+            let most = effect(&self.vector[state]).min(MOST_MEASURED * self.strict(state));
+            self.noise[state] = self.noise[state].max(most.min(NOISE_MARGIN * correction));
         }
     }
 
@@ -172,13 +184,14 @@ impl Allowance {
     }
 }
 
-/// Rounding errors have no known signs, so two patterns of them go through the real matrix at once.
-fn source(state: usize, error: f64) -> Modes {
-    Modes::splat(error, error.copysign(irregular(state)))
+/// Rounding errors have no known signs, so eight patterns of them go through the matrices at once.
+fn scattered(index: usize, error: f64) -> Modes {
+    // Squaring keeps the patterns from being shifted copies of each other.
+    Batch::from_fn(|pattern| error * irregular((Batch::POINTS * index + pattern).wrapping_pow(2))).into()
 }
 
-/// The noise in a state, from the solution for such sources.
-fn effect(method: &Collocation, solution: &Modes) -> f64 {
-    let size = solution.first_size();
-    if size.is_finite() { NOISE_MARGIN * method.real_shift() * size } else { 0.0 }
+/// The noise in a state, from the solution for such errors.
+fn effect(solution: &Modes) -> f64 {
+    let size = Batch::from(*solution).largest();
+    if size.is_finite() { NOISE_MARGIN * COLLOCATION.real_shift() * size } else { 0.0 }
 }

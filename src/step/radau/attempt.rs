@@ -40,6 +40,8 @@ pub(super) struct Attempt {
     pub at_start: Jacobian,
     pub midway: Jacobian,
     pub has_midway: bool,
+    /// The states there.
+    middle: Vec<f64>,
     /// Whether the matrices are those of the latter.
     pub is_refreshed: bool,
     /// Whether the equations are asked for the rounding errors that their Jacobian does not show.
@@ -66,6 +68,7 @@ impl Attempt {
             at_start,
             midway,
             has_midway: false,
+            middle: Vec::new(),
             is_refreshed: false,
             probes_rounding: false,
             matrices,
@@ -130,7 +133,7 @@ impl Attempt {
             self.stages.correct(method, &self.matrices, start.values, &mut self.allowance)?;
             if self.allowance.grant_quiet_noise(&self.at_start, self.stages.step) {
                 self.linearise_midway(field, start, false);
-                self.allowance.grant_loud_noise(method, &self.matrices, &self.midway.roundings, self.stages.step);
+                self.allowance.grant_loud_noise(&self.matrices, &self.midway, &self.middle, self.stages.step);
             }
             let Some((culprit, norm, excess)) = self.unconverged(iteration) else { break };
             let contraction = norm / std::mem::replace(&mut last_norm, norm);
@@ -139,7 +142,6 @@ impl Attempt {
                 self.linearise_midway(field, start, false);
                 let corrections = self.stages.progress.iter().map(|progress| progress.correction);
                 self.allowance.grant_measured_noise(
-                    method,
                     &self.matrices,
                     &self.midway.roundings,
                     self.stages.step,
@@ -200,7 +202,7 @@ impl Attempt {
         if std::mem::replace(&mut self.has_midway, true) && !afresh {
             return;
         }
-        let (node, point) = (STAGES / 2, &mut self.buffers[0]);
+        let (node, point) = (STAGES / 2, &mut self.middle);
         point.clear();
         point.extend(self.stages.changes.iter().zip(start.values).map(|(changes, value)| value + changes.0[node]));
         self.difference_sizes.iter_mut().zip(&*point).for_each(|(size, value)| *size = size.max(value.abs()));

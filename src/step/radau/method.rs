@@ -11,7 +11,8 @@ use crate::step::stall::Stall;
 use crate::step::stepper::{Start, StepHistory, Stepper};
 
 /// A model's first try is this share of the run. It may leap a fast transient that is within the tolerance, which a
-/// short one would have to resolve. A closure could hide something in so long a step.
+/// short one would have to resolve. A closure could hide something in so long a step, and a watch that starts on zero
+/// would lose the digits of a quick return.
 const FIRST_SHARE: f64 = 0.125;
 
 /// The error of a step over a fast transient does not fall until the step is as short as that. So each rejection in a
@@ -21,6 +22,10 @@ const DEEPEST_CUT: f64 = 1.0 / 256.0;
 
 /// The ratio of successive corrections grows with the step, which is held to where that is about this.
 const MOST_CONTRACTION: f64 = 0.5;
+
+/// An explicit method at the limit of its stability leaves a swing of some tolerances in the state. The step that takes
+/// over damps it, and would count it as its own error. So that step may be too long by this many octaves.
+const LOG_GRACE_OF_TRIAL: f64 = 0.5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Radau {
@@ -50,7 +55,7 @@ impl Radau {
         segment: &mut Segment,
     ) -> bool {
         let is_possible = step <= self.checks.max_step.min(start.room) && self.begin(field, start, step).is_ok();
-        let passes = is_possible && !self.try_step(field, start, history, step, segment).fails();
+        let passes = is_possible && !self.try_step(field, start, history, step, LOG_GRACE_OF_TRIAL, segment).fails();
         if passes {
             history.next = step;
             note_step(start, history, segment);
@@ -65,17 +70,18 @@ impl Radau {
         undefined.map_or(Ok(()), |state| Err(Stall::Undefined(Quantity::State(state))))
     }
 
-    /// Writes a step if it passes. Returns its error.
+    /// Writes a step if it passes, with some octaves of grace. Returns its error.
     fn try_step(
         &mut self,
         field: &mut impl StiffField,
         start: &Start<'_>,
         history: &StepHistory,
         step: f64,
+        log_grace: f64,
         segment: &mut Segment,
     ) -> ErrorEstimate {
         let (attempt, cpu) = (&mut self.attempt, self.checks.cpu);
-        let estimate = loop {
+        let mut estimate = loop {
             let estimate = cpu.widened(
                 #[inline(always)]
                 || attempt.run(field, start, step),
@@ -84,6 +90,7 @@ impl Radau {
                 break estimate;
             }
         };
+        estimate.log_overshoot -= log_grace;
         if estimate.fails() {
             return estimate;
         }
@@ -104,13 +111,13 @@ impl<F: StiffField> Stepper<F> for Radau {
         history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
-        let is_bold = history.next == 0.0 && start.room.is_finite() && !field.is_opaque();
+        let is_bold = history.next == 0.0 && start.room.is_finite() && !field.is_opaque() && field.watch_count() == 0;
         let planned = if is_bold { FIRST_SHARE * start.room } else { plan(start, history) }.min(self.checks.max_step);
         let first_try = fit_into(start.room, planned);
         self.begin(field, start, first_try)?;
         let (mut step, mut cut) = (first_try, 1.0);
         let estimate = loop {
-            let estimate = self.try_step(field, start, history, step, segment);
+            let estimate = self.try_step(field, start, history, step, 0.0, segment);
             if !estimate.fails() {
                 break estimate;
             }

@@ -17,6 +17,10 @@ const SAMPLED_AT: [f64; 2] = [0.3, 0.8];
 /// The defect may move a watch by this share of its size. A decaying mode that is followed so well keeps its sign.
 const ALLOWED_SHARE: f64 = 1.0 / 64.0;
 
+/// And by no more than this share of how far it goes past zero. A mode that dies within an implicit step leaves ripples
+/// in its polynomial, which are small beside its size but are all error.
+const SHARE_OF_DEPTH: f64 = 1.0 / 8.0;
+
 /// It may also move it by this multiple of its rounding error, which is well within the band where nothing fires.
 const NOISE_MARGIN: f64 = 4.0;
 
@@ -45,13 +49,14 @@ impl CrossingCheck {
         may_swing: bool,
         mut damp: impl FnMut(&mut [f64]),
     ) -> Option<ErrorEstimate> {
-        let candidates = || fit.extents().enumerate().filter(|&(_, (_, reaches_zero))| reaches_zero || may_swing);
+        let candidates = || fit.extents().enumerate().filter(|&(_, (_, depth))| depth.is_some() || may_swing);
         candidates().next()?;
         let states = field.state_count();
         SAMPLED_AT.into_iter().find_map(|offset| {
             let time = self.measure(field, start, segment, offset, &mut damp);
-            let (watch, _) = candidates().find(|&(watch, (size, _))| {
-                let excess = (self.moved[watch] - self.results[states + watch]).abs() - ALLOWED_SHARE * size;
+            let (watch, _) = candidates().find(|&(watch, (size, depth))| {
+                let allowed = (ALLOWED_SHARE * size).min(depth.map_or(f64::INFINITY, |depth| SHARE_OF_DEPTH * depth));
+                let excess = (self.moved[watch] - self.results[states + watch]).abs() - allowed;
                 excess > NEGLIGIBLE && excess > NOISE_MARGIN * field.rounding(Quantity::Watch(watch), time, &self.state)
             })?;
             Some(ErrorEstimate::too_long(Quantity::Watch(watch), SHARE_KEPT))

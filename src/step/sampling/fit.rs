@@ -83,20 +83,20 @@ struct Series {
     /// The largest value, and the largest change.
     size: f64,
     variation: f64,
-    /// Whether any sample is not on the side of the first.
-    reaches_zero: bool,
+    /// How far the samples go past zero, from the side of the first. Negative if none reaches it.
+    depth: f64,
 }
 
 impl Series {
     /// Interpolates every `STRIDE`th sample.
     fn through<const STRIDE: usize>(samples: &[f64; NODES + 1]) -> Self {
         let (degree, cosines) = (DEGREE / STRIDE, &*COSINES);
-        let mut series = Self { size: samples[0].abs(), ..Self::default() };
+        let mut series = Self { size: samples[0].abs(), depth: f64::NEG_INFINITY, ..Self::default() };
         for node in (STRIDE..NODES).step_by(STRIDE) {
             let change = samples[node] - samples[0];
             series.size = series.size.max(samples[node].abs());
             series.variation = series.variation.max(change.abs());
-            series.reaches_zero |= samples[node] * samples[0].signum() <= 0.0;
+            series.depth = series.depth.max(-samples[node] * samples[0].signum());
             let weight = change * if node == DEGREE { 1.0 } else { 2.0 } / degree as f64;
             for (k, coefficient) in series.coefficients[..=degree].iter_mut().enumerate() {
                 *coefficient += weight * cosines[k * node % (2 * DEGREE)];
@@ -240,8 +240,8 @@ impl Fit {
         segment.errors.of_fits = errors;
     }
 
-    /// For each watch, its largest size, and whether it has samples on both sides of zero or on it.
-    pub fn extents(&self) -> impl Iterator<Item = (f64, bool)> {
-        self.series.iter().map(|series| (series.size, series.reaches_zero))
+    /// For each watch, its largest size, and how far it goes past zero, if it has samples on both sides of that or on it.
+    pub fn extents(&self) -> impl Iterator<Item = (f64, Option<f64>)> {
+        self.series.iter().map(|series| (series.size, (series.depth >= 0.0).then_some(series.depth)))
     }
 }
