@@ -192,7 +192,8 @@ fn event_of<const D: usize>(body: AnyBody<D>, event: &Event) -> Event {
     let own = |expr: &Expr| expr.renamed(|state| body.own(state));
     let trigger = match event.trigger {
         model::Trigger::Zero(ref function, direction) => model::Trigger::Zero(own(function), direction),
-        ref timer => timer.clone(),
+        model::Trigger::Becomes(ref condition) => model::Trigger::Becomes(Condition(own(&condition.0))),
+        ref timer @ (model::Trigger::At(_) | model::Trigger::Every(_)) => timer.clone(),
     };
     Event {
         trigger,
@@ -200,6 +201,9 @@ fn event_of<const D: usize>(body: AnyBody<D>, event: &Event) -> Event {
         stop: Condition(own(&event.stop.0)),
         assignments: event.assignments.iter().map(|(state, value)| (body.own(*state), own(value))).collect(),
         cooldown: own(&event.cooldown),
+        delay: event.delay.as_ref().map(own),
+        offset: event.offset.clone(),
+        at_start: event.at_start,
     }
 }
 

@@ -16,7 +16,7 @@ use super::queue::Queue;
 use super::rules::Rules;
 use super::{Body, BodyLog, Point, Tracks};
 use crate::error::{Error, Result};
-use crate::events::Timers;
+use crate::events::{Due, Timers};
 use crate::expr::Var;
 use crate::model::{EventId, EventKey, Names, ParamKey, StateKey, known};
 use crate::numeric::Time;
@@ -44,6 +44,8 @@ pub struct BodyIntegrator<const D: usize> {
     pub(super) queue: Queue,
     /// Those of the whole group.
     pub(super) timers: Timers,
+    /// A buffer for the timers that share an instant.
+    pub(super) due: Vec<(Time, Due)>,
     /// The islands that are at the present time and have yet to say when they next stop.
     pub(super) awake: VecDeque<usize>,
     pub(super) is_awake: Vec<bool>,
@@ -71,7 +73,8 @@ impl<const D: usize> BodyIntegrator<D> {
             crowd: None,
             histories: vec![History::default(); count],
             queue: Queue::new(islands.count() + count),
-            timers: Timers::new(rules.timers.clone(), now, 1.0),
+            timers: Timers::new(rules.timers.clone(), now),
+            due: Vec::new(),
             awake: (0..islands.count()).collect(),
             is_awake: vec![true; islands.count()],
             unsurveyed: Vec::new(),

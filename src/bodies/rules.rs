@@ -75,10 +75,11 @@ impl Rules {
                 }
                 Trigger::At(times) => {
                     let times = times.iter().map(|time| number(time, "times")).collect::<Result<_>>()?;
-                    rules.timers.push(Timer { event, schedule: Schedule::at(times, name)? });
+                    rules.timers.push(Timer { event, schedule: Schedule::at(times, name)?, at_start: false });
                 }
                 Trigger::Every(period) => {
-                    rules.timers.push(Timer { event, schedule: Schedule::every(number(period, "period")?, name)? })
+                    let schedule = Schedule::every(number(period, "period")?, 0.0, name)?;
+                    rules.timers.push(Timer { event, schedule, at_start: false });
                 }
                 Trigger::Cap(speed) => {
                     rules.top_speed = rules.top_speed.min(positive(speed, "speed")?);

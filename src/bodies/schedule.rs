@@ -40,10 +40,9 @@ impl<const D: usize> BodyIntegrator<D> {
         let is_end = target == Time::new(until);
         if due > target && !(is_end && coincide(due, target)) {
             self.move_clock(target, until);
-            let Some((timer, event)) = self.timers.due_at(target).next().filter(|_| is_timer) else {
+            let Some(event) = is_timer.then(|| self.timers.pass_first(target, &mut self.due)).flatten() else {
                 return Ok(Some(Pause::Ended(Outcome::Finished)));
             };
-            self.timers.pass(timer, target);
             return Ok(self.fire(event, &[], None, false));
         }
         self.move_clock(due, until);

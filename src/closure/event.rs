@@ -21,6 +21,9 @@ pub struct ClosureEvent<'a, V> {
     pub(super) conditions: Vec<Reading<'a, V, bool>>,
     pub(super) stops: Vec<Reading<'a, V, bool>>,
     pub(super) actions: Vec<Action<'a, V>>,
+    pub(super) delay: Option<Reading<'a, V, f64>>,
+    pub(super) offset: Option<f64>,
+    pub(super) at_start: bool,
 }
 
 #[derive(Clone)]
@@ -32,7 +35,8 @@ pub(super) enum Trigger<'a, V> {
 
 impl<'a, V> ClosureEvent<'a, V> {
     fn new(trigger: Trigger<'a, V>) -> Self {
-        Self { trigger, conditions: Vec::new(), stops: Vec::new(), actions: Vec::new() }
+        let (conditions, stops, actions) = Default::default();
+        Self { trigger, conditions, stops, actions, delay: None, offset: None, at_start: false }
     }
 
     /// Fires where `function` changes sign, either way.
@@ -58,6 +62,31 @@ impl<'a, V> ClosureEvent<'a, V> {
     /// Fires at `start + k * period` for `k` = 1, 2, ..., without drift.
     pub fn every(period: f64) -> Self {
         Self::new(Trigger::Every(period))
+    }
+
+    /// Fires only at the times for which it is [scheduled](crate::Hit::schedule) during the run.
+    pub fn scheduled() -> Self {
+        Self::at([])
+    }
+
+    /// Shifts the times of [`every`](Self::every) to `start + offset + k * period` for `k` = 0, 1, ..., where that is
+    /// after the start.
+    pub fn offset(mut self, offset: f64) -> Self {
+        self.offset = Some(offset);
+        self
+    }
+
+    /// Also fires at the start of the run, if the timer is due there.
+    pub fn at_start(mut self) -> Self {
+        self.at_start = true;
+        self
+    }
+
+    /// Fires this long after it is triggered. The delay and [`when`](Self::when) are evaluated at the trigger, and the
+    /// rest when the delay ends.
+    pub fn after(mut self, delay: impl Fn(f64, &V) -> f64 + Send + Sync + 'a) -> Self {
+        self.delay = Some(Arc::new(delay));
+        self
     }
 
     /// Ignores the event, and leaves it out of the log, unless the condition holds when it is due.

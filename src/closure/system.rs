@@ -13,8 +13,8 @@ use super::rounding::RoundingProbe;
 use super::solout::Solout;
 use super::vector::StateVector;
 use crate::error::{Error, Result};
-use crate::events::{Draft, Events, Flow, Guards, Labels, Role, RunState, Schedule, Timer, Watch, Watches};
-use crate::model::{Fingerprint, Method, Names, Settings, Values};
+use crate::events::{Draft, Events, Flow, Guards, Labels, NEVER, Role, RunState, Schedule, Timer, Watch, Watches};
+use crate::model::{Fingerprint, Method, Names, Settings, Values, check_timing};
 use crate::numeric::Segment;
 use crate::run::{Catalogue, Description, Integrator};
 use crate::step::{ClosureStepper, Field, Jacobian, Quantity, Stall, Start, StepHistory, Stepper};
@@ -71,13 +71,18 @@ impl<'a, V: StateVector, S: System<f64, V>> Closures<'a, V, S> {
         let ClosureModel { names, initial_state, system, jacobian, solout, events } = model;
         let method = settings.method.unwrap_or(Method::Auto);
         let (mut functions, mut watches, mut timers) = (Vec::new(), Vec::new(), Vec::new());
-        for (event, (ClosureEvent { trigger, .. }, name)) in events.iter().zip(&names.events).enumerate() {
+        for (event, (&ClosureEvent { ref trigger, offset, at_start, .. }, name)) in
+            events.iter().zip(&names.events).enumerate()
+        {
+            let has_stray_offset = offset.is_some() && !matches!(trigger, Trigger::Every(_));
+            check_timing(name, has_stray_offset, at_start && matches!(trigger, Trigger::Zero(..)))?;
+            let timer = |schedule: Schedule| Timer { event, schedule, at_start };
             match trigger {
-                Trigger::At(times) => timers.push(Timer { event, schedule: Schedule::at(times.clone(), name)? }),
-                Trigger::Every(period) => timers.push(Timer { event, schedule: Schedule::every(*period, name)? }),
+                Trigger::At(times) => timers.push(timer(Schedule::at(times.clone(), name)?)),
+                Trigger::Every(period) => timers.push(timer(Schedule::every(*period, offset.unwrap_or(0.0), name)?)),
                 Trigger::Zero(function, direction) => {
                     functions.push(Arc::clone(function));
-                    watches.push(Watch { role: Role::Event(event, *direction), is_late: false, ends_step: true });
+                    watches.push(Watch::new(Role::Event(event, *direction)));
                 }
             }
         }
@@ -148,10 +153,15 @@ impl<V: StateVector, S: System<f64, V>> Description for Closures<'_, V, S> {
     }
 
     fn fingerprint(&self) -> u64 {
-        let triggers = self.events.iter().map(|event| match &event.trigger {
-            Trigger::Zero(_, direction) => Fingerprint::of_crossing(*direction),
-            Trigger::At(times) => Fingerprint::of("at").words(times.iter().map(|time| time.to_bits())),
-            Trigger::Every(period) => Fingerprint::of("every").words([period.to_bits()]),
+        let triggers = self.events.iter().map(|event| {
+            let trigger = match &event.trigger {
+                Trigger::Zero(_, direction) => Fingerprint::of_crossing(*direction),
+                Trigger::At(times) => Fingerprint::of("at").words(times.iter().map(|time| time.to_bits())),
+                Trigger::Every(period) => Fingerprint::of("every").words([period.to_bits()]),
+            };
+            let options = [("after", event.delay.is_some()), ("at start", event.at_start)];
+            let used = options.into_iter().filter(|option| option.1).map(|option| Fingerprint::of(option.0));
+            trigger.words(event.offset.map(f64::to_bits)).parts(used)
         });
         Fingerprint::of("closures").parts(triggers).0
     }
@@ -239,6 +249,19 @@ impl<V: StateVector, S: System<f64, V>> Events for Closures<'_, V, S> {
     fn stops(&mut self, event: usize, run: &RunState) -> Result<bool> {
         let time = self.read(&run.values);
         Ok(self.events[event].stops.iter().any(|holds| holds(time, &self.field.state)))
+    }
+
+    #[inline]
+    fn is_delayed(&self, event: usize) -> bool {
+        self.events[event].delay.is_some()
+    }
+
+    fn delay(&mut self, event: usize, values: &Values) -> Result<f64> {
+        let (time, name) = (self.read(values), &self.names.events[event]);
+        match self.events[event].delay.as_ref().map_or(0.0, |delay| delay(time, &self.field.state)) {
+            delay if delay >= 0.0 => Ok(delay.min(NEVER)),
+            delay => Err(Error::invalid(format!("the delay of `{name}` is {delay:?}, not 0 or more")).about(name)),
+        }
     }
 
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {

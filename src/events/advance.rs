@@ -1,5 +1,6 @@
 //! The loop that takes a run from one thing that happens to the next.
 
+use super::conditions::Review;
 use super::engine::{Advance, Engine};
 use super::run::Run;
 use super::state::Jump;
@@ -28,7 +29,10 @@ impl<S: System> Engine<S> {
                 return Ok(advance);
             }
             self.refresh_timers()?;
-            let (time, is_timer) = self.run.timers.target(Time::new(until));
+            let (next_time, is_timer) = self.run.timers.target(Time::new(until));
+            // Like a timer that is due now, a review waits for the changes of mode, and shares a round with the crossings.
+            let (time, is_timer) =
+                if self.run.review == Review::Done { (next_time, is_timer) } else { (self.run.time, true) };
             if is_spent(&self.run, time) {
                 self.run.close();
             }
@@ -39,11 +43,14 @@ impl<S: System> Engine<S> {
                 if is_at_until && is_settled || self.run.way == 0.0 {
                     return Ok(Advance::Reached);
                 }
-                if is_timer && time == self.run.time && is_settled {
+                let is_due = is_timer && time == self.run.time;
+                if is_due && is_settled {
                     instant::begin(self, 0, Some(time))?;
                     continue;
                 }
-                match segments::open(self, time) {
+                match segments::open(self, next_time) {
+                    // What is due may yet stop the run, or put it where the equations are defined.
+                    Err(error) if is_due && error.kind() == ErrorKind::Singular => instant::begin(self, 0, Some(time))?,
                     Err(error) if is_at_until && error.kind() == ErrorKind::Singular => return Ok(Advance::Reached),
                     opened => opened?,
                 }

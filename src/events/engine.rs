@@ -1,16 +1,19 @@
 //! A system joined to a run of it.
 
+use super::conditions::{self, Truth};
+use super::rounds::Triggered;
 use super::run::Run;
 use super::side::Side;
 use super::state::{Jump, RunState};
 use super::system::System;
-use super::timers::Timers;
+use super::timers::{Due, Timers};
 use super::transition::{Cause, Draft, Transition};
 use super::watch::{Crossing, Role};
 use crate::error::{Error, Result};
 use crate::model::{Direction, Values};
 use crate::numeric::{Time, Workspace};
 use crate::record::{ChangeEntry, FiringEntry};
+use crate::step::Quantity;
 
 /// One thing that happened.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +61,9 @@ pub(crate) struct Engine<S> {
     pub(super) transition: Transition,
     pub(super) crossings: Vec<Crossing>,
     pub(super) moved: Vec<usize>,
+    pub(super) triggered: Vec<Triggered>,
+    pub(super) taken: Vec<(Time, Due)>,
+    pub(super) truths: Vec<Truth>,
 }
 
 impl<S: System> Engine<S> {
@@ -73,6 +79,9 @@ impl<S: System> Engine<S> {
             transition: Transition::default(),
             crossings: Vec::new(),
             moved: Vec::new(),
+            triggered: Vec::new(),
+            taken: Vec::new(),
+            truths: Vec::new(),
         };
         engine.reset(values, start_time).map(|()| engine)
     }
@@ -85,7 +94,8 @@ impl<S: System> Engine<S> {
         self.run.state = RunState {
             start,
             time: start,
-            timers: Timers::new(self.system.timers(&values)?, start, 0.0),
+            timers: Timers::new(self.system.timers(&values)?, start),
+            conditions: (!self.system.condition_events().is_empty()).then(Box::default),
             timer_params: values.params().into(),
             anchor: values.clone(),
             values,
@@ -107,6 +117,7 @@ impl<S: System> Engine<S> {
         if old_way != 0.0 && distance * old_way >= 0.0 || distance == 0.0 {
             return Ok(false);
         }
+        self.refresh_timers()?;
         self.run.note_jump(Jump::Set);
         let state = &mut self.run.state;
         state.way = distance.signum();
@@ -118,8 +129,10 @@ impl<S: System> Engine<S> {
         state.timers.aim(state.time, state.way);
         self.transit(Cause::Correction, |system, draft| {
             system.begin(draft);
-            Ok(old_way != 0.0)
-        })
+            Ok(())
+        })?;
+        conditions::begin(self, old_way == 0.0).map_err(|error| error.at(self.run.time.rounded()))?;
+        Ok(old_way != 0.0)
     }
 
     /// Has the system write a transition, and applies it unless that fails.
@@ -138,6 +151,19 @@ impl<S: System> Engine<S> {
             switches.for_each(|(side, _)| side.repeats.count = 0);
         }
         Ok(result)
+    }
+
+    /// What has accumulated. A threshold goes by the names of the conditions that it has been firing.
+    pub fn zeno_names(&self) -> Vec<String> {
+        let mut names: Vec<&str> = Vec::new();
+        for &watch in &self.run.zeno {
+            let events = self.system.conditions_on(watch).iter().filter(|&&event| self.run.counts[event] > 0);
+            let mut own: Vec<&str> = events.map(|&event| &*self.system.event_names()[event]).collect();
+            own.extend(own.is_empty().then(|| self.system.name(Quantity::Watch(watch))));
+            own.retain(|name| !names.contains(name));
+            names.extend(own);
+        }
+        names.into_iter().map(str::to_owned).collect()
     }
 
     /// Called just before an event or an impact takes effect.

@@ -35,6 +35,16 @@ pub(super) fn no_mode_holds(labels: &impl Labels, watches: Vec<usize>) -> Error 
 }
 
 #[cold]
+pub(super) fn endless_cascade<'a>(events: impl Iterator<Item = &'a str>) -> Error {
+    let message = format!(
+        "the cascade of {} never ends: each firing sets off another at this instant; give one a delay, or a condition \
+         that the others do not undo",
+        name_list(events)
+    );
+    Error::new(ErrorKind::Ambiguous, message)
+}
+
+#[cold]
 pub(super) fn jammed(labels: &impl Labels, gaps: impl Iterator<Item = usize>) -> Error {
     let names = name_list(gaps.map(|watch| labels.name(Quantity::Watch(watch))));
     Error::new(ErrorKind::Ambiguous, format!("the impacts on {names} never end: the body is jammed between them"))

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::conditions::{self, Review};
 use super::engine::Engine;
 use super::repeats::Repetition;
+use super::rounds::{self, Triggered, may_fire};
 use super::scan::{Mark, ROUNDING_MARGIN};
 use super::side::Recoil;
 use super::state::{Jump, Oddity, RunState};
@@ -18,18 +20,25 @@ use crate::numeric::Time;
 /// The next crossing would begin within the band, and be lost. The margin covers a forecast that is good to an octave.
 const LEAST_INTERVAL: f64 = 8.0;
 
-/// Lines up the events that fire, for some marks and for the timers that are due. Returns false if they accumulate.
+/// Lines up the events that fire: for some marks, for the timers that are due, and for the conditions that have turned
+/// true. Returns false if they accumulate.
 pub(super) fn queue<S: System>(
     engine: &mut Engine<S>,
     marks: Range<usize>,
     timers_at: Option<Time>,
     has_impact: bool,
 ) -> Result<bool> {
-    let Engine { system, run, .. } = engine;
+    let Engine { system, run, triggered, .. } = engine;
+    triggered.clear();
     let (state, scale) = (&mut run.state, run.segment.scale.abs());
     for mark in &mut run.scanner.marks[marks] {
-        let (Some(approach), Role::Event(event, _)) = (mark.approach, system.watches()[mark.watch].role) else {
-            continue;
+        let (approach, event) = match (mark.approach, system.watches()[mark.watch].role) {
+            (Some(approach), Role::Event(event, _)) => (approach, event),
+            (Some(Approach::Escaped(recoil)), _) => {
+                note_escape(system, state, mark.watch, recoil);
+                continue;
+            }
+            _ => continue,
         };
         // Bounces that die out are the surface's to end, so an event must not take its rebound for its own.
         mark.rate = if has_impact { 0.0 } else { mark.rate };
@@ -39,7 +48,7 @@ pub(super) fn queue<S: System>(
             _ if !may_fire(system, state, event)? => {
                 has_sunk(mark)
                     && repeats.is_piling_up(state.time)
-                    && !is_cooling(state, event)
+                    && !state.is_cooling(event)
                     && !state.has_dying_bounces(system.watches())
             }
             Approach::Escaped(Recoil::Halted) => {
@@ -49,9 +58,8 @@ pub(super) fn queue<S: System>(
             Approach::Escaped(_) => repeats.is_piling_up(state.time),
             _ => {
                 let is_rising = f64::from(mark.state.sign) * state.way > 0.0;
-                state
-                    .pending_events
-                    .push_back((event, Some(if is_rising { Direction::Rising } else { Direction::Falling })));
+                let direction = if is_rising { Direction::Rising } else { Direction::Falling };
+                triggered.push(Triggered::new(system, state, event, Some(direction), false)?);
                 note_firing(system, state, mark, scale)
             }
         };
@@ -66,27 +74,32 @@ pub(super) fn queue<S: System>(
         }
     }
     if !state.zeno.is_empty() {
-        state.pending_events.clear();
         return Ok(false);
     }
-    if let Some(time) = timers_at {
-        let mut pending = std::mem::take(&mut state.pending_events);
-        for (_, event) in state.timers.due_at(time) {
-            pending.extend(may_fire(system, state, event)?.then_some((event, None)));
-        }
-        (0..state.timers.due.len()).for_each(|timer| state.timers.pass(timer, time));
-        (state.pending_events, state.last_progress) = (pending, state.time);
+    let is_review_due = state.review != Review::Done;
+    if is_review_due {
+        conditions::review(engine, Some(has_impact))?;
     }
-    state.pending_events.make_contiguous().sort_unstable_by_key(|&(event, _)| event);
-    Ok(true)
+    timers_at.map_or(Ok(()), |time| rounds::trigger_timers(engine, time))?;
+    if is_review_due {
+        conditions::conclude(engine, Review::Done);
+    }
+    rounds::line_up(engine, false);
+    timers_at.map_or(Ok(()), |_| rounds::count(engine)).map(|()| true)
 }
 
-fn may_fire(system: &mut impl System, state: &RunState, event: usize) -> Result<bool> {
-    Ok(!is_cooling(state, event) && system.is_enabled(event, state)?)
-}
-
-fn is_cooling(state: &RunState, event: usize) -> bool {
-    state.cooling_until[event].is_some_and(|end| state.way * end.since(state.time) > 0.0)
+/// The threshold of some conditions is passed after all, though an assignment had stopped the motion there or turned it
+/// back. They never turned false, so they cannot fire again.
+fn note_escape(system: &impl System, state: &mut RunState, watch: usize, recoil: Recoil) {
+    for &event in system.conditions_on(watch) {
+        if state.counts[event] == 0 || state.has_dying_bounces(system.watches()) {
+            continue;
+        } else if recoil == Recoil::Halted {
+            state.note_oddity(event, Oddity::PassedThrough);
+        } else {
+            state.zeno = vec![watch];
+        }
+    }
 }
 
 fn has_sunk(mark: &Mark) -> bool {
@@ -107,7 +120,8 @@ fn note_firing(system: &impl System, state: &mut RunState, mark: &Mark, scale: f
 /// Fires the first of the pending events. Returns whether it stops the run.
 pub(super) fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bool> {
     let stops = engine.system.stops(event, &engine.run)?;
-    let cooldown = engine.system.cooldown(event, &engine.run.values)?;
+    let is_delayed = engine.system.is_delayed(event);
+    let cooldown = if is_delayed { 0.0 } else { engine.system.cooldown(event, &engine.run.values)? };
     engine.remember_state();
     if S::IS_OPAQUE {
         engine.run.note_jump(Jump::Mode);
@@ -118,9 +132,7 @@ pub(super) fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bo
     }
     let state = &mut engine.run.state;
     state.pending_events.pop_front();
-    if cooldown > 0.0 {
-        state.cooling_until[event] = Some(state.time.plus(state.way * cooldown));
-    }
+    state.start_cooldown(event, cooldown);
     Ok(stops)
 }
 

@@ -10,6 +10,7 @@
 
 use std::ops::Range;
 
+use super::conditions::Review;
 use super::engine::{Advance, Engine, Fired};
 use super::repeats::Repetition;
 use super::side::SignState;
@@ -17,7 +18,7 @@ use super::state::Jump;
 use super::system::{GapVerdict, System};
 use super::transition::Cause;
 use super::watch::{Approach, Crossing, Role};
-use super::{fault, firing, impacts};
+use super::{fault, firing, impacts, rounds};
 use crate::error::Result;
 use crate::numeric::Time;
 
@@ -123,10 +124,12 @@ fn cross_gaps<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Resu
 #[inline]
 pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
     let run = &engine.run;
-    // This runs at every step, where one branch is cheaper than four.
+    // This runs at every step, where one branch is cheaper than six.
     match run.pending_changes.is_empty()
         & run.impacts.closed.is_empty()
         & run.pending_events.is_empty()
+        & run.next_round.is_empty()
+        & (run.review != Review::AtOnce)
         & run.zeno.is_empty()
     {
         true => Ok(None),
@@ -135,6 +138,12 @@ pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advanc
 }
 
 fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
+    if engine.run.review == Review::AtOnce {
+        rounds::follow_assignment(engine)?;
+    }
+    if engine.run.pending_events.is_empty() && !engine.run.next_round.is_empty() {
+        rounds::begin_next(engine)?;
+    }
     let has_impacts = engine.run.pending_changes.is_empty() && !engine.run.impacts.closed.is_empty();
     let fired = if has_impacts && let Some(impact) = impacts::next_impact(engine)? {
         impact
@@ -148,6 +157,7 @@ fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
     engine.run.state.counts[fired.event] += 1;
     if fired.stops {
         engine.run.state.pending_events.clear();
+        engine.run.state.next_round.clear();
     }
     Ok(Some(Advance::Fired(fired)))
 }

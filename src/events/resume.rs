@@ -7,7 +7,6 @@ use super::engine::Engine;
 use super::segments;
 use super::state::{Jump, OpenSegment, RunState};
 use super::system::System;
-use super::timers::Timers;
 use super::waypoint::Waypoint;
 use crate::error::Result;
 
@@ -25,9 +24,7 @@ impl<S: System> Engine<S> {
 fn take_up<S: System>(engine: &mut Engine<S>, mut saved: RunState) -> Result<()> {
     let mut timer_values = saved.values.clone();
     timer_values.params_mut().copy_from_slice(&saved.timer_params);
-    let due = std::mem::take(&mut saved.timers.due);
-    saved.timers = Timers::new(engine.system.timers(&timer_values)?, saved.start, saved.way);
-    saved.timers.due = due;
+    saved.timers.set_schedules(engine.system.timers(&timer_values)?);
     engine.run.has_stale_timers = timer_values != saved.values;
     (engine.run.state, engine.has_own_step) = (saved.clone(), false);
     engine.system.take_up(&saved.anchor);
@@ -43,8 +40,7 @@ fn take_up<S: System>(engine: &mut Engine<S>, mut saved: RunState) -> Result<()>
         let jump = if retrace(engine, &saved).unwrap_or(false) { saved.jump } else { Jump::Set };
         engine.run.close();
         let (sides, history) = (std::mem::take(&mut engine.run.state.sides), engine.run.history);
-        let timers = std::mem::take(&mut engine.run.state.timers);
-        engine.run.state = RunState { sides, history, timers, jump, open: None, anchor: saved.values.clone(), ..saved };
+        engine.run.state = RunState { sides, history, jump, open: None, anchor: saved.values.clone(), ..saved };
     }
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! One run: its state, the segment that it is going through, and the one place where transitions take effect.
 
+use super::conditions::Review;
 use super::scan::Scanner;
 use super::side::{Recoil, SignState};
 use super::state::{Jump, RunState};
+use super::timers::{Due, coincide};
 use super::transition::{Cause, SideChange, Transition};
-use crate::numeric::{Segment, prefetch};
+use crate::numeric::{Segment, Time, prefetch};
 use crate::record::ChangeEntry;
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +57,7 @@ impl Run {
                 SideChange::LeaveTo(sign) => side.state = SignState::leaving(sign),
                 SideChange::Carry(error) => side.carried_error = error,
                 SideChange::Widen(error) => side.carried_error = side.carried_error.max(error),
+                SideChange::Arrive => state.conditions.iter_mut().for_each(|it| it.note_arrival(watch, state.time)),
             }
         }
         if transition.changes_constraints {
@@ -85,9 +88,20 @@ impl Run {
         }
     }
 
+    /// Has an event triggered at a time. Returns false, and does nothing, if the run has passed that.
+    pub fn schedule(&mut self, event: usize, time: f64) -> bool {
+        let (state, time) = (&mut self.state, Time::new(time));
+        let time = if coincide(time, state.time) { state.time } else { time };
+        let is_to_come = if state.way < 0.0 { time <= state.time } else { time >= state.time };
+        is_to_come.then(|| state.timers.book(time, Due::Scheduled(event))).is_some()
+    }
+
     #[inline]
     fn note_reset(&mut self) {
         self.note_jump(Jump::Set);
+        if self.conditions.is_some() && self.way != 0.0 {
+            self.state.review = Review::AtOnce;
+        }
         self.state.zeno.clear();
     }
 
@@ -97,6 +111,9 @@ impl Run {
         self.close();
         if jump > self.jump {
             self.state.jump = jump;
+        }
+        if self.conditions.is_some() && self.way != 0.0 && self.review == Review::Done {
+            self.state.review = Review::OnceSettled;
         }
     }
 

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::mem::discriminant;
 
+use super::conditions::{Conditions, Review};
+use super::rounds::Cascade;
 use super::side::Side;
 use super::timers::Timers;
 use super::watch::{Role, Watch};
@@ -32,10 +34,15 @@ pub(crate) struct RunState {
     pub timer_params: Box<[f64]>,
     /// For each event, the end of its cooldown.
     pub cooling_until: Box<[Option<Time>]>,
+    /// None if no event fires on a condition.
+    pub conditions: Option<Box<Conditions>>,
+    pub review: Review,
     /// What is left to do at this instant, in this order.
     pub pending_changes: VecDeque<ChangeEntry>,
     pub impacts: ImpactChain,
     pub pending_events: VecDeque<(usize, Option<Direction>)>,
+    pub next_round: Vec<(usize, Option<Direction>)>,
+    pub cascade: Cascade,
     /// The watches that accumulate here. The run cannot go on until something is set.
     pub zeno: Vec<usize>,
     /// How often each event has fired.
@@ -64,6 +71,22 @@ impl RunState {
         if !self.oddities.iter().any(|seen| seen.1 == event && discriminant(&seen.2) == discriminant(&oddity)) {
             self.oddities.push((self.time.rounded(), event, oddity));
         }
+    }
+
+    pub(super) fn is_cooling(&self, event: usize) -> bool {
+        self.cooling_until[event].is_some_and(|end| self.way * end.since(self.time) > 0.0)
+    }
+
+    #[inline]
+    pub(super) fn start_cooldown(&mut self, event: usize, duration: f64) {
+        if duration > 0.0 {
+            self.cooling_until[event] = Some(self.time.plus(self.way * duration));
+        }
+    }
+
+    /// The watches of the switches that have crossed at this instant. Only a run with conditions keeps track.
+    pub fn arrivals(&self) -> &[usize] {
+        self.conditions.as_ref().filter(|it| it.instant == self.time).map_or(&[], |it| &it.arrivals)
     }
 
     /// Whether bounces are piling up here. A contact will end them, and with them whatever only follows them.

@@ -1,9 +1,10 @@
 //! What the engine asks of a system, job by job.
 
+use super::conditions::Truth;
 use super::fault::Labels;
+use super::schedule::Timer;
 use super::side::Side;
 use super::state::{ClosedGap, RunState};
-use super::timers::Timer;
 use super::transition::Draft;
 use super::watch::{Crossing, Watch};
 use crate::error::Result;
@@ -59,6 +60,30 @@ pub(crate) trait Events {
     fn stops(&mut self, event: usize, run: &RunState) -> Result<bool>;
     fn cooldown(&mut self, _event: usize, _values: &Values) -> Result<f64> {
         Ok(0.0)
+    }
+    fn is_delayed(&self, event: usize) -> bool;
+    /// That of an event that [is delayed](Self::is_delayed).
+    fn delay(&mut self, event: usize, values: &Values) -> Result<f64>;
+    /// The events that fire when a condition turns true, in order.
+    fn condition_events(&self) -> &[usize] {
+        &[]
+    }
+    /// Those of them whose conditions read the side of a watch.
+    fn conditions_on(&self, _watch: usize) -> &[usize] {
+        &[]
+    }
+    /// Whether one of them fires if its condition holds at the start.
+    fn fires_at_start(&self, _event: usize) -> bool {
+        false
+    }
+    /// Writes both views of each condition, and keeps those of the `arrivals` that are still on zero. The draft is dropped.
+    fn evaluate_conditions(
+        &mut self,
+        _draft: &mut Draft<'_>,
+        _arrivals: &mut Vec<usize>,
+        _truths: &mut Vec<Truth>,
+    ) -> Result<()> {
+        Ok(())
     }
     /// Makes an event's assignments.
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()>;

@@ -82,20 +82,34 @@ fn a_contact_moves_the_anchor_and_ends_rebounds() {
 
 #[test]
 fn timers_come_in_order_and_meet_the_end_within_rounding() {
-    let timer = |event: usize, schedule: Schedule| Timer { event, schedule };
+    let timer = |event: usize, schedule: Schedule| Timer { event, schedule, at_start: false };
+    let with_period =
+        |period| vec![timer(4, Schedule::Every { period, offset: 0.0 }), timer(7, Schedule::At(vec![0.0, 0.2]))];
     let (start, end) = (Time::new(0.0), Time::new(0.3));
-    let mut timers =
-        Timers::new(vec![timer(4, Schedule::Every(0.1)), timer(7, Schedule::At(vec![0.0, 0.2]))], start, 0.0);
+    let mut timers = Timers::new(with_period(0.1), start);
     timers.aim(start, 1.0);
     let mut fired = Vec::new();
     while let (time, true) = timers.target(end) {
-        let (timer, event) = timers.due_at(time).next().unwrap();
-        fired.push((time.rounded(), event));
-        timers.pass(timer, time);
+        fired.push((time.rounded(), timers.pass_first(time, &mut Vec::new()).unwrap()));
     }
     assert_eq!(fired, [(0.1, 4), (0.2, 4), (0.2, 7), (0.3, 4)]);
-    timers.reschedule(vec![timer(4, Schedule::Every(0.25)), timer(7, Schedule::At(vec![0.0, 0.2]))], end);
-    assert_eq!(*timers.due, [Some(Time::new(0.5)), None]);
+    timers.reschedule(with_period(0.25), end);
+    assert_eq!(Vec::from_iter(timers.booked()), [(Time::new(0.5), Due::Timer(0))]);
+}
+
+#[test]
+fn an_offset_shifts_a_period_and_leaves_out_what_lies_between_it_and_the_start() {
+    let times = |offset: f64, from: f64, way: f64| {
+        let schedule = Schedule::Every { period: 2.0, offset };
+        let next = |&now: &Time| schedule.next_after(now, Time::new(10.0), way);
+        Vec::from_iter(std::iter::successors(Some(Time::new(from)), next).skip(1).take(3).map(Time::rounded))
+    };
+    assert_eq!(times(0.5, 10.0, 1.0), [10.5, 12.5, 14.5]);
+    assert_eq!(times(-4.0, 10.0, 1.0), [12.0, 14.0, 16.0]);
+    assert_eq!(times(21.0, 10.0, 1.0), [31.0, 33.0, 35.0]);
+    assert_eq!(times(21.0, 34.0, -1.0), [33.0, 31.0, 9.0]);
+    assert_eq!(times(0.0, 7.0, 1.0), [8.0, 12.0, 14.0]);
+    assert!(Schedule::Every { period: 0.1, offset: -0.3 }.includes_start(Time::new(0.0)));
 }
 
 /// The number of firings with these intervals after which a watch is stuck, if it ever is.

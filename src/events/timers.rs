@@ -1,85 +1,126 @@
-//! Events at given times, for models and for groups of bodies.
+//! What is due at a given time: timers, events that a callback has scheduled, and delays. All wait in one queue.
 
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use super::schedule::{Schedule, Timer};
 use crate::error::{Error, Result};
+use crate::model::Direction;
 use crate::numeric::{Time, ulp};
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Timer {
-    pub event: usize,
-    pub schedule: Schedule,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Due {
+    /// By its place among the timers.
+    Timer(usize),
+    /// An event is triggered, as by a timer.
+    Scheduled(usize),
+    /// The delay of an event ends.
+    Delayed(usize, Option<Direction>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Schedule {
-    /// In increasing order.
-    At(Vec<f64>),
-    Every(f64),
+#[derive(Clone, Copy, Debug)]
+struct Appointment {
+    time: Time,
+    is_backward: bool,
+    due: Due,
 }
 
-impl Schedule {
-    /// `name` is the event's, for errors.
-    pub fn at(mut times: Vec<f64>, name: &str) -> Result<Self> {
-        if let Some(time) = times.iter().find(|time| !time.is_finite()) {
-            return Err(Error::invalid(format!("the times of `{name}` must be finite, but one is {time}")).about(name));
-        }
-        times.sort_by(f64::total_cmp);
-        Ok(Self::At(times))
-    }
-
-    pub fn every(period: f64, name: &str) -> Result<Self> {
-        match period > 0.0 && period.is_finite() {
-            true => Ok(Self::Every(period)),
-            false => {
-                Err(Error::invalid(format!("the period of `{name}` must be positive and finite, but is {period:?}"))
-                    .about(name))
-            }
-        }
-    }
-
-    /// The first time strictly beyond `now`, in a run that began at `start` and goes one `way`.
-    pub fn next_after(&self, now: Time, start: Time, way: f64) -> Option<Time> {
-        let is_ahead = |time: Time| way * time.since(now) > 0.0;
-        match *self {
-            Self::At(ref times) => {
-                let split = times.partition_point(|&time| is_ahead(Time::new(time)) == (way < 0.0));
-                times.get(if way < 0.0 { split.checked_sub(1)? } else { split }).map(|&time| Time::new(time))
-            }
-            // Each time is computed afresh from its number, so no error builds up.
-            Self::Every(period) => {
-                let passed = (way * now.since(start) / period).floor();
-                let numbers = [passed, passed + 1.0, passed + 2.0].into_iter().filter(|&number| number != 0.0);
-                numbers.map(|number| start.plus(way * number * period)).find(|&time| is_ahead(time))
-            }
-        }
+/// The next in the run is the greatest. No two that differ are equal, so the order does not depend on the heap's history.
+impl Ord for Appointment {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |due: Due| match due {
+            Due::Timer(timer) => (0, timer),
+            Due::Scheduled(event) => (1, event),
+            Due::Delayed(event, direction) => (2 + direction.map_or(0, |it| 1 + it as u8), event),
+        };
+        let earlier = other.time.partial_cmp(&self.time).unwrap_or(Ordering::Equal);
+        if self.is_backward { earlier.reverse() } else { earlier }.then(rank(other.due).cmp(&rank(self.due)))
     }
 }
 
-/// Some timers, and when each is next due in one run.
+impl PartialOrd for Appointment {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Appointment {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Appointment {}
+
+/// Some timers, and all that is due in one run.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Timers {
     timers: Arc<[Timer]>,
-    pub due: Box<[Option<Time>]>,
+    queue: BinaryHeap<Appointment>,
     start: Time,
     way: f64,
 }
 
 impl Timers {
     /// None is due until they are [aimed](Self::aim).
-    pub fn new(timers: Vec<Timer>, start: Time, way: f64) -> Self {
-        Self { due: vec![None; timers.len()].into(), timers: timers.into(), start, way }
+    pub fn new(timers: Vec<Timer>, start: Time) -> Self {
+        Self { timers: timers.into(), start, ..Self::default() }
     }
 
+    /// The same timers in another run, with nothing due yet.
+    pub fn for_run(&self, start: Time, way: f64) -> Self {
+        Self { timers: Arc::clone(&self.timers), queue: BinaryHeap::new(), start, way }
+    }
+
+    /// Takes other schedules for the same timers, and leaves what is due as it is.
+    pub fn set_schedules(&mut self, timers: Vec<Timer>) {
+        self.timers = timers.into();
+    }
+
+    pub fn count(&self) -> usize {
+        self.timers.len()
+    }
+
+    pub fn event_of(&self, timer: usize) -> usize {
+        self.timers[timer].event
+    }
+
+    /// Begins a run, or turns it around. Delays and scheduled events lie ahead, so a run that turns drops them.
     pub fn aim(&mut self, now: Time, way: f64) {
-        self.way = way;
-        (0..self.due.len()).for_each(|timer| self.schedule_next(timer, now));
+        let is_start = std::mem::replace(&mut self.way, way) == 0.0;
+        if !is_start || way < 0.0 {
+            self.queue.clear();
+        }
+        for index in 0..self.timers.len() {
+            let timer = &self.timers[index];
+            match is_start && timer.at_start && timer.schedule.includes_start(self.start) {
+                true => self.book(now, Due::Timer(index)),
+                false => self.book_next(index, now),
+            }
+        }
+    }
+
+    pub fn book(&mut self, time: Time, due: Due) {
+        self.queue.push(Appointment { time, is_backward: self.way < 0.0, due });
+    }
+
+    /// Moves a timer that has fired at a time on to its next.
+    pub fn book_next(&mut self, timer: usize, after: Time) {
+        if let Some(time) = self.timers[timer].schedule.next_after(after, self.start, self.way) {
+            self.book(time, Due::Timer(timer));
+        }
+    }
+
+    /// Everything in the queue, in order.
+    pub fn booked(&self) -> impl Iterator<Item = (Time, Due)> {
+        self.queue.clone().into_sorted_vec().into_iter().rev().map(|it| (it.time, it.due))
     }
 
     /// Fails if new schedules have a period so short that floats cannot count its multiples up to now.
     pub fn check(&self, timers: &[Timer], now: Time, events: &[String]) -> Result<()> {
         let shortest = 2.0 * ulp(now.since(self.start));
-        let is_too_short = |timer: &&Timer| matches!(timer.schedule, Schedule::Every(period) if period < shortest);
+        let is_too_short = |it: &&Timer| matches!(it.schedule, Schedule::Every { period, .. } if period < shortest);
         timers.iter().find(is_too_short).map_or(Ok(()), |timer| {
             let name = &events[timer.event];
             let message = format!("the period of `{name}` must be at least {shortest:.1e} this late in the run");
@@ -90,48 +131,46 @@ impl Timers {
     /// Takes new schedules for the same timers. Those that have changed count from now.
     pub fn reschedule(&mut self, timers: Vec<Timer>, now: Time) {
         if *self.timers != *timers {
-            let old = std::mem::replace(&mut self.timers, timers.into());
-            for timer in 0..old.len() {
-                if old[timer] != self.timers[timer] {
-                    self.schedule_next(timer, now);
-                }
-            }
+            let (old, new) = (std::mem::replace(&mut self.timers, timers.into()), Arc::clone(&self.timers));
+            self.queue.retain(|it| !matches!(it.due, Due::Timer(timer) if old[timer] != new[timer]));
+            let has_begun = self.way != 0.0;
+            (0..old.len()).filter(|&it| has_begun && old[it] != new[it]).for_each(|timer| self.book_next(timer, now));
         }
     }
 
-    /// The next timer's time or `until`, whichever comes first, and whether a timer is due there.
+    /// The next time in the queue or `until`, whichever comes first, and whether something is due there.
     #[inline]
     pub fn target(&self, until: Time) -> (Time, bool) {
-        let earlier = |a: Time, b: Time| if self.way * b.since(a) < 0.0 { b } else { a };
-        match self.due.iter().flatten().copied().reduce(earlier) {
-            Some(due) if coincide(due, until) => (until, true),
-            Some(due) if earlier(until, due) == due => (due, true),
+        match self.queue.peek().filter(|_| self.way != 0.0) {
+            Some(next) if coincide(next.time, until) => (until, true),
+            Some(next) if self.way * next.time.since(until) < 0.0 => (next.time, true),
             _ => (until, false),
         }
     }
 
-    /// The events with a listed time that is the start of the run.
-    pub fn listed_at_start(&self) -> impl Iterator<Item = usize> {
+    /// The events with a listed time that is the start of the run, and that do not fire there.
+    pub fn missed_at_start(&self) -> impl Iterator<Item = usize> {
         let lists_it =
-            |timer: &&Timer| matches!(&timer.schedule, Schedule::At(it) if it.contains(&self.start.rounded()));
-        self.timers.iter().filter(lists_it).map(|timer| timer.event)
+            |timer: &&Timer| matches!(timer.schedule, Schedule::At(_)) && timer.schedule.includes_start(self.start);
+        self.timers.iter().filter(|timer| !timer.at_start).filter(lists_it).map(|timer| timer.event)
     }
 
-    /// The index and the event of each timer that is due at a time.
-    pub fn due_at(&self, time: Time) -> impl Iterator<Item = (usize, usize)> {
-        let is_due = move |&timer: &usize| self.due[timer].is_some_and(|due| coincide(due, time));
-        (0..self.due.len()).filter(is_due).map(|timer| (timer, self.timers[timer].event))
-    }
-
-    /// Moves a timer that has fired on to its next time, if it is due at this one.
-    pub fn pass(&mut self, timer: usize, time: Time) {
-        if let Some(due) = self.due[timer].filter(|&due| coincide(due, time)) {
-            self.schedule_next(timer, due);
+    /// Moves all that is due at a time out of the queue, into a list.
+    pub fn take_due(&mut self, time: Time, taken: &mut Vec<(Time, Due)>) {
+        while let Some(&next) = self.queue.peek().filter(|next| coincide(next.time, time)) {
+            taken.push((next.time, next.due));
+            self.queue.pop();
         }
     }
 
-    fn schedule_next(&mut self, timer: usize, after: Time) {
-        self.due[timer] = self.timers[timer].schedule.next_after(after, self.start, self.way);
+    /// The event of the first timer that is due at a time, which moves on to its next. `taken` is a buffer.
+    pub fn pass_first(&mut self, time: Time, taken: &mut Vec<(Time, Due)>) -> Option<usize> {
+        self.take_due(time, taken);
+        let timer_of =
+            |&(time, due): &(Time, Due)| if let Due::Timer(timer) = due { Some((timer, time)) } else { None };
+        let first = taken.iter().filter_map(timer_of).min_by_key(|&(timer, _)| timer);
+        taken.drain(..).filter(|it| timer_of(it) != first).for_each(|(time, due)| self.book(time, due));
+        first.inspect(|&(timer, time)| self.book_next(timer, time)).map(|(timer, _)| self.event_of(timer))
     }
 }
 

@@ -54,6 +54,8 @@ pub(crate) enum SideChange {
     Carry(f64),
     /// It carries at least this error.
     Widen(f64),
+    /// The motion has brought it to zero.
+    Arrive,
 }
 
 /// A transition that is being written, with the run that it starts from.

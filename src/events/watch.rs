@@ -11,6 +11,15 @@ pub(crate) struct Watch {
     pub is_late: bool,
     /// Whether a crossing is likely to change the motion, so that the search need not look past it.
     pub ends_step: bool,
+    /// Whether it is a switch that a condition reads. As for an event's function, it then matters how a jump left it.
+    pub is_threshold: bool,
+}
+
+impl Watch {
+    /// One that is crossed on zero, and ends the step.
+    pub const fn new(role: Role) -> Self {
+        Self { role, is_late: false, ends_step: true, is_threshold: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,7 +68,7 @@ pub(crate) enum Approach {
     /// A jump had put it there when the segment started.
     Jumped,
     /// No crossing, though suspect: an event's function leaves zero for a side on which it fires, after a jump had
-    /// stopped it there or put it there.
+    /// stopped it there or put it there. Or a threshold leaves for the side that a jump had kept it from.
     Escaped(Recoil),
 }
 

@@ -42,7 +42,7 @@ impl Dependents {
         for (register, &index) in inputs.iter_mut().zip(&program.inputs) {
             *register = input(index as usize);
         }
-        execute(&self.fixed, registers);
+        execute(program, &self.fixed, registers);
     }
 
     /// Does the rest, in registers that have been [prepared](Self::prepare).
@@ -51,7 +51,7 @@ impl Dependents {
         for &[register, index] in &self.variables {
             registers[register as usize] = variables[index as usize];
         }
-        execute(&self.dependent, registers);
+        execute(program, &self.dependent, registers);
         for (output, &register) in outputs.iter_mut().zip(&program.outputs) {
             *output = registers[register as usize];
         }
@@ -59,7 +59,7 @@ impl Dependents {
 }
 
 #[inline(always)]
-fn execute(instructions: &[(Instruction, u32)], registers: &mut [Batch]) {
+fn execute(program: &Program, instructions: &[(Instruction, u32)], registers: &mut [Batch]) {
     for &(Instruction { operation, operands: [a, b, c], .. }, result) in instructions {
         let (a, b) = (&registers[a as usize], &registers[b as usize]);
         registers[result as usize] = match operation {
@@ -68,14 +68,14 @@ fn execute(instructions: &[(Instruction, u32)], registers: &mut [Batch]) {
             Operation::Mul => *a * *b,
             Operation::Div => *a / *b,
             Operation::Neg => *a * Batch::splat(-1.0),
-            _ => point_by_point(operation, [a, b, &registers[c as usize]]),
+            _ => point_by_point(program, operation, [a, b, &registers[c as usize]]),
         };
     }
 }
 
 #[inline(never)]
-fn point_by_point(operation: Operation, operands: [&Batch; 3]) -> Batch {
-    let at = |point: usize| operation.apply(operands.map(|operand| operand.0[point]));
+fn point_by_point(program: &Program, operation: Operation, operands: [&Batch; 3]) -> Batch {
+    let at = |point: usize| operation.apply(operands.map(|operand| operand.0[point]), &program.tables);
     // Functions of the params alone are the same everywhere.
     match operands.iter().all(|&operand| *operand == Batch::splat(operand.0[0])) {
         true => Batch::splat(at(0)),

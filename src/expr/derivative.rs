@@ -3,7 +3,7 @@
 //! This is the forward mode of automatic differentiation: Griewank and Walther, "Evaluating Derivatives", 2nd edition,
 //! SIAM (2008).
 
-use std::f64::consts::FRAC_2_SQRT_PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, LOG10_E};
 
 use rustc_hash::FxHashMap;
 
@@ -65,6 +65,11 @@ impl Graph {
                 let radius_squared = self.add_product(a_squared, b, b);
                 self.div(turning, radius_squared)
             }
+            Hypot => {
+                let (cosine, sine) = (self.div(a, result), self.div(b, result));
+                let through_first = self.mul(cosine, da);
+                self.add_product(through_first, sine, db)
+            }
             Call(function) => {
                 let slope = self.slope(function, a, result);
                 self.mul(slope, da)
@@ -74,11 +79,11 @@ impl Graph {
                 self.mul(sign, da)
             }
             Min | Max => {
-                let first_is_taken = self.apply(Equal, &[result, a]);
+                let first_is_taken = self.apply(AtMost, &if operation == Min { [a, b] } else { [b, a] });
                 self.select(first_is_taken, da, db)
             }
             Select => self.select(a, db, dc),
-            Sign | Floor | Less | AtMost | Equal => Id::ZERO,
+            Sign | Floor | Round | Less | AtMost | Equal | Table(_) => Id::ZERO,
         }
     }
 
@@ -92,7 +97,16 @@ impl Graph {
                 self.div(factor, power)
             }
             Exp => y,
+            Expm1 => self.call(Exp, x),
             Log => self.div(Id::ONE, x),
+            Log1p => {
+                let sum = self.add(Id::ONE, x);
+                self.div(Id::ONE, sum)
+            }
+            Log2 | Log10 => {
+                let factor = self.number(if function == Log2 { LOG2_E } else { LOG10_E });
+                self.div(factor, x)
+            }
             Sin => self.call(Cos, x),
             Cos => {
                 let sine = self.call(Sin, x);

@@ -1,7 +1,7 @@
 //! Nodes as text, to name switches in logs and errors.
 
 use super::graph::{Graph, Id, Node};
-use super::operation::Operation;
+use super::operation::{Lookup, Operation};
 
 /// Deeper operands are shown as `..`. Written out, a graph that shares its nodes can be exponentially long, and five
 /// levels show a typical switch, such as `x^2 + y^2 - 1`, in full. Checkpoints store these names and are refused if
@@ -34,6 +34,18 @@ impl Graph {
         (base == b).then_some((base, exponent.saturating_add(1)))
     }
 
+    /// The table and the argument, if a node is the polynomial of one of its pieces.
+    fn as_lookup(&self, id: Id) -> Option<[Id; 2]> {
+        let operands = |id: Id, wanted: Operation| match self.node(id) {
+            Node::Apply(operation, operands) if operation == wanted => Some(operands),
+            _ => None,
+        };
+        let [constant, rest, _] = operands(id, Operation::Add)?;
+        let [argument, knot, _] = operands(operands(rest, Operation::Mul)?[0], Operation::Sub)?;
+        operands(knot, Operation::Table(Lookup::Knot))?;
+        Some([operands(constant, Operation::Table(Lookup::Entry))?[0], argument])
+    }
+
     /// `context` is the precedence below which the node needs parentheses.
     fn describe_within(&self, id: Id, context: u8, depth: usize, style: &Style<'_>) -> String {
         use Operation::*;
@@ -45,7 +57,12 @@ impl Graph {
         };
         let show = |operand: Id, context: u8| self.describe_within(operand, context, depth - 1, style);
         let infix = |symbol: &str, level: u8| (format!("{}{symbol}{}", show(a, level), show(b, level + 1)), level);
+        if let Some([table, argument]) = self.as_lookup(id).or((operation == Table(Lookup::Piece)).then_some([a, b])) {
+            return format!("{}({})", self.table(table).name, show(argument, 0));
+        }
         let (text, precedence) = match operation {
+            Table(Lookup::Knot) => (format!("(knot of {})", self.table(a).name), 4),
+            Table(_) => (format!("{}(..)", self.table(a).name), 4),
             Less => infix(" < ", 0),
             AtMost => infix(" <= ", 0),
             Equal => infix(" == ", 0),

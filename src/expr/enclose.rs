@@ -1,15 +1,23 @@
 //! Expressions evaluated over a stretch of time, as [`Enclosure`]s.
 
+use std::sync::Arc;
+
 use super::graph::{Graph, Id, Node};
 use super::operation::Operation;
+use super::piecewise::Piecewise;
 use crate::numeric::{Enclosure, RESOLVED_FACTORS};
 
 impl Operation {
     /// `is_square` says that the first two operands are one and the same.
     #[inline]
-    pub(super) fn enclose(self, [&a, &b, &c]: [&Enclosure; 3], is_square: bool) -> Enclosure {
+    pub(super) fn enclose(
+        self,
+        [&a, &b, &c]: [&Enclosure; 3],
+        is_square: bool,
+        tables: &[Arc<Piecewise>],
+    ) -> Enclosure {
         match (self, [a.value(), b.value(), c.value()]) {
-            (_, [Some(a), Some(b), Some(c)]) => Enclosure::constant(self.apply([a, b, c])),
+            (_, [Some(a), Some(b), Some(c)]) => Enclosure::constant(self.apply([a, b, c], tables)),
             (Self::Add, _) => a + b,
             (Self::Sub, _) => a + -b,
             (Self::Mul, _) if is_square => a.square(),

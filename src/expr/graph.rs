@@ -6,10 +6,12 @@
 //! Equal nodes are found by hashing them as they are made, which compilers call value numbering or hash consing.
 
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::operation::Operation;
+use super::piecewise::Piecewise;
 use super::tree::{Expr, Leaf, Tree};
 use crate::error::Result;
 use crate::numeric::Function;
@@ -54,6 +56,7 @@ impl Node {
 pub(crate) struct Graph {
     nodes: Vec<Node>,
     ids: FxHashMap<Node, Id>,
+    tables: Vec<Arc<Piecewise>>,
 }
 
 /// The trees that [`Graph::import`] has met. Holding them keeps their addresses from being reused.
@@ -62,7 +65,7 @@ pub(crate) struct Imported(FxHashMap<*const Tree, (Id, Expr)>);
 
 impl Graph {
     pub fn new() -> Self {
-        let mut graph = Self { nodes: Vec::new(), ids: FxHashMap::default() };
+        let mut graph = Self { nodes: Vec::new(), ids: FxHashMap::default(), tables: Vec::new() };
         graph.number(0.0);
         graph.number(1.0);
         graph
@@ -97,6 +100,24 @@ impl Graph {
         self.intern(Node::Input(index as u32))
     }
 
+    /// The number by which look-ups know a table.
+    pub fn add_table(&mut self, table: &Arc<Piecewise>) -> Id {
+        let place = self.tables.iter().position(|known| Arc::ptr_eq(known, table)).unwrap_or_else(|| {
+            self.tables.push(Arc::clone(table));
+            self.tables.len() - 1
+        });
+        self.number(place as f64)
+    }
+
+    /// The table that the first operand of a look-up stands for.
+    pub fn table(&self, id: Id) -> &Arc<Piecewise> {
+        &self.tables[self.value(id).unwrap_or_default() as usize]
+    }
+
+    pub fn tables(&self) -> &[Arc<Piecewise>] {
+        &self.tables
+    }
+
     pub fn value(&self, id: Id) -> Option<f64> {
         match self.node(id) {
             Node::Number(bits) => Some(f64::from_bits(bits)),
@@ -108,7 +129,11 @@ impl Graph {
         let mut operands = [Id::ZERO; 3];
         operands[..arguments.len()].copy_from_slice(arguments);
         if let [Some(a), Some(b), Some(c)] = operands.map(|id| self.value(id)) {
-            return self.number(operation.apply([a, b, c]));
+            // A look-up outside its table stays, so that an error can name it.
+            match operation.apply([a, b, c], &self.tables) {
+                value if value.is_nan() && matches!(operation, Operation::Table(_)) => {}
+                value => return self.number(value),
+            }
         }
         // A number goes first, and `b + a` reuses an existing `a + b`. Otherwise the operands keep the order in which
         // they were written. Sorting them by id could make two copies of one system round differently.
@@ -192,7 +217,12 @@ impl Graph {
     }
 
     /// Adds a user's expression. `input` gives the input that stands for each leaf other than a number.
-    pub fn import(&mut self, expr: &Expr, seen: &mut Imported, input: impl Fn(Leaf) -> Result<usize>) -> Result<Id> {
+    pub fn import(
+        &mut self,
+        expr: &Expr,
+        seen: &mut Imported,
+        mut input: impl FnMut(Leaf) -> Result<usize>,
+    ) -> Result<Id> {
         if let Tree::Leaf(Leaf::Number(value)) = expr.tree() {
             return Ok(self.number(*value));
         }
@@ -203,6 +233,7 @@ impl Graph {
             let id = match expr.tree() {
                 Tree::Leaf(Leaf::Number(value)) => self.number(*value),
                 Tree::Leaf(leaf) => self.input(input(*leaf)?),
+                Tree::Table(table) => self.add_table(table),
                 Tree::Branch(operation, operands) if operands_done => {
                     let first = results.len() - operands.len();
                     let id = self.apply(*operation, &results[first..]);

@@ -5,8 +5,11 @@
 //! each rounding error by its adjoint is due to Linnainmaa, "Taylor expansion of the accumulated rounding error",
 //! BIT 16 (1976).
 
+use std::sync::Arc;
+
 use super::graph::{Graph, Id, Node};
-use super::operation::Operation;
+use super::operation::{Lookup, Operation};
+use super::piecewise::Piecewise;
 use crate::numeric::{Enclosure, Function};
 
 /// The relative error of one rounding.
@@ -21,6 +24,8 @@ pub(crate) struct Program {
     pub(super) inputs: Vec<u32>,
     pub(super) instructions: Vec<Instruction>,
     pub(super) outputs: Vec<u32>,
+    /// The graph's, unless it looks nothing up.
+    pub(super) tables: Box<[Arc<Piecewise>]>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +79,7 @@ impl Program {
             inputs: Vec::with_capacity(inputs),
             instructions: Vec::with_capacity(cone.len() + 1 - numbers - inputs),
             outputs: Vec::new(),
+            tables: Box::default(),
         };
         program.numbers.push(0.0);
         let mut results = numbers + inputs..;
@@ -98,6 +104,9 @@ impl Program {
                 let slope = slopes.binary_search_by_key(&id, |pair| pair.0).map_or(0, |i| register_of(slopes[i].1));
                 program.instructions.push(Instruction { operation, operands: operands.map(register_of), slope });
             }
+        }
+        if program.instructions.iter().any(|instruction| matches!(instruction.operation, Operation::Table(_))) {
+            program.tables = graph.tables().into();
         }
         program.outputs = roots.iter().map(|&root| register_of(root)).collect();
         program
@@ -130,7 +139,8 @@ impl Program {
         }
         for (instruction, result) in self.instructions.iter().zip(self.first_result()..) {
             let [a, b, c] = instruction.operands;
-            values[result] = instruction.operation.apply([values[a as usize], values[b as usize], values[c as usize]]);
+            values[result] =
+                instruction.operation.apply([values[a as usize], values[b as usize], values[c as usize]], &self.tables);
         }
         Evaluation { program: self, values, adjoints: &mut registers.adjoints[..size] }
     }
@@ -142,7 +152,8 @@ impl Program {
         registers.extend(self.inputs().map(|index| inputs[index]));
         let needed = self.registers_for_outputs() - registers.len();
         for &Instruction { operation, operands: [a, b, c], .. } in &self.instructions[..needed] {
-            registers.push(operation.enclose([a, b, c].map(|register| &registers[register as usize]), a == b));
+            let operands = [a, b, c].map(|register| &registers[register as usize]);
+            registers.push(operation.enclose(operands, a == b, &self.tables));
         }
         self.outputs.iter().map(|&register| registers[register as usize])
     }
@@ -162,6 +173,27 @@ impl Evaluation<'_> {
 
     pub fn outputs(&self) -> impl Iterator<Item = f64> {
         self.program.outputs.iter().map(|&register| self.values[register as usize])
+    }
+
+    /// A table that leaves an output undefined, because its argument is outside its range.
+    #[cold]
+    pub fn exceeded_table(&self) -> Option<&Piecewise> {
+        let Self { program, values, .. } = self;
+        program.outputs.iter().find_map(|&output| {
+            let mut register = output as usize;
+            while values[register].is_nan() {
+                let instruction = program.instructions.get(register.checked_sub(program.first_result())?)?;
+                let [a, b, c] = instruction.operands.map(|operand| operand as usize);
+                register = match instruction.operation {
+                    Operation::Table(Lookup::Entry) if program.tables[values[a] as usize].is_outside(values[b]) => {
+                        return Some(&*program.tables[values[a] as usize]);
+                    }
+                    Operation::Select if values[a] == 0.0 => c,
+                    _ => [a, b, c].into_iter().find(|&operand| values[operand].is_nan())?,
+                };
+            }
+            None
+        })
     }
 
     /// Finds the [`gradient`](Self::gradient) of one output by a reverse sweep, and returns the output's rounding
@@ -220,10 +252,11 @@ fn partials(instruction: &Instruction, [a, b]: [f64; 2], result: f64, values: &[
         Neg => [-1.0, 0.0, 0.0],
         Pow => [slope(), if a > 0.0 { result * Function::Log.apply(a) } else { 0.0 }, 0.0],
         Atan2 => [b / (a * a + b * b), -a / (a * a + b * b), 0.0],
+        Hypot => [a / result, b / result, 0.0],
         Call(_) => [slope(), 0.0, 0.0],
         Abs => [a.signum(), 0.0, 0.0],
         Min | Max => [f64::from(result == a), f64::from(result != a), 0.0],
         Select => [0.0, f64::from(a != 0.0), f64::from(a == 0.0)],
-        Sign | Floor | Less | AtMost | Equal => [0.0; 3],
+        Sign | Floor | Round | Less | AtMost | Equal | Table(_) => [0.0; 3],
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustc_hash::FxHashMap;
 
 use super::operation::Operation;
+use super::piecewise::Piecewise;
 
 /// Marks one declaration. A handle carries it, and fits just the models that hold that declaration: the one it was
 /// made in, and the clones taken from it afterwards.
@@ -52,10 +53,12 @@ pub struct Expr(Arc<Tree>);
 
 pub(crate) enum Tree {
     Leaf(Leaf),
+    /// The first operand of a look-up.
+    Table(Arc<Piecewise>),
     Branch(Operation, Vec<Expr>),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Leaf {
     Number(f64),
     Time,
@@ -68,7 +71,11 @@ impl Expr {
         Self(Arc::new(Tree::Leaf(leaf)))
     }
 
-    pub(crate) fn apply<const N: usize>(operation: Operation, arguments: [Expr; N]) -> Self {
+    pub(crate) fn table(table: Arc<Piecewise>) -> Self {
+        Self(Arc::new(Tree::Table(table)))
+    }
+
+    pub(crate) fn apply(operation: Operation, arguments: impl Into<Vec<Expr>>) -> Self {
         Self(Arc::new(Tree::Branch(operation, arguments.into())))
     }
 
@@ -88,7 +95,7 @@ impl Expr {
         while let Some((expr, operands_done)) = to_visit.pop() {
             let renamed = match expr.tree() {
                 Tree::Leaf(Leaf::Var(var)) => rename(*var).into(),
-                Tree::Leaf(_) => expr.clone(),
+                Tree::Leaf(_) | Tree::Table(_) => expr.clone(),
                 Tree::Branch(operation, operands) if operands_done => {
                     let operands = operands.iter().map(|operand| done[&Arc::as_ptr(&operand.0)].clone());
                     Self(Arc::new(Tree::Branch(*operation, operands.collect())))
@@ -124,6 +131,7 @@ impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.tree() {
             Tree::Leaf(leaf) => leaf.fmt(f),
+            Tree::Table(table) => f.write_str(&table.name),
             Tree::Branch(operation, _) => write!(f, "{operation:?}(..)"),
         }
     }

@@ -1,5 +1,7 @@
 //! Reads the tables of a file into a model and the numbers of its run.
 
+use std::path::Path;
+
 use rustc_hash::FxHashSet;
 use toml::de::DeTable;
 
@@ -10,6 +12,7 @@ use super::rules::{self, Reader};
 use super::scope::{Role, Scope};
 use super::source::{Fault, Loaded};
 use super::spelling::{composed, quoted};
+use super::tables::{self, Tables};
 use crate::error::{Error, ErrorKind};
 use crate::expr::Expr;
 use crate::model::{Method, Model, Settings};
@@ -48,14 +51,24 @@ enum Number {
 }
 
 impl Contents {
-    pub fn read(document: &DeTable, text: &str, is_pinned: impl Fn(&str) -> bool) -> Loaded<Self> {
+    /// `tables` are those of an earlier reading, so that their files are read once.
+    pub fn read(
+        document: &DeTable,
+        text: &str,
+        folder: &Path,
+        tables: Option<Tables>,
+        is_pinned: impl Fn(&str) -> bool,
+    ) -> Loaded<Self> {
         if document.is_empty() {
             return Err(Fault::new(0, "the file is empty; a model needs [state] and [rates]"));
         }
         // First, because a newer format may have keys that this one does not know.
         entries(document, text).filter(|entry| entry.is("version")).try_for_each(check_version)?;
-        let keywords = ["params", "state", "define", "rates", "event", "surface", "run", "plot", "name", "version"];
-        let [params, states, definitions, rates, events, surfaces, run, plot, name, _] =
+        let keywords = [
+            "params", "state", "define", "rates", "event", "surface", "run", "plot", "tables", "outputs", "name",
+            "version",
+        ];
+        let [params, states, definitions, rates, events, surfaces, run, plot, section, outputs, name, _] =
             fields(entries(document, text), "at the top level", keywords)?;
         let list = |table| table_or_empty(table).map(Vec::from_iter);
         let (params, initial_values, definitions) = (list(params)?, list(states)?, list(definitions)?);
@@ -65,7 +78,9 @@ impl Contents {
         }
 
         let mut model = Model::new();
-        let scope = Scope::new(&mut model, [&initial_values, &params, &definitions], is_pinned)?;
+        let tables = tables.map_or_else(|| tables::read(section, folder), Ok)?;
+        let scope =
+            Scope::new(&mut model, [&initial_values, &params, &definitions, &list(outputs)?], tables, is_pinned)?;
         model.initial_state = initial_values.iter().map(|&entry| scope.constant(entry)).collect::<Loaded<_>>()?;
         for rate in table_or_empty(rates)? {
             model.rate(scope.state(rate.key(), rate)?, scope.expression(rate)?);

@@ -96,6 +96,14 @@ impl<'a> Entry<'a> {
         })
     }
 
+    pub fn flag(self) -> Loaded<bool> {
+        let in_quotes = |_| self.choice([("true", true), ("false", false)]).ok();
+        self.value()
+            .as_bool()
+            .or_else(|| self.text().ok().and_then(in_quotes))
+            .ok_or_else(|| self.mismatch("true or false"))
+    }
+
     /// A number without quotes.
     pub fn literal(self) -> Loaded<f64> {
         let value = match self.value() {

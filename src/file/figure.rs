@@ -21,7 +21,7 @@ pub(super) struct Figure {
     size: Option<[Expr; 2]>,
 }
 
-/// States go by index and events by name, so that any run of the file can be drawn.
+/// States and outputs go by index and events by name, so that any run of the file can be drawn.
 #[derive(Debug)]
 enum Subject {
     Auto,
@@ -70,12 +70,14 @@ impl Figure {
 
     #[cfg(feature = "plot")]
     pub fn plot<'a>(&self, trajectory: &'a Trajectory, params: &[f64]) -> Plot<'a> {
+        let names = trajectory.names();
+        let name = |column: usize| names.states.iter().chain(&names.outputs).nth(column).map_or("", String::as_str);
         let plot = match self.subject {
             Subject::Auto => Plot::auto(trajectory),
-            Subject::Series(ref states) => Plot::series(trajectory, states.iter().copied()),
-            Subject::Path([x, y]) => Plot::path(trajectory, x, y),
-            Subject::Phase([x, y]) => Plot::phase(trajectory, x, y),
-            Subject::Section(ref event, [x, y]) => Plot::section(trajectory, event.as_str(), x, y),
+            Subject::Series(ref states) => Plot::series(trajectory, states.iter().map(|&it| name(it))),
+            Subject::Path([x, y]) => Plot::path(trajectory, name(x), name(y)),
+            Subject::Phase([x, y]) => Plot::phase(trajectory, name(x), name(y)),
+            Subject::Section(ref event, [x, y]) => Plot::section(trajectory, event.as_str(), name(x), name(y)),
         };
         let mut plot = self.boundaries.iter().fold(plot, |plot, name| plot.boundary(name.as_str()));
         let values = |pair: &Option<[Expr; 2]>| pair.as_ref().map(|pair| evaluate(pair, params));
@@ -94,7 +96,10 @@ impl Figure {
 
 fn subject([kind, x, y, event]: [Option<Entry>; 4], model: &Model, scope: &Scope) -> Loaded<Subject> {
     let Some(first) = kind.or(x).or(y).or(event) else { return Ok(Subject::Auto) };
-    let state = |entry: Entry| scope.state(entry.text()?, entry).map(Var::index);
+    let state = |entry: Entry| match model.names.output_index(&composed(entry.text()?.trim())) {
+        Ok(output) => Ok(model.initial_state.len() + output),
+        Err(_) => scope.state(entry.text()?, entry).map(Var::index),
+    };
     let x = x.filter(|x| x.value().as_str() != Some("t"));
     let kinds = [
         ("auto", Kind::Auto),
@@ -111,7 +116,9 @@ fn subject([kind, x, y, event]: [Option<Entry>; 4], model: &Model, scope: &Scope
     };
     Ok(match (kind, x, y, event) {
         (Kind::Auto, None, None, None) => Subject::Auto,
-        (Kind::Series, None, None, None) => Subject::Series((0..model.initial_state.len()).collect()),
+        (Kind::Series, None, None, None) => {
+            Subject::Series((0..model.initial_state.len() + model.outputs.len()).collect())
+        }
         (Kind::Series, None, Some(y), None) => Subject::Series(y.items().map(state).collect::<Loaded<_>>()?),
         (Kind::Path, Some(x), Some(y), None) => Subject::Path([state(x)?, state(y)?]),
         (Kind::Phase, Some(x), Some(y), None) => Subject::Phase([state(x)?, state(y)?]),

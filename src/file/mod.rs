@@ -1,21 +1,25 @@
 //! Model files: TOML that describes the same [`Model`] that Rust code builds.
 //!
-//! The text goes from `source` (bytes) through `syntax` (TOML) to `contents` (tables). Values are read in a `scope`
+//! The text goes from `source` (bytes) through `syntax` (TOML) to `contents` (sections). Values are read in a `scope`
 //! of names, by the `lexer` and the `parser`. What only the whole model shows, such as a missing rate, is left to
-//! [`Model::compile`], whose error is then traced back to its line.
+//! [`Model::compile`], whose error is then traced back to its line. `tables` may take their numbers from the `columns` of
+//! a CSV file.
 
+mod columns;
 mod constants;
 mod contents;
 mod entry;
 mod figure;
 mod functions;
 mod lexer;
+mod numerals;
 mod parser;
 mod rules;
 mod scope;
 mod source;
 mod spelling;
 mod syntax;
+mod tables;
 mod trace;
 
 use std::path::Path;
@@ -26,6 +30,7 @@ use contents::Contents;
 use scope::{Role, Symbol};
 use source::Source;
 use spelling::{quoted, suggestion};
+use tables::Tables;
 
 use crate::error::Result;
 use crate::model::{Model, Settings};
@@ -64,15 +69,15 @@ impl ModelFile {
         Self::from_source(Source::read(path.as_ref())?)
     }
 
-    /// Reads the text of a file.
+    /// Reads the text of a file. The files of its tables are looked for in the working directory.
     pub fn parse(text: &str) -> Result<Self> {
         Self::from_source(Source::decode(None, text.into())?)
     }
 
     fn from_source(mut source: Source) -> Result<Self> {
-        let contents = read_contents(&source, &[]).or_else(|error| {
+        let contents = read_contents(&source, None, &[]).or_else(|error| {
             source.text = syntax::mended(&source.text).ok_or(error)?;
-            read_contents(&source, &[])
+            read_contents(&source, None, &[])
         })?;
         let file = Self { source: source.into(), contents: contents.into(), overrides: Vec::new() };
         file.run_table().map(|_| file)
@@ -99,15 +104,17 @@ impl ModelFile {
         self.overrides.push((name, value));
         if role == Role::Derived {
             // Its expression stands in every use of it, so those have to be read again.
-            self.contents = read_contents(&self.source, &self.overrides)?.into();
+            self.contents =
+                read_contents(&self.source, Some(self.contents.scope.tables.clone()), &self.overrides)?.into();
         }
         Ok(())
     }
 
     fn settable(&self, name: &str) -> Result<&Symbol> {
         let scope = &self.contents.scope;
-        scope.symbol(name).filter(|symbol| symbol.role != Role::Definition).ok_or_else(|| {
-            let advice = suggestion(name, scope.names_of(|role| role != Role::Definition));
+        let is_settable = |role: Role| !matches!(role, Role::Definition | Role::Output);
+        scope.symbol(name).filter(|symbol| is_settable(symbol.role)).ok_or_else(|| {
+            let advice = suggestion(name, scope.names_of(is_settable));
             self.source.refuse(format!("no param or state is named {}{advice}", quoted(name))).about(name)
         })
     }
@@ -178,8 +185,9 @@ impl ModelFile {
     }
 }
 
-fn read_contents(source: &Source, overrides: &[(String, f64)]) -> Result<Contents> {
+fn read_contents(source: &Source, tables: Option<Tables>, overrides: &[(String, f64)]) -> Result<Contents> {
     let is_pinned = |name: &str| overrides.iter().any(|(other, _)| other == name);
-    let contents = syntax::parse(source).and_then(|document| Contents::read(&document, &source.text, is_pinned));
+    let contents = syntax::parse(source)
+        .and_then(|document| Contents::read(&document, &source.text, source.folder(), tables, is_pinned));
     contents.map_err(|fault| source.point(fault))
 }

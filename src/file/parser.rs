@@ -61,9 +61,10 @@ enum Level {
 }
 
 /// Offsets in faults count from the start of `text`.
-pub(super) fn parse(text: &str, scope: &Scope) -> Loaded<(Value, Dependence)> {
+pub(super) fn parse(text: &str, scope: &Scope, is_output: bool) -> Loaded<(Value, Dependence)> {
     let lexer = Lexer::new(text);
-    let mut parser = Parser { text, lexer, token: Token::End, scope, depth: 0, dependence: Dependence::Nothing };
+    let mut parser =
+        Parser { text, lexer, token: Token::End, scope, is_output, depth: 0, dependence: Dependence::Nothing };
     parser.advance()?;
     if parser.token == Token::End {
         return Err(Fault::new(0, "the expression is empty"));
@@ -81,6 +82,8 @@ struct Parser<'a> {
     /// The first token not yet used.
     token: Token<'a>,
     scope: &'a Scope,
+    /// Whether it is the formula of an output, which alone may read another.
+    is_output: bool,
     depth: usize,
     dependence: Dependence,
 }
@@ -159,6 +162,12 @@ impl<'a> Parser<'a> {
 
     fn name(&mut self, word: &str) -> Loaded<Value> {
         let is = |keyword: &str| word.eq_ignore_ascii_case(keyword);
+        if !self.is_output && self.scope.symbol(word).is_some_and(|symbol| symbol.role == Role::Output) {
+            let advice = format!("put it in [define], and report it as `{word} = \"{word}\"`");
+            return Err(
+                self.fault(format!("{} is an output, which only other outputs may read; {advice}", quoted(word)))
+            );
+        }
         let (value, dependence) = match self.scope.get(word) {
             Some(declared) => declared.clone(),
             // Only in lower case: `T` is more likely a forgotten period or temperature.
@@ -168,7 +177,7 @@ impl<'a> Parser<'a> {
             None if is("nan") || is("inf") || is("infinity") => {
                 return Err(self.fault(format!("`{word}` is not a finite number")));
             }
-            None if functions::exists(word) => {
+            None if self.is_function(word) => {
                 return Err(self.fault(format!("`{word}` is a function; write `{word}(...)`")));
             }
             None => {
@@ -182,7 +191,7 @@ impl<'a> Parser<'a> {
 
     fn call(&mut self, word: &'a str) -> Loaded<Value> {
         let start = self.lexer.start;
-        if !functions::exists(word) {
+        if !self.is_function(word) {
             return Err(self.fault(self.why_not_callable(word)));
         }
         self.advance()?;
@@ -194,7 +203,11 @@ impl<'a> Parser<'a> {
             arguments.push((self.tighter_than(Level::Whole)?, offset));
         }
         self.close(opening)?;
-        functions::call(word, start, arguments, self.text).map(Value::Number)
+        functions::call(word, self.scope.table(word), start, arguments, self.text).map(Value::Number)
+    }
+
+    fn is_function(&self, word: &str) -> bool {
+        self.scope.table(word).is_some() || functions::exists(word)
     }
 
     fn why_not_callable(&self, word: &str) -> String {
@@ -203,7 +216,7 @@ impl<'a> Parser<'a> {
                 "its name alone is its value now, and its value at another time, as in a delay, cannot be read"
             }
             Some(Role::Definition) => "a definition takes no arguments, and a product needs `*`",
-            None if !is_built_in_value(word) => return functions::unknown(word),
+            None if !is_built_in_value(word) => return functions::unknown(word, self.scope.tables.keys()),
             _ => "to multiply, write `*`",
         };
         format!("{} is not a function; {advice}", quoted(word))
@@ -244,7 +257,7 @@ impl<'a> Parser<'a> {
                 "; a number is written without spaces, and a product with `*`"
             }
             Token::Name(word) if self.scope.get(word).is_some() || is_built_in_value(word) => MULTIPLY,
-            Token::Name(word) if functions::exists(word) && self.lexer.is_at_call() => MULTIPLY,
+            Token::Name(word) if self.is_function(word) && self.lexer.is_at_call() => MULTIPLY,
             Token::Name(word) if word.eq_ignore_ascii_case("if") => "; write a choice as `if(condition, a, b)`",
             Token::Name(_) => ", which is neither an operator nor a declared name; numbers have no units",
             _ => MULTIPLY,

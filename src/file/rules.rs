@@ -6,28 +6,55 @@ use super::source::Loaded;
 use crate::expr::{Expr, Var};
 use crate::model::{Event, Rule, Surface};
 
-const ZERO_ADVICE: &str = "write a difference that changes sign, such as `x - 2`, with `direction = \"rising\"` for \
-                           `x > 2`, and put any further condition in `if`";
+const ZERO_ADVICE: &str = "write `becomes` in place of `zero`, or a difference that changes sign, such as `x - 2`, with \
+                           `direction = \"rising\"` for `x > 2`";
 const GAP_ADVICE: &str = "write a difference that stays at or above 0, such as `x - 2` for `x >= 2`";
 
 /// Reads one table into its `name` entry and its rule.
 pub(super) type Reader = for<'a> fn(Entry<'a>, &Scope) -> Loaded<(Entry<'a>, Rule)>;
 
 pub(super) fn event<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>, Rule)> {
-    let keywords = ["name", "zero", "at", "every", "direction", "if", "stop", "set", "cooldown"];
-    let [name, zero, at, every, direction, when, stop, set, cooldown] =
+    let keywords = [
+        "name",
+        "zero",
+        "becomes",
+        "at",
+        "every",
+        "direction",
+        "offset",
+        "at_start",
+        "after",
+        "if",
+        "stop",
+        "set",
+        "cooldown",
+    ];
+    let [name, zero, becomes, at, every, direction, offset, at_start, after, when, stop, set, cooldown] =
         fields(table.table()?, "in [[event]]", keywords)?;
     let name = required(name, table, "name")?;
-    let mut event = match (zero, at, every, direction) {
-        (Some(zero), None, None, _) => crossing(scope.signed_function(zero, ZERO_ADVICE)?, direction)?,
-        (None, Some(at), None, None) => Event::at(list(at, |time| scope.constant(time))?),
-        (None, None, Some(period), None) => Event::every(scope.constant(period)?),
-        (None, None, None, _) => return Err(table.fault("this event needs `zero`, `at` or `every`")),
-        (Some(_), Some(extra), ..) | (Some(_), _, Some(extra), _) | (_, Some(_), Some(extra), _) => {
-            return Err(extra.key_fault("an event takes only one of `zero`, `at` and `every`"));
+    if let Some(extra) = [zero, becomes, at, every].into_iter().flatten().nth(1) {
+        return Err(extra.key_fault("an event takes only one of `zero`, `becomes`, `at` and `every`"));
+    }
+    let mut event = match (zero, becomes, at, every, direction) {
+        (Some(zero), ..) => crossing(scope.signed_function(zero, ZERO_ADVICE)?, direction)?,
+        (_, Some(condition), .., None) => Event::becomes(scope.condition(condition)?),
+        (_, _, Some(at), _, None) => Event::at(list(at, |time| scope.constant(time))?),
+        (.., Some(period), None) => Event::every(scope.constant(period)?),
+        (None, None, None, None, _) => return Err(table.fault("this event needs `zero`, `becomes`, `at` or `every`")),
+        (_, Some(_), .., Some(direction)) => {
+            return Err(direction.key_fault("`becomes` has no `direction`; it fires when its condition turns true"));
         }
         (.., Some(direction)) => return Err(direction.key_fault("a timer has no `direction`")),
     };
+    if let Some(offset) = offset {
+        event = event.offset(scope.constant(offset)?);
+    }
+    if at_start.map(Entry::flag).transpose()? == Some(true) {
+        event = event.at_start();
+    }
+    if let Some(delay) = after {
+        event = event.after(scope.expression(delay)?);
+    }
     if let Some(when) = when {
         event = event.when(scope.condition(when)?);
     }

@@ -1,6 +1,6 @@
 //! The names that a file declares, and the reading of values that use them.
 //!
-//! Params and definitions may use each other in any order. Each is read after those that it mentions, by a
+//! Params, definitions and outputs may use each other in any order. Each is read after those that it mentions, by a
 //! depth-first search with a stack of its own, because a generated chain of them can be of any length.
 
 use rustc_hash::FxHashMap;
@@ -11,7 +11,8 @@ use super::entry::Entry;
 use super::lexer::{Lexer, Token};
 use super::parser::{self, Dependence, Value};
 use super::source::{Fault, Loaded};
-use super::spelling::{canonical, composed, is_name, quoted, suggestion};
+use super::spelling::{canonical, check_name, composed, quoted, suggestion};
+use super::tables::{AnyTable, Tables};
 use crate::error::name_list;
 use crate::expr::{Condition, Expr, Param, Var};
 use crate::model::Model;
@@ -23,6 +24,7 @@ pub(super) enum Role {
     /// A param that is an expression of others, and so follows them. Every param is one until it has been read.
     Derived,
     Definition,
+    Output,
 }
 
 #[derive(Clone, Debug)]
@@ -43,20 +45,30 @@ impl Symbol {
 pub(super) struct Scope {
     symbols: Vec<Symbol>,
     places: FxHashMap<String, usize>,
+    pub tables: Tables,
 }
 
 impl Scope {
-    /// Declares the states, with no initial values yet, and reads the params and definitions. A param that
+    /// Declares the states, with no initial values yet, and reads the params, definitions and outputs. A param that
     /// `is_pinned` gets a value from outside, so it is independent whatever the file says.
     pub fn new(
         model: &mut Model,
-        [states, params, definitions]: [&[Entry]; 3],
+        [states, params, definitions, outputs]: [&[Entry]; 4],
+        tables: Tables,
         is_pinned: impl Fn(&str) -> bool,
     ) -> Loaded<Self> {
-        let mut scope = Self::default();
-        let entries = [params, definitions].concat();
+        let mut scope = Self { tables, ..Self::default() };
+        let mut entries = [params, definitions].concat();
         for (place, &entry) in entries.iter().enumerate() {
             scope.declare(entry, if place < params.len() { Role::Derived } else { Role::Definition }, None)?;
+        }
+        for &entry in outputs {
+            // `power = "power"` reports a definition or a param under its own name.
+            let is_own_name = entry.text().is_ok_and(|text| canonical(text.trim()) == canonical(entry.key()));
+            if !(is_own_name && scope.place(entry.key()).is_some()) {
+                scope.declare(entry, Role::Output, None)?;
+                entries.push(entry);
+            }
         }
         for &entry in states {
             let state = model.state(composed(entry.key()), 0);
@@ -64,7 +76,7 @@ impl Scope {
         }
         for place in scope.reading_order(&entries)? {
             let entry = entries[place];
-            let (mut value, mut dependence) = scope.value(entry)?;
+            let (mut value, mut dependence) = scope.read(entry, scope.symbols[place].role == Role::Output)?;
             let symbol = &mut scope.symbols[place];
             if symbol.role == Role::Derived {
                 let expr = constant(entry, (value.clone(), dependence))?;
@@ -77,6 +89,10 @@ impl Scope {
             }
             symbol.meaning = Some((value, dependence));
         }
+        for &entry in outputs {
+            let Some((value, _)) = scope.get(entry.key()).cloned() else { continue };
+            model.output(composed(entry.key()), value.number(entry.offset())?);
+        }
         Ok(scope)
     }
 
@@ -85,20 +101,17 @@ impl Scope {
         if name == "t" {
             return Err(entry.key_fault("`t` is the time; choose another name, or set `from` in [run]"));
         }
-        if !is_name(name) {
-            let rule = "start with a letter, and go on with letters, digits and `_`";
-            return Err(entry.key_fault(format!("{} cannot be a name; {rule}", quoted(name))));
-        }
+        check_name(name).map_err(|message| entry.key_fault(message))?;
         if let Some(earlier) = self.places.insert(canonical(name).into_owned(), self.symbols.len()) {
             let offset = entry.offset().max(self.symbols[earlier].offset);
-            let rule = "[params], [state] and [define] share one set of names";
+            let rule = "[params], [state], [define] and [outputs] share one set of names";
             return Err(Fault::new(offset, format!("{} is declared twice; {rule}", quoted(name))));
         }
         self.symbols.push(Symbol { name: composed(name).into_owned(), role, offset: entry.offset(), meaning });
         Ok(())
     }
 
-    /// The places of the params and definitions, each after all that it mentions.
+    /// The places of the params, definitions and outputs, each after all that it mentions.
     fn reading_order(&self, entries: &[Entry]) -> Loaded<Vec<usize>> {
         #[derive(Clone, Copy, PartialEq)]
         enum Visit {
@@ -115,7 +128,10 @@ impl Scope {
             }
             while let Some((place, mentions)) = path.last_mut() {
                 visits[*place] = Visit::Open;
+                let is_output = |place: usize| self.symbols[place].role == Role::Output;
                 match self.next_mention(mentions).map(|next| (next, visits.get(next))) {
+                    // The parser will say that only an output may read one.
+                    Some((next, _)) if is_output(next) && !is_output(*place) => {}
                     Some((next, Some(Visit::Due))) => path.push((next, lexer(next))),
                     Some((next, Some(Visit::Open))) => {
                         let cycle = path.iter().map(|step| step.0).skip_while(|&place| place != next);
@@ -162,6 +178,10 @@ impl Scope {
         self.symbol(name)?.meaning.as_ref()
     }
 
+    pub fn table(&self, name: &str) -> Option<&AnyTable> {
+        self.tables.get(&*canonical(name))
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.names_of(|_| true)
     }
@@ -175,6 +195,7 @@ impl Scope {
         let problem = match self.symbol(name.trim()).map(|symbol| symbol.role) {
             Some(Role::State(state)) => return Ok(state),
             Some(Role::Definition) => "is a definition, not a state".to_owned(),
+            Some(Role::Output) => "is an output, not a state".to_owned(),
             Some(_) => {
                 "is a param, not a state; to let it change, move it to [state], with a rate that may be 0".to_owned()
             }
@@ -187,8 +208,12 @@ impl Scope {
     }
 
     fn value(&self, entry: Entry) -> Loaded<(Value, Dependence)> {
+        self.read(entry, false)
+    }
+
+    fn read(&self, entry: Entry, is_output: bool) -> Loaded<(Value, Dependence)> {
         match entry.value() {
-            DeValue::String(text) => parser::parse(text, self).map_err(|fault| entry.relocate(text, fault)),
+            DeValue::String(text) => parser::parse(text, self, is_output).map_err(|fault| entry.relocate(text, fault)),
             DeValue::Boolean(truth) => Ok((Value::Truth((*truth).into()), Dependence::Nothing)),
             _ => Ok((Value::Number(entry.literal()?.into()), Dependence::Nothing)),
         }
@@ -213,7 +238,7 @@ impl Scope {
     /// Whether the text is two expressions with `=` between them.
     fn is_equation(&self, entry: Entry) -> bool {
         let sides = entry.value().as_str().and_then(|text| text.split_once('='));
-        let is_number = |side| matches!(parser::parse(side, self), Ok((Value::Number(_), _)));
+        let is_number = |side| matches!(parser::parse(side, self, false), Ok((Value::Number(_), _)));
         sides.is_some_and(|(left, right)| is_number(left) && is_number(right))
     }
 

@@ -69,6 +69,11 @@ impl Source {
         Ok(source)
     }
 
+    /// Where the files that it names are looked for.
+    pub fn folder(&self) -> &Path {
+        self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
     /// An error about the file as a whole.
     pub fn refuse(&self, message: impl Into<String>) -> Error {
         self.attribute(Error::new(ErrorKind::Invalid, message))

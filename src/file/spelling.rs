@@ -23,6 +23,11 @@ pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(starts_name) && text.chars().all(continues_name)
 }
 
+pub(super) fn check_name(name: &str) -> Result<(), String> {
+    let rule = "start with a letter, and go on with letters, digits and `_`";
+    if is_name(name) { Ok(()) } else { Err(format!("{} cannot be a name; {rule}", quoted(name))) }
+}
+
 /// The hyphen, and what typesetting makes of it.
 pub(super) fn is_minus(c: char) -> bool {
     matches!(c, '-' | '\u{2212}' | '\u{2010}'..='\u{2013}')

@@ -11,7 +11,10 @@ use super::syntax;
 use crate::error::Error;
 
 /// A word in a message, and the key of an event or a surface that it is about.
-const CLUES: [(&str, &str); 8] = [
+const CLUES: [(&str, &str); 11] = [
+    ("shifts", "offset"),
+    ("offset", "offset"),
+    ("at the start", "at_start"),
     ("period", "every"),
     ("time", "at"),
     ("cooldown", "cooldown"),

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::context::{Buffers, Context};
 use super::modes::{Modes, WatchedMode};
 use super::pairs::StandIn;
-use super::rules::Rules;
-use super::{contact, drift, impact, latches, on_zero, singular, sliding, surface, switching};
+use super::rules::{self, Rules};
+use super::{becomes, contact, drift, impact, latches, on_zero, singular, sliding, surface, switching};
 use crate::error::Result;
 use crate::events::{
     ClosedGap, Crossing, Draft, Events, Flow, GapVerdict, Guards, Impact, Labels, RunState, Side, SideChange, Timer,
-    Watch, Watches,
+    Truth, Watch, Watches,
 };
 use crate::lower::{Equations, FieldBuffers, ModeField, ModeKey, Target};
 use crate::model::{Backend, Method, Model, Names, Settings, Values};
@@ -73,7 +73,7 @@ impl Compiled {
 
     #[inline]
     fn rules(&mut self) -> Rules<'_> {
-        Rules { equations: &self.equations, registers: &mut self.buffers.registers }
+        Rules { equations: &self.equations, registers: &mut self.buffers.registers, point: &mut self.buffers.point }
     }
 
     /// The stepper, and the equations that it steps from some values.
@@ -104,14 +104,15 @@ impl Compiled {
 
 impl Flow for Compiled {
     fn initialise(&mut self, values: &mut Values) -> Result<()> {
-        let (equations, registers) = (&*self.equations, &mut self.buffers.registers);
+        let (equations, Buffers { registers, point, .. }) = (&*self.equations, &mut self.buffers);
         Names::check_finite("the param", &equations.names.params, values.params())?;
         values.mode_mut().fill(0.0);
         let initial = equations.initial_state.run(values, registers);
         values.state_mut().iter_mut().zip(initial.outputs()).for_each(|(state, value)| *state = value);
-        Names::check_finite("the initial value of", &equations.names.states, values.state())?;
+        Names::check_finite("the initial value of", &equations.names.states, values.state())
+            .map_err(|error| rules::exceeded_table(&initial).unwrap_or(error))?;
         (0..equations.rules.len())
-            .try_for_each(|event| Rules { equations, registers }.cooldown(event, values).map(drop))?;
+            .try_for_each(|event| Rules { equations, registers, point }.cooldown(event, values).map(drop))?;
         (0..equations.surfaces.len())
             .try_for_each(|index| surface::material(equations, index, values, registers).map(drop))
     }
@@ -190,6 +191,36 @@ impl Events for Compiled {
         self.rules().cooldown(event, values)
     }
 
+    #[inline]
+    fn is_delayed(&self, event: usize) -> bool {
+        self.equations.rules[event].delay.is_some()
+    }
+
+    fn delay(&mut self, event: usize, values: &Values) -> Result<f64> {
+        self.rules().delay(event, values)
+    }
+
+    fn condition_events(&self) -> &[usize] {
+        &self.equations.condition_events
+    }
+
+    fn conditions_on(&self, watch: usize) -> &[usize] {
+        self.equations.switch_of(watch).map_or(&[], |switch| &switch.triggers)
+    }
+
+    fn fires_at_start(&self, event: usize) -> bool {
+        self.equations.rules[event].at_start
+    }
+
+    fn evaluate_conditions(
+        &mut self,
+        draft: &mut Draft<'_>,
+        arrivals: &mut Vec<usize>,
+        truths: &mut Vec<Truth>,
+    ) -> Result<()> {
+        becomes::evaluate(&mut self.context(), draft, arrivals, truths)
+    }
+
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {
         self.rules().assign(event, draft)
     }
@@ -207,7 +238,7 @@ impl Events for Compiled {
 impl Guards for Compiled {
     #[inline]
     fn has_guards(&self) -> bool {
-        self.current.watches.len() > self.equations.crossings.len()
+        self.current.watches.len() > self.equations.crossings.len() || self.equations.table_readers.is_some()
     }
 
     fn begin(&mut self, draft: &mut Draft<'_>) {
@@ -220,6 +251,9 @@ impl Guards for Compiled {
     fn follow_jump(&mut self, draft: &mut Draft<'_>) -> Result<()> {
         let cx = &mut self.context();
         latches::update(cx, true, draft);
+        if let Some(readers) = &cx.equations.table_readers {
+            rules::exceeded_table(&cx.run(readers, draft.values())).map_or(Ok(()), Err)?;
+        }
         contact::release_disturbed(cx, draft);
         if !cx.equations.switches.is_empty() {
             latches::tie_to_slides(cx, draft);

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use super::modes::{Modes, WatchedMode};
+use super::rules::Rules;
 use crate::constraint::Row;
+use crate::events::Draft;
 use crate::expr::{Evaluation, Program, Registers};
 use crate::lower::{Equations, FieldBuffers, ModeKey, PairSpace};
+use crate::record::{ChangeKind, Subject};
 use crate::step::PoleTest;
 
 pub(super) struct Context<'a> {
@@ -43,6 +46,18 @@ impl Context<'_> {
     #[inline]
     pub fn run<'p>(&'p mut self, program: &'p Program, values: &[f64]) -> Evaluation<'p> {
         program.run(values, &mut self.buffers.registers)
+    }
+
+    #[inline]
+    pub fn rules(&mut self) -> Rules<'_> {
+        Rules { equations: self.equations, registers: &mut self.buffers.registers, point: &mut self.buffers.point }
+    }
+
+    /// Puts a change of a switch in the log, if it belongs there.
+    pub fn report_switch(&self, kind: ChangeKind, switch: usize, draft: &mut Draft<'_>) {
+        if self.equations.switches[switch].is_logged {
+            draft.report(kind, Subject::Switch(switch));
+        }
     }
 
     /// Lends a key to write into.

@@ -2,7 +2,6 @@
 
 use super::contact;
 use super::context::Context;
-use super::rules::Rules;
 use super::surface::{Touch, touch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Approach, ClosedGap, Crossing, Draft, GapVerdict, Impact, Repetition, RunState, SideChange};
@@ -22,7 +21,7 @@ pub(super) fn cross_gap(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Dr
     let is_slow = must_rest || crossing.approach == Approach::Immediate;
     let allows_rest =
         is_slow && surface.allows_contact.as_ref().is_none_or(|it| cx.run(it, &run.values).output(0) == 1.0);
-    if !allows_rest && !(Rules { equations, registers: &mut cx.buffers.registers }).is_enabled(surface.event, run)? {
+    if !allows_rest && !cx.rules().is_enabled(surface.event, run)? {
         return Ok(GapVerdict::Passes);
     }
     // The chain of impacts will look at its speed.
@@ -67,7 +66,7 @@ pub(super) fn closed_gaps(cx: &mut Context<'_>, run: &RunState, gaps: &mut Vec<C
     gaps.extend(equations.resting(&run.values).map(|watch| ClosedGap { watch, ..ClosedGap::default() }));
     gaps.sort_unstable_by_key(|gap| gap.watch);
     gaps.dedup_by_key(|gap| gap.watch);
-    let mut rules = Rules { equations, registers: &mut cx.buffers.registers };
+    let mut rules = cx.rules();
     for place in (0..gaps.len()).rev() {
         let surface = &equations.surfaces[gaps[place].watch];
         if surface.is_limit || !rules.is_enabled(surface.event, run)? {

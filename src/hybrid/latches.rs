@@ -7,10 +7,10 @@
 use super::context::{Buffers, Context};
 use crate::events::{Draft, Jump, ROUNDING_MARGIN, Repetition, SideChange};
 use crate::expr::Id;
-use crate::lower::{Equations, FLOOR_RANGE, ModeKey, Tie};
+use crate::lower::{Equations, FLOOR_RANGE, ModeKey, Switch, Tie};
 use crate::model::Values;
-use crate::numeric::NEGLIGIBLE;
-use crate::record::{ChangeKind, Subject};
+use crate::numeric::{NEGLIGIBLE, ulp};
+use crate::record::ChangeKind;
 
 /// Gradients are parallel if each component agrees to this share: far above rounding, and far below any real angle.
 const PARALLEL: f64 = 1e-9;
@@ -46,10 +46,14 @@ pub(super) fn update(cx: &mut Context<'_>, reports: bool, draft: &mut Draft<'_>)
         let mut evaluation = cx.run(&switch.program, draft.values());
         let (value, is_active) = (evaluation.output(0), evaluation.output(1) == 1.0);
         let (mut is_news, mut is_recentred) = (reports && is_active, false);
-        if let Some(centre) = switch.centre.filter(|_| value.abs() > RECENTRE_BEYOND && value.is_finite()) {
-            let shift = value.round();
+        let new_centre = |slot| Some((slot, new_centre(switch, draft.values().of(slot), value, evaluation.output(2))?));
+        if let Some((slot, centre)) = switch.centre.filter(|_| value.is_finite()).and_then(new_centre) {
+            let shift = centre - draft.values().of(slot);
             is_news &= shift.abs() > 1.0 || (value - shift) * shift >= 0.0;
-            draft.set_mode(centre, draft.values().of(centre) + shift);
+            draft.set_mode(slot, centre);
+            if switch.knots.is_some() {
+                draft.restart_watch(cx.equations.range_watch(index), 1, 0.0);
+            }
             (evaluation, is_recentred) = (cx.run(&switch.program, draft.values()), true);
         } else if value * draft.values().of(switch.latch) > 0.0 || !value.is_finite() {
             continue;
@@ -68,10 +72,19 @@ pub(super) fn update(cx: &mut Context<'_>, reports: bool, draft: &mut Draft<'_>)
         draft.set_mode(switch.sliding, false);
         draft.restart_watch(watch, sign, 0.0);
         if is_sliding || is_news {
-            draft.report(
-                if is_sliding { ChangeKind::SlidingEnded } else { ChangeKind::Switched },
-                Subject::Switch(index),
-            );
+            cx.report_switch(if is_sliding { ChangeKind::SlidingEnded } else { ChangeKind::Switched }, index, draft);
+        }
+    }
+}
+
+/// Where a `floor` or a table moves its centre to, if that is too far from the argument. `value` is the switch's function.
+fn new_centre(switch: &Switch, centre: f64, value: f64, argument: f64) -> Option<f64> {
+    match &switch.knots {
+        None => (value.abs() > RECENTRE_BEYOND).then(|| centre + value.round()),
+        Some(knots) => {
+            let (next, side) = (knots.table.knot(centre + value.signum()), value.signum());
+            let has_reached_next = next != knots.table.knot(centre) && side * (argument - next) >= -2.0 * ulp(next);
+            has_reached_next.then(|| knots.table.nearest_knot(argument))
         }
     }
 }

@@ -10,8 +10,9 @@
 //! | [`impact`]: the law of a bounce | [`singular`], [`switching`]: crossing to another branch |
 //!
 //! [`drift`] puts the state back on both kinds of constraint, and [`pairs`] applies the rules for switches to a force
-//! between many bodies.
+//! between many bodies. [`rules`] and [`becomes`] evaluate what the user wrote for each event.
 
+mod becomes;
 mod compiled;
 mod contact;
 mod context;

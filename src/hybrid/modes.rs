@@ -42,7 +42,7 @@ impl Modes {
         if let Some(pairs) = &equations.pairs {
             let guards = pairs.pair.guards.iter().map(|guard| {
                 let role = if guard.is_switch { Role::Switch } else { Role::Invariant };
-                Watch { role, is_late: guard.is_late, ends_step: true }
+                Watch { is_late: guard.is_late, ..Watch::new(role) }
             });
             watches.extend(Vec::from_iter(guards).repeat(pairs.members.len()));
         }
@@ -56,19 +56,25 @@ impl Modes {
 /// Contact and sliding end late, when the force or the weight is beyond doubt, so that the body does leave. The
 /// motion is continuous there, and the delay changes nothing to first order.
 fn watch(equations: &Equations, key: &ModeKey, watched: Watched) -> Watch {
-    let guard = |role: Role, is_late: bool| Watch { role, is_late, ends_step: true };
     match watched {
-        Watched::Surface(index) if key.resting.contains(&index) => guard(Role::Invariant, true),
-        Watched::Surface(_) => guard(Role::Gap, false),
+        Watched::Surface(index) if key.resting.contains(&index) => {
+            Watch { is_late: true, ..Watch::new(Role::Invariant) }
+        }
+        Watched::Surface(_) => Watch::new(Role::Gap),
         Watched::Crossing(index) => {
             let crossing = &equations.crossings[index];
             let ends_step = !equations.rules[crossing.event].assigned.is_empty();
-            Watch { role: Role::Event(crossing.event, crossing.direction), is_late: false, ends_step }
+            Watch { ends_step, ..Watch::new(Role::Event(crossing.event, crossing.direction)) }
         }
         Watched::Switch(index) => {
-            guard(Role::Switch, key.sliding.contains(&index) || equations.switches[index].guards_singularity)
+            let (switch, slides) = (&equations.switches[index], key.sliding.contains(&index));
+            let is_threshold = !switch.triggers.is_empty() && !slides;
+            Watch { is_late: slides || switch.guards_singularity, is_threshold, ..Watch::new(Role::Switch) }
         }
-        Watched::Range(_) => guard(Role::Invariant, false),
+        Watched::Range(index) => {
+            let switch = &equations.switches[index];
+            Watch { is_late: switch.knots.is_some() && switch.guards_singularity, ..Watch::new(Role::Invariant) }
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::events::{Draft, describe};
 use crate::lower::ModeField;
 use crate::model::Values;
 use crate::numeric::TINY;
-use crate::record::{ChangeKind, Subject};
+use crate::record::ChangeKind;
 use crate::step::{Stall, Start};
 
 /// Within its rounding error a switch keeps its latch, though that branch may be undefined there. This sets each by
@@ -32,7 +32,7 @@ pub(super) fn latch_by_exact_signs(cx: &mut Context<'_>, draft: &mut Draft<'_>) 
             sides.into_iter().find(|&side| is_undefined && step_off_zero(cx, index, side, draft)).unwrap_or(sign);
         if latch != f64::from(sign) {
             latches::set(cx.equations, index, sign, draft);
-            draft.report(ChangeKind::Switched, Subject::Switch(index));
+            cx.report_switch(ChangeKind::Switched, index, draft);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::events::{Draft, ROUNDING_MARGIN, Repetition, SideChange};
 use crate::lower::{Equations, Mode, Watched};
 use crate::model::Values;
-use crate::record::{ChangeKind, Subject};
+use crate::record::ChangeKind;
 
 /// The weight of a slide's positive side, and what it says.
 struct Balance {
@@ -64,7 +64,7 @@ pub(super) fn try_to_begin(cx: &mut Context<'_>, switches: &[usize], draft: &mut
     for &index in switches {
         let switch = &cx.equations.switches[index];
         if !draft.values().is_set(switch.sliding) {
-            draft.report(ChangeKind::SlidingBegan, Subject::Switch(index));
+            cx.report_switch(ChangeKind::SlidingBegan, index, draft);
         }
         draft.set_mode(switch.latch, 0);
         draft.set_mode(switch.sliding, true);
@@ -124,5 +124,5 @@ fn end(cx: &mut Context<'_>, index: usize, sign: i8, draft: &mut Draft<'_>) {
     draft.set_mode(switch.sliding, false);
     latches::set_with_ties(cx, index, sign, draft);
     draft.change_side(cx.equations.switch_watch(index), SideChange::Carry(2.0 * drift.abs()));
-    draft.report(ChangeKind::SlidingEnded, Subject::Switch(index));
+    cx.report_switch(ChangeKind::SlidingEnded, index, draft);
 }

@@ -3,7 +3,7 @@
 //! At its own root, `y` is 1e-17 to one side or the other, and `y <= 0` would be a toss of a coin. So is a gap in
 //! contact, and a switch's function during a slide.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::switches::{NormalForm, normal_form};
 use crate::expr::{Graph, Id, Node, Operation, Program};
@@ -22,13 +22,17 @@ pub(crate) struct Test {
 
 /// Functions that are on zero, each for as long as a condition holds.
 #[derive(Default)]
-pub(super) struct OnZero(FxHashMap<NormalForm, Id>);
+pub(super) struct OnZero {
+    functions: FxHashMap<NormalForm, Id>,
+    /// For a `floor` or a table whose argument is then on the edge of a stair: the condition, and the stair's number.
+    pub stairs: FxHashMap<Id, [Id; 2]>,
+}
 
 impl OnZero {
     /// `is_fixed` says which inputs keep their values. A factor that is made of those does not move the zero.
     pub fn add(&mut self, graph: &mut Graph, mut function: Id, when: Id, is_fixed: impl Fn(usize) -> bool) {
         loop {
-            let either = self.0.entry(normal_form(graph, function).0).or_insert(Id::ZERO);
+            let either = self.functions.entry(normal_form(graph, function).0).or_insert(Id::ZERO);
             *either = graph.select(when, Id::ONE, *either);
             let is_constant = |id: Id| graph.inputs_of(id).all(&is_fixed);
             function = match graph.node(function) {
@@ -47,6 +51,10 @@ impl OnZero {
         let mut written = graph.cone(&[root]).into_iter();
         graph.rewrite(&[root], |graph, node| {
             let original = written.next()?;
+            if let (Some(&[when, stair]), Node::Apply(operation, operands)) = (self.stairs.get(&original), node) {
+                let otherwise = graph.apply(operation, &operands);
+                return Some(graph.select(when, stair, otherwise));
+            }
             let (function, on_zero) = match graph.node(original) {
                 Node::Number(_) => return None,
                 Node::Apply(operation @ (Less | AtMost | Equal), [a, b, _]) => {
@@ -54,12 +62,26 @@ impl OnZero {
                 }
                 _ => (original, Id::ZERO),
             };
-            let when = *self.0.get(&normal_form(graph, function).0)?;
+            let when = *self.functions.get(&normal_form(graph, function).0)?;
             let otherwise =
                 if let Node::Apply(operation, operands) = node { graph.apply(operation, &operands) } else { original };
             Some(graph.select(when, on_zero, otherwise))
         })[0]
     }
+}
+
+/// A test for when a `becomes` condition has just turned true, in which each part of that conjunction is true too.
+pub(super) fn given(graph: &mut Graph, test: Id, condition: Id) -> Id {
+    let (mut known, mut to_visit) = (FxHashSet::default(), vec![condition]);
+    while let Some(part) = to_visit.pop() {
+        if let (true, Node::Apply(Operation::Select, [a, b, Id::ZERO])) = (known.insert(part), graph.node(part)) {
+            to_visit.extend([a, b]);
+        }
+    }
+    let mut written = graph.cone(&[test]).into_iter();
+    graph.rewrite(&[test], |graph, _| {
+        written.next().filter(|id| known.contains(id) && graph.value(*id).is_none()).map(|_| Id::ONE)
+    })[0]
 }
 
 /// A surface's condition for a body that rests on it, whose gap has this `rate`.

@@ -26,6 +26,13 @@ pub(crate) struct Equations {
     pub surfaces: Vec<SurfaceRule>,
     pub crossings: Vec<CrossingRule>,
     pub timers: Vec<TimerRule>,
+    /// The events that fire when a condition turns true, and a program for those conditions, by their latches.
+    pub condition_events: Vec<usize>,
+    pub conditions: Program,
+    /// Whatever is evaluated along the motion and reads a table that is undefined outside its range.
+    pub table_readers: Option<Box<Program>>,
+    /// Without latches, except to know which functions are on zero.
+    pub outputs: Vec<Id>,
     pub switches: Vec<Switch>,
     /// Each switch as the user wrote it, for messages.
     pub(super) switch_labels: Vec<String>,
@@ -45,7 +52,7 @@ pub(crate) enum Watched {
     Surface(usize),
     Crossing(usize),
     Switch(usize),
-    /// The range of the `floor` that is this switch.
+    /// The range of the `floor` or the table that is this switch.
     Range(usize),
 }
 
@@ -57,6 +64,9 @@ pub(crate) struct Rule {
     /// None where it never holds.
     pub stop: Option<Box<Test>>,
     pub cooldown: Option<Box<Program>>,
+    pub delay: Option<Box<Program>>,
+    /// Whether a `becomes` condition that holds at the start fires there.
+    pub at_start: bool,
     pub assigned: Vec<usize>,
     pub assignments: Program,
     /// The event function or the gap, without latches.
@@ -77,7 +87,8 @@ pub(crate) struct CrossingRule {
 pub(crate) struct TimerRule {
     pub event: usize,
     pub is_periodic: bool,
-    /// The period, or the times.
+    pub at_start: bool,
+    /// The period and the offset, or the times.
     pub program: Program,
 }
 
@@ -119,6 +130,16 @@ impl Equations {
 
     pub fn switch_watch(&self, switch: usize) -> usize {
         self.surfaces.len() + self.crossings.len() + switch
+    }
+
+    /// The switch whose function, or whose weight, a watch is.
+    pub fn switch_of(&self, watch: usize) -> Option<&Switch> {
+        self.switches.get(watch.checked_sub(self.switch_watch(0))?)
+    }
+
+    /// The watch of the range of a `floor` or a table.
+    pub fn range_watch(&self, switch: usize) -> usize {
+        self.watched.partition_point(|&watched| !matches!(watched, Watched::Range(other) if other >= switch))
     }
 
     /// The number of watches that belong to pairs of bodies. They follow the others.

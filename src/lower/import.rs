@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::conditions::{OnZero, at_rest};
+use super::conditions::{OnZero, at_rest, given};
 use super::constrain::along_motion;
 use super::equations::{CrossingRule, Equations, Rule, SurfaceRule, TimerRule};
+use super::link::Unlinked;
 use crate::constraint::InverseMass;
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Expr, Graph, Id, Imported, Leaf, Program, Var};
-use crate::model::{Event, Kind, ModeSlot, Model, Names, ParamKey, Slots, StateKey, Surface, Trigger};
+use crate::model::{Event, Kind, ModeSlot, Model, Names, ParamKey, Slots, StateKey, Surface, Trigger, check_timing};
 
 impl Equations {
     pub fn new(model: &Model) -> Result<Self> {
@@ -23,7 +24,7 @@ impl Equations {
             imported: Imported::default(),
             materials: FxHashMap::default(),
             names: &model.names,
-            tests: Vec::new(),
+            unlinked: Unlinked::default(),
         };
         let initial = model.initial_state.iter().zip(&model.names.states);
         let initial = initial
@@ -45,20 +46,27 @@ impl Equations {
             surfaces: Vec::with_capacity(model.rules.iter().filter(|rule| matches!(***rule, Kind::Surface(_))).count()),
             crossings: Vec::new(),
             timers: Vec::new(),
+            condition_events: Vec::new(),
+            conditions: Program::default(),
+            table_readers: None,
+            outputs: Vec::new(),
             switches: Vec::new(),
             pairs: None,
         };
-        let mut contact_conditions = Vec::new();
         for (rule, name) in model.rules.iter().zip(&model.names.events) {
             match &**rule {
                 Kind::Event(event) => builder.add_event(&mut equations, event, name)?,
                 Kind::Surface(surface) => {
-                    contact_conditions.push(builder.add_surface(&mut equations, surface, name)?)
+                    let condition = builder.add_surface(&mut equations, surface, name)?;
+                    builder.unlinked.contact_conditions.push(condition);
                 }
             }
         }
+        let outputs = model.outputs.iter().zip(&model.names.outputs);
+        equations.outputs =
+            outputs.map(|(value, name)| builder.expression(value, "the formula", name)).collect::<Result<_>>()?;
         equations.graph = builder.graph;
-        equations.link(&contact_conditions, &builder.tests)?;
+        equations.link(&builder.unlinked)?;
         Ok(equations)
     }
 }
@@ -69,8 +77,7 @@ struct Builder<'a> {
     /// Many surfaces have the same restitution and masses.
     materials: FxHashMap<Vec<Id>, Arc<Program>>,
     names: &'a Names,
-    /// The condition and the stop condition of each rule.
-    tests: Vec<[Id; 2]>,
+    unlinked: Unlinked,
 }
 
 impl Builder<'_> {
@@ -101,19 +108,20 @@ impl Builder<'_> {
         Ok((id != usual).then(|| Program::new(&self.graph, &[id]).into()))
     }
 
-    /// Takes in a rule's condition and stop condition, with its own function on zero. Returns the former.
-    fn add_tests(&mut self, function: Option<Id>, [condition, stop]: [&Condition; 2], name: &str) -> Result<Id> {
+    /// A rule's condition and stop condition, each with the function, if any, that is on zero when it is tested.
+    fn tests(&mut self, functions: [Option<Id>; 2], [condition, stop]: [&Condition; 2], name: &str) -> Result<[Id; 2]> {
         let mut tests = [
             self.expression(&condition.0, "the condition", name)?,
             self.expression(&stop.0, "the stop condition", name)?,
         ];
-        if let Some(function) = function.filter(|_| tests != [Id::ONE, Id::ZERO]) {
-            let (mut own, params) = (OnZero::default(), self.slots().params());
-            own.add(&mut self.graph, function, Id::ONE, |input| params.contains(&input));
-            tests = tests.map(|test| own.rewrite(&mut self.graph, test));
+        for (test, function) in tests.iter_mut().zip(functions) {
+            if let Some(function) = function.filter(|_| self.graph.value(*test).is_none()) {
+                let (mut own, params) = (OnZero::default(), self.slots().params());
+                own.add(&mut self.graph, function, Id::ONE, |input| params.contains(&input));
+                *test = own.rewrite(&mut self.graph, *test);
+            }
         }
-        self.tests.push(tests);
-        Ok(tests[0])
+        Ok(tests)
     }
 
     fn slots(&self) -> Slots {
@@ -149,38 +157,54 @@ impl Builder<'_> {
     }
 
     fn add_event(&mut self, equations: &mut Equations, event: &Event, name: &str) -> Result<()> {
-        let index = equations.rules.len();
-        let mut add_timer = |builder: &mut Self,
-                             is_periodic: bool,
-                             what: &str,
-                             values: &[Expr]|
-         -> Result<Option<Id>> {
-            let ids = values.iter().map(|value| builder.constant(value, what, name)).collect::<Result<Vec<_>>>()?;
-            equations.timers.push(TimerRule { event: index, is_periodic, program: Program::new(&builder.graph, &ids) });
-            Ok(None)
+        let (index, at_start) = (equations.rules.len(), event.at_start);
+        let has_stray_offset = event.offset.is_some() && !matches!(event.trigger, Trigger::Every(_));
+        check_timing(name, has_stray_offset, at_start && matches!(event.trigger, Trigger::Zero(..)))?;
+        let timer = |graph: &Graph, is_periodic: bool, numbers: &[Id]| TimerRule {
+            event: index,
+            is_periodic,
+            at_start,
+            program: Program::new(graph, numbers),
         };
-        let function = match &event.trigger {
-            Trigger::At(times) => add_timer(self, false, "a time", times)?,
-            Trigger::Every(period) => add_timer(self, true, "the period", std::slice::from_ref(period))?,
-            &Trigger::Zero(ref function, direction) => {
-                let function = self.expression(function, "the function", name)?;
-                equations.crossings.push(CrossingRule {
-                    event: index,
-                    function,
-                    direction,
-                    program: Program::default(),
-                    unlatched: None,
-                });
-                Some(function)
+        let (mut function, mut condition) = (None, None);
+        match &event.trigger {
+            Trigger::At(times) => {
+                let times = times.iter().map(|time| self.constant(time, "a time", name)).collect::<Result<Vec<_>>>()?;
+                equations.timers.push(timer(&self.graph, false, &times));
             }
-        };
+            Trigger::Every(period) => {
+                let offset = event.offset.as_ref().map_or(Ok(Id::ZERO), |it| self.constant(it, "the offset", name));
+                let numbers = [self.constant(period, "the period", name)?, offset?];
+                equations.timers.push(timer(&self.graph, true, &numbers));
+            }
+            &Trigger::Zero(ref written, direction) => {
+                let function = *function.insert(self.expression(written, "the function", name)?);
+                let (program, unlatched) = Default::default();
+                equations.crossings.push(CrossingRule { event: index, function, direction, program, unlatched });
+            }
+            Trigger::Becomes(written) => {
+                let condition = *condition.insert(self.expression(&written.0, "the condition", name)?);
+                self.unlinked.conditions.push(condition);
+                equations.condition_events.push(index);
+            }
+        }
         let values = event.assignments.iter().map(|(_, value)| self.expression(value, "an assignment", name));
         let values = values.collect::<Result<Vec<_>>>()?;
-        self.add_tests(function, [&event.condition, &event.stop], name)?;
+        // By the end of a delay, the motion has left the trigger behind.
+        let is_prompt = event.delay.is_none();
+        let mut tests =
+            self.tests([function, function.filter(|_| is_prompt)], [&event.condition, &event.stop], name)?;
+        if let Some(condition) = condition {
+            tests[0] = given(&mut self.graph, tests[0], condition);
+        }
+        self.unlinked.tests.push(tests);
+        let delay = event.delay.as_ref().map(|delay| self.expression(delay, "the delay", name)).transpose()?;
         equations.rules.push(Rule {
             condition: None,
             stop: None,
             cooldown: self.unless(Id::ZERO, &event.cooldown, "the cooldown", name)?,
+            delay: delay.map(|delay| Program::new(&self.graph, &[delay]).into()),
+            at_start,
             assigned: self.distinct_states(event.assignments.iter().map(|assignment| assignment.0), name)?,
             assignments: Program::new(&self.graph, &values),
             function,
@@ -238,11 +262,14 @@ impl Builder<'_> {
             condition: None,
             stop: None,
             cooldown: None,
+            delay: None,
+            at_start: false,
             assigned: Vec::new(),
             assignments: Program::default(),
             function: Some(gap),
         });
-        let condition = self.add_tests(Some(gap), [&surface.condition, &surface.stop], name)?;
+        let [condition, stop] = self.tests([Some(gap); 2], [&surface.condition, &surface.stop], name)?;
+        self.unlinked.tests.push([condition, stop]);
         if condition == Id::ONE || surface.position.is_none() {
             return Ok(condition);
         }

@@ -6,20 +6,30 @@ use super::conditions::{OnZero, Test};
 use super::equations::{Equations, SurfaceRule, Watched};
 use super::switches::{Latcher, Variation};
 use crate::error::{Error, Result};
-use crate::expr::{Id, Program};
+use crate::expr::{Id, Lookup, Node, Operation, Program};
 use crate::model::Names;
 
+/// The conditions of a model, as they were written.
+#[derive(Default)]
+pub(super) struct Unlinked {
+    /// Each surface's condition for resting on it.
+    pub contact_conditions: Vec<Id>,
+    /// Those of the `becomes` events.
+    pub conditions: Vec<Id>,
+    /// Each rule's condition and stop condition.
+    pub tests: Vec<[Id; 2]>,
+}
+
 impl Equations {
-    /// Takes each surface's condition for resting on it, and each rule's condition and stop condition.
-    pub(super) fn link(&mut self, contact_conditions: &[Id], tests: &[[Id; 2]]) -> Result<()> {
-        self.add_latches(contact_conditions)?;
-        self.add_tests(tests);
+    pub(super) fn link(&mut self, unlinked: &Unlinked) -> Result<()> {
+        self.add_latches(unlinked)?;
+        self.add_tests(&unlinked.tests);
         self.index_by_state();
         Ok(())
     }
 
-    /// Latches every switch in the rates, the event functions, the gaps and the conditions of contact.
-    fn add_latches(&mut self, contact_conditions: &[Id]) -> Result<()> {
+    /// Latches every switch in the rates, the event functions, the gaps, and the conditions that are watched.
+    fn add_latches(&mut self, unlinked: &Unlinked) -> Result<()> {
         let variation = |&rate: &Id| if rate == Id::ZERO { Variation::Fixed } else { Variation::Moving };
         let mut inputs: Vec<Variation> = self.rates.iter().map(variation).chain([Variation::Moving]).collect();
         inputs.resize(inputs.len() + self.param_values.len(), Variation::Fixed);
@@ -38,7 +48,7 @@ impl Equations {
         always_used.into_iter().zip(&latched).for_each(|(id, &latched)| *id = latched);
 
         let mut roots: Vec<(Id, Id)> = latched.into_iter().map(|id| (id, Id::ONE)).collect();
-        let conditions = contact_conditions.iter().zip(latcher.latch(graph, contact_conditions));
+        let conditions = unlinked.contact_conditions.iter().zip(latcher.latch(graph, &unlinked.contact_conditions));
         for (surface, (&unlatched, condition)) in self.surfaces.iter_mut().zip(conditions) {
             surface.resting = latcher.new_input();
             surface.has_switches = self.rules[surface.event].function != Some(surface.gap);
@@ -54,7 +64,11 @@ impl Equations {
             let written = self.rules[crossing.event].function.filter(|&written| written != crossing.function);
             crossing.unlatched = written.map(|written| Program::new(graph, &[written]).into());
         }
-        latcher.finish(graph, &roots);
+        latcher.switches.iter_mut().for_each(|switch| switch.is_logged = switch.knots.is_none());
+        self.add_conditions(&mut latcher, &unlinked.conditions, &mut roots);
+        latcher.finish(&mut self.graph, &roots);
+        roots.extend(latcher.switches.iter().map(|switch| (switch.function, switch.active)));
+        self.add_table_readers(&roots);
         (self.mode_count, self.switches) = (latcher.inputs.len() - self.slots.first_of_mode(), latcher.switches);
         let floors = (0..self.switches.len()).filter(|&index| self.switches[index].centre.is_some());
         self.watched = (0..self.surfaces.len())
@@ -69,6 +83,42 @@ impl Equations {
         self.switch_labels =
             self.switches.iter().map(|switch| self.graph.describe_as_written(switch.written, &name)).collect();
         Ok(())
+    }
+
+    /// Latches the `becomes` conditions, and the outputs for which a table could fail the run. They join the roots.
+    fn add_conditions(&mut self, latcher: &mut Latcher, conditions: &[Id], roots: &mut Vec<(Id, Id)>) {
+        let outputs = self.outputs.iter().copied().filter(|&output| self.reads_bounded_table(output));
+        let written: Vec<Id> = conditions.iter().copied().chain(outputs).collect();
+        if written.is_empty() {
+            return;
+        }
+        let latched = latcher.latch(&mut self.graph, &written);
+        self.conditions = Program::new(&self.graph, &latched[..conditions.len()]);
+        for (&event, &condition) in self.condition_events.iter().zip(&latched) {
+            for input in self.graph.inputs_of(condition) {
+                if let Ok(index) = latcher.switches.binary_search_by_key(&input, |switch| switch.latch.0) {
+                    latcher.switches[index].triggers.push(event);
+                }
+            }
+        }
+        roots.extend(latched.into_iter().map(|root| (root, Id::ONE)));
+    }
+
+    /// Each root comes with the condition under which it is in use.
+    fn add_table_readers(&mut self, roots: &[(Id, Id)]) {
+        let mut readers = roots.to_vec();
+        readers.retain(|&(root, _)| self.reads_bounded_table(root));
+        let readers = Vec::from_iter(readers.into_iter().map(|(root, used)| self.graph.select(used, root, Id::ZERO)));
+        self.table_readers = (!readers.is_empty()).then(|| Program::new(&self.graph, &readers).into());
+    }
+
+    fn reads_bounded_table(&self, root: Id) -> bool {
+        let is_bounded = |id: Id| match self.graph.node(id) {
+            Node::Apply(Operation::Table(Lookup::Entry), [table, ..]) => self.graph.table(table).range.is_some(),
+            _ => false,
+        };
+        self.graph.tables().iter().any(|table| table.range.is_some())
+            && self.graph.cone(&[root]).into_iter().any(is_bounded)
     }
 
     fn find_switching_masses(&mut self, inputs: &[Variation]) {
@@ -86,27 +136,37 @@ impl Equations {
         }
     }
 
-    /// Compiles each rule's conditions, in which a gap in contact and a switch on zero are exactly zero.
+    /// Compiles each rule's conditions. In those and in the outputs, a gap in contact and a switch on zero are exactly zero.
     fn add_tests(&mut self, tests: &[[Id; 2]]) {
         let (graph, params, mut held) = (&mut self.graph, self.slots.params(), OnZero::default());
-        if tests.iter().flatten().any(|&test| graph.value(test).is_none()) {
+        if tests.iter().flatten().chain(&self.outputs).any(|&test| graph.value(test).is_none()) {
             for surface in &self.surfaces {
                 let (gap, rests) =
                     (self.rules[surface.event].function.unwrap_or(surface.gap), graph.input(surface.resting.0));
                 held.add(graph, gap, rests, |input| params.contains(&input));
             }
-            for switch in self.switches.iter().filter(|switch| switch.centre.is_none()) {
+            for switch in &self.switches {
                 // The latch of a switch in a branch that is not taken may be out of date.
                 let latch = graph.input(switch.latch.0);
                 let (sliding, rests) = (graph.input(switch.sliding.0), graph.select(latch, Id::ZERO, switch.active));
                 let is_on_zero = graph.select(sliding, Id::ONE, rests);
-                held.add(graph, switch.function, is_on_zero, |input| params.contains(&input));
+                match switch.centre.map(|centre| graph.input(centre.0)) {
+                    None => held.add(graph, switch.function, is_on_zero, |input| params.contains(&input)),
+                    Some(mut stair) => {
+                        if let Node::Apply(Operation::Round, _) = graph.node(switch.written) {
+                            let is_negative = graph.apply(Operation::AtMost, &[stair, Id::ZERO]);
+                            stair = graph.sub(stair, is_negative);
+                        }
+                        held.stairs.insert(switch.written, [is_on_zero, stair]);
+                    }
+                }
             }
         }
         for (rule, &[condition, stop]) in self.rules.iter_mut().zip(tests) {
             (rule.condition, rule.stop) =
                 (Test::new(graph, condition, Id::ONE, &held), Test::new(graph, stop, Id::ZERO, &held));
         }
+        self.outputs.iter_mut().for_each(|output| *output = held.rewrite(graph, *output));
     }
 
     fn index_by_state(&mut self) {

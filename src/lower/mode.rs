@@ -1,7 +1,7 @@
 //! The equations of motion for one set of resting contacts and sliding switches.
 //!
 //! The watches keep their places from mode to mode: surfaces, event functions, switches, and last the range of each
-//! `floor`. A resting surface's place holds its contact force, and a sliding switch's the range of its weight.
+//! `floor` and table. A resting surface's place holds its contact force, and a sliding switch's the range of its weight.
 
 use std::sync::OnceLock;
 
@@ -158,9 +158,12 @@ pub(super) fn watch(equations: &Equations, graph: &mut Graph, watched: Watched, 
         Watched::Switch(index) if key.ties.iter().any(|tie| tie.switch == index) => (index, function, Id::ZERO),
         Watched::Switch(index) => (index, function, graph.input(equations.switches[index].latch.0)),
         Watched::Range(index) => {
-            let range = graph.number(FLOOR_RANGE);
-            let (above, below) = (graph.sub(range, function), graph.add(range, function));
-            (index, graph.mul(above, below), Id::ONE)
+            let of_floor = || {
+                let range = graph.number(FLOOR_RANGE);
+                let (above, below) = (graph.sub(range, function), graph.add(range, function));
+                graph.mul(above, below)
+            };
+            (index, equations.switches[index].knots.as_ref().map_or_else(of_floor, |knots| knots.range), Id::ONE)
         }
     };
     let active = on_either_side(equations, graph, equations.switches[index].active, key);

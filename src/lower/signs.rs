@@ -55,10 +55,10 @@ impl Sign {
             Max => a.larger(b),
             Min => a.negated().larger(b.negated()).negated(),
             Select => b.or(c),
-            Abs | Less | AtMost | Equal | Call(Sqrt | Exp | Cosh | Acos | Acosh) => Self::NotNegative,
-            Sign | Floor | Call(Cbrt | Asin | Atan | Sinh | Tanh | Asinh | Atanh | Erf) => a,
+            Abs | Hypot | Less | AtMost | Equal | Call(Sqrt | Exp | Cosh | Acos | Acosh) => Self::NotNegative,
+            Sign | Floor | Round | Call(Expm1 | Log1p | Cbrt | Asin | Atan | Sinh | Tanh | Asinh | Atanh | Erf) => a,
             Pow if a == Self::NotNegative => a,
-            Pow | Atan2 | Call(Log | Sin | Cos | Tan) => Self::Any,
+            Pow | Atan2 | Table(_) | Call(Log | Log2 | Log10 | Sin | Cos | Tan) => Self::Any,
         }
     }
 

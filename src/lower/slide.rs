@@ -6,7 +6,7 @@ use super::constrain::{Constraint, Held, constrain, pinned};
 use super::equations::Equations;
 use super::mode_key::{ModeKey, Tie};
 use super::switches::Switch;
-use crate::expr::{Graph, Id, Node, Operation, Program};
+use crate::expr::{Graph, Id, Lookup, Node, Operation, Program};
 
 #[derive(Debug)]
 pub(crate) struct Slide {
@@ -149,8 +149,14 @@ pub(super) fn slide(
 pub(super) fn jumping_switches(equations: &Equations, graph: &mut Graph, key: &ModeKey) -> Vec<(usize, Program)> {
     let jumping = equations.switches.iter().enumerate().filter(|(_, switch)| switch.jumps && !key.sliding.is_empty());
     let sides = |(index, switch): (usize, &Switch)| {
-        let mut side =
-            graph.apply(if switch.centre.is_some() { Operation::Floor } else { Operation::Sign }, &[switch.function]);
+        let mut side = match &switch.knots {
+            Some(knots) => {
+                let table = graph.add_table(&knots.table);
+                graph.apply(Operation::Table(Lookup::Piece), &[table, knots.argument])
+            }
+            None if switch.centre.is_some() => graph.apply(Operation::Floor, &[switch.function]),
+            None => graph.apply(Operation::Sign, &[switch.function]),
+        };
         let active = on_either_side(equations, graph, switch.active, key);
         side = graph.select(active, side, Id::ZERO);
         let side = with_ties(equations, graph, &[side], key);

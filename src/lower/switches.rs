@@ -6,6 +6,7 @@
 
 mod activity;
 mod normal_form;
+mod stairs;
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
@@ -13,7 +14,8 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::activity::activities;
 pub(super) use self::normal_form::{NormalForm, normal_form, replace_multiples, zero_multiples};
-use crate::expr::{Graph, Id, Node, Operation, Program};
+use self::stairs::Knots;
+use crate::expr::{Graph, Id, Lookup, Node, Operation, Program};
 use crate::model::ModeSlot;
 use crate::numeric::Function;
 
@@ -26,8 +28,14 @@ pub(crate) struct Switch {
     pub latch: ModeSlot,
     /// The input that is 1 while the motion slides along the switch.
     pub sliding: ModeSlot,
-    /// For `floor(x)`, the input that holds the whole number near `x`. The function is `x` minus that number.
+    /// For `floor(x)`, the input that holds the whole number near `x`. The function is `x` minus that number. For a table,
+    /// it holds the number of a knot.
     pub centre: Option<ModeSlot>,
+    pub knots: Option<Knots>,
+    /// Not if it is a knot, or if only `becomes` conditions and outputs read it.
+    pub is_logged: bool,
+    /// The events whose `becomes` conditions read it.
+    pub triggers: Vec<usize>,
     pub function: Id,
     /// True unless the switch lies in a branch that is not taken.
     pub active: Id,
@@ -37,11 +45,11 @@ pub(crate) struct Switch {
     pub whole: Option<[Id; 2]>,
     /// Whether an `==` reads it, so that zero has a branch of its own.
     pub has_equality: bool,
-    /// What the user wrote, for messages: the function, or the `floor` or `atan2` that the switch is part of.
+    /// What the user wrote, for messages: the function, or the `floor`, table or `atan2` that the switch is part of.
     pub written: Id,
     /// Whether its function jumps at other switches, and could not be split into cases.
     pub jumps: bool,
-    /// `function`, then `active`.
+    /// `function`, then `active`, and for a table its argument.
     pub program: Program,
 }
 
@@ -66,7 +74,7 @@ pub(super) struct Latcher {
     pub switches: Vec<Switch>,
     /// Each switch by its function's normal form, with the sign of the function's leading term.
     known: FxHashMap<NormalForm, (usize, f64)>,
-    floors: FxHashMap<Id, Id>,
+    stairs: FxHashMap<(Operation, Id, Id), Id>,
     /// What is being latched, as the user wrote it.
     written: Id,
 }
@@ -80,7 +88,7 @@ impl Latcher {
             jumps: FxHashMap::default(),
             switches: Vec::new(),
             known: FxHashMap::default(),
-            floors: FxHashMap::default(),
+            stairs: FxHashMap::default(),
             written: Id::ZERO,
         }
     }
@@ -131,16 +139,22 @@ impl Latcher {
         let mut originals = graph.cone(roots).into_iter();
         graph.rewrite(roots, |graph, node| match (node, originals.next()?) {
             (
-                Node::Apply(operation @ (Less | AtMost | Equal | Sign | Abs | Min | Max | Floor | Atan2), [a, b, _]),
+                Node::Apply(
+                    operation @ (Less | AtMost | Equal | Sign | Abs | Min | Max | Floor | Round | Atan2
+                    | Table(Lookup::Piece)),
+                    [a, b, _],
+                ),
                 original,
             ) if [a, b].iter().any(|&operand| self.variation(graph, operand) == Variation::Moving) => {
                 self.written = match graph.node(original) {
-                    Node::Apply(Floor | Atan2, _) | Node::Number(_) | Node::Input(_) => original,
+                    Node::Apply(Floor | Round | Atan2 | Table(_), _) | Node::Number(_) | Node::Input(_) => original,
                     Node::Apply(_, [a, b, _]) if graph.value(a).is_some() => graph.sub(b, a),
                     Node::Apply(_, [a, b, _]) => graph.sub(a, b),
                 };
                 let latched = self.replace(graph, operation, a, b);
-                if matches!(operation, Less | AtMost | Equal | Sign | Floor) {
+                if matches!(operation, Less | AtMost | Equal | Sign | Floor | Round)
+                    || operation == Table(Lookup::Piece) && graph.table(a).jumps
+                {
                     self.variation(graph, latched);
                     self.note_jumps(
                         latched,
@@ -155,6 +169,13 @@ impl Latcher {
                 let product = graph.mul(exponent, logarithm);
                 Some(graph.call(Function::Exp, product))
             }
+            (Node::Apply(Hypot, [a, b, _]), _)
+                if [a, b].iter().any(|&it| self.variation(graph, it) == Variation::Moving) =>
+            {
+                let square = graph.mul(a, a);
+                let sum = graph.add_product(square, b, b);
+                Some(graph.call(Function::Sqrt, sum))
+            }
             _ => None,
         })
     }
@@ -162,7 +183,7 @@ impl Latcher {
     fn replace(&mut self, graph: &mut Graph, operation: Operation, a: Id, b: Id) -> Id {
         use Operation::*;
         match operation {
-            Floor => self.floor(graph, a),
+            Floor | Round | Table(_) => self.stair(graph, operation, a, b),
             Atan2 => self.angle(graph, a, b),
             Abs => {
                 let (is_negative, minus_one) = (self.replace(graph, Less, a, Id::ZERO), graph.number(-1.0));
@@ -244,6 +265,9 @@ impl Latcher {
             latch,
             sliding,
             centre,
+            knots: None,
+            is_logged: false,
+            triggers: Vec::new(),
             function,
             active: Id::ONE,
             guards_singularity: false,
@@ -254,19 +278,6 @@ impl Latcher {
             program,
         });
         graph.input(latch.0)
-    }
-
-    /// Near a whole number `n`, `floor(x)` is `n` or `n - 1` by one ordinary switch, which can also slide.
-    fn floor(&mut self, graph: &mut Graph, x: Id) -> Id {
-        if let Some(&floor) = self.floors.get(&x) {
-            return floor;
-        }
-        let centre = self.new_input();
-        let whole = graph.input(centre.0);
-        let function = graph.sub(x, whole);
-        let side = self.add_switch(graph, function, Some(centre));
-        let is_below = graph.apply(Operation::Less, &[side, Id::ZERO]);
-        *self.floors.entry(x).or_insert(graph.sub(whole, is_below))
     }
 
     /// `atan2` as an arctangent of the smaller ratio, which is smooth in each quarter of the plane.
@@ -318,7 +329,8 @@ impl Latcher {
             switch.guards_singularity |= near_singularity.binary_search(&latch).is_ok();
             switch.guards_singularity |= switch.whole.is_some_and(|[whole, _]| factors.binary_search(&whole).is_ok());
             switch.has_equality = equated.binary_search(&latch).is_ok();
-            switch.program = Program::differentiable(graph, &[switch.function, switch.active]);
+            let argument = switch.knots.as_ref().map_or(Id::ZERO, |knots| knots.argument);
+            switch.program = Program::differentiable(graph, &[switch.function, switch.active, argument]);
         }
     }
 }

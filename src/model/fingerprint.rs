@@ -2,7 +2,7 @@
 //!
 //! It is stored, so it must be the same in every process and release. It therefore reads the expression trees, and
 //! not the graph that they are compiled to. It leaves out the initial state and the params' values, which a checkpoint
-//! replaces.
+//! replaces, and the outputs, which change no run.
 
 use rustc_hash::FxHashMap;
 
@@ -57,13 +57,18 @@ impl Model {
 struct Hasher(FxHashMap<*const Tree, Fingerprint>);
 
 impl Hasher {
-    fn event(&mut self, Event { trigger, condition, stop, assignments, cooldown }: &Event) -> Fingerprint {
+    fn event(&mut self, event: &Event) -> Fingerprint {
+        let Event { trigger, condition, stop, assignments, cooldown, delay, offset, at_start } = event;
         let trigger = match trigger {
             Trigger::Zero(function, direction) => Fingerprint::of_crossing(*direction).parts([self.expr(function)]),
+            Trigger::Becomes(condition) => self.list("becomes", [&condition.0]),
             Trigger::At(times) => self.list("at", times),
             Trigger::Every(period) => self.list("every", [period]),
         };
-        trigger.parts([
+        // What an event does not use adds nothing, so that a new option leaves earlier hashes as they are.
+        let delay = delay.as_ref().map(|delay| self.list("after", [delay]));
+        let offset = offset.as_ref().map(|offset| self.list("offset", [offset]));
+        trigger.parts([delay, offset, at_start.then(|| Fingerprint::of("at start"))].into_iter().flatten()).parts([
             self.list("rules", [&condition.0, &stop.0, cooldown]),
             states(assignments.iter().map(|(state, _)| state)),
             self.list("values", assignments.iter().map(|(_, value)| value)),
@@ -108,6 +113,7 @@ impl Hasher {
             Tree::Leaf(Leaf::Time) => Fingerprint::of("time"),
             Tree::Leaf(Leaf::Var(state)) => states([state]),
             Tree::Leaf(Leaf::Param(param)) => Fingerprint::of("param").words([param.index as u64]),
+            Tree::Table(table) => Fingerprint::of("table").words([table.fingerprint]),
             branch => *self.0.get(&std::ptr::from_ref(branch))?,
         })
     }

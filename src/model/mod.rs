@@ -5,15 +5,19 @@ mod fingerprint;
 mod names;
 mod settings;
 mod surface;
+mod table;
 mod values;
 
-pub(crate) use event::Trigger;
 pub use event::{Direction, Event};
+pub(crate) use event::{Trigger, check_timing};
 pub(crate) use fingerprint::Fingerprint;
 pub use names::{EventId, EventKey, ParamKey, StateKey};
 pub(crate) use names::{Names, known};
 pub use settings::{Backend, Budget, Method, Settings};
 pub use surface::Surface;
+#[cfg(feature = "file")]
+pub(crate) use table::MOST_TABLE_VALUES;
+pub use table::{Interpolation, Outside, Table, Table2};
 pub(crate) use values::{ModeSlot, Slots, Values};
 
 use std::sync::Arc;
@@ -47,6 +51,7 @@ pub struct Model {
     pub(crate) rates: Vec<(Var, Expr)>,
     /// Shared, so that an integrator can keep a clone at little cost.
     pub(crate) rules: Vec<Arc<Kind>>,
+    pub(crate) outputs: Vec<Expr>,
 }
 
 /// An [`Event`] or a [`Surface`], as [`Model::add`] takes it.
@@ -80,8 +85,8 @@ impl Default for Model {
 impl Model {
     /// An empty model.
     pub fn new() -> Self {
-        let names = Names::new();
-        Self { names, initial_state: Vec::new(), param_values: Vec::new(), rates: Vec::new(), rules: Vec::new() }
+        let (initial_state, param_values, rates, rules, outputs) = Default::default();
+        Self { names: Names::new(), initial_state, param_values, rates, rules, outputs }
     }
 
     /// Declares a state. Its initial value is a number or an expression of params.
@@ -106,9 +111,18 @@ impl Model {
         self.rates.push((state, rate.into()));
     }
 
+    /// Names an expression that is reported, and not integrated. It costs nothing until it is read: from the integrator,
+    /// a hit or a trajectory, or by a figure, which takes its name like that of a state.
+    pub fn output(&mut self, name: impl Into<String>, value: impl Into<Expr>) {
+        self.outputs.push(value.into());
+        self.names.outputs.push(name.into());
+    }
+
     /// Adds an [`Event`] or a [`Surface`]. Those that share an instant run in the order added, surfaces first.
     pub fn add(&mut self, name: impl Into<String>, rule: impl Into<Rule>) -> EventId {
-        self.rules.push(Arc::new(rule.into().0));
+        let Rule(kind) = rule.into();
+        self.names.surfaces.extend(matches!(kind, Kind::Surface(_)).then_some(self.rules.len()));
+        self.rules.push(Arc::new(kind));
         self.names.add_event(name.into())
     }
 }

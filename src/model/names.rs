@@ -24,6 +24,12 @@ pub struct Names {
     pub(crate) events: Vec<String>,
     /// The function of each switch, as text.
     pub(crate) switches: Vec<String>,
+    /// A log has no use for them. A trajectory stores them with their formulas.
+    #[serde(skip)]
+    pub(crate) outputs: Vec<String>,
+    /// The indices of the events that are surfaces.
+    #[serde(skip)]
+    pub(crate) surfaces: Vec<usize>,
 }
 
 /// The stamp of each name that has a handle.
@@ -36,8 +42,8 @@ pub(crate) struct Stamps {
 
 impl Names {
     pub(crate) fn new() -> Self {
-        let stamps = Some(Stamps::default());
-        Self { stamps, states: Vec::new(), params: Vec::new(), events: Vec::new(), switches: Vec::new() }
+        let (states, params, events, switches, outputs, surfaces) = Default::default();
+        Self { stamps: Some(Stamps::default()), states, params, events, switches, outputs, surfaces }
     }
 
     /// The params alone, which keep their handles.
@@ -78,9 +84,25 @@ impl Names {
         EventId { stamp: self.stamps.as_ref().map_or(Stamp::STORED, |stamps| stamps.events[index]), index }
     }
 
-    /// States and params share one set of names; events and surfaces share another.
+    pub(crate) fn output_index(&self, name: &str) -> Result<usize> {
+        by_name("output", &self.outputs, name)
+    }
+
+    /// The name of a column of a table of results: the states come first, and then the outputs.
+    #[cfg(feature = "plot")]
+    pub(crate) fn column(&self, index: usize) -> &str {
+        self.states.get(index).unwrap_or_else(|| &self.outputs[index - self.states.len()])
+    }
+
+    /// States and params share one set of names, and so do states and outputs, and events and surfaces.
     pub(crate) fn check_unique(&self) -> Result<()> {
-        for (what, lists) in [("state or param", [&self.states[..], &self.params]), ("event", [&self.events, &[]])] {
+        let Self { states, params, events, outputs, .. } = self;
+        let sets = [
+            ("state or param", [&states[..], params]),
+            ("state or output", [states, outputs]),
+            ("event", [events, &[]]),
+        ];
+        for (what, lists) in sets {
             let mut seen = FxHashSet::default();
             for name in lists.into_iter().flatten() {
                 if name.is_empty() {
@@ -139,10 +161,16 @@ mod sealed {
     impl Sealed for super::EventId {}
 }
 
-/// Picks a state: its [`Var`], its name or its index.
+/// Picks a state: its [`Var`], its name or its index. A figure also takes the name of an output.
 pub trait StateKey: Copy + sealed::Sealed {
     #[doc(hidden)]
     fn state_index(self, names: &Names) -> Result<usize>;
+
+    /// Its place among the states and then the outputs.
+    #[doc(hidden)]
+    fn column_index(self, names: &Names) -> Result<usize> {
+        self.state_index(names)
+    }
 }
 
 /// Picks a param: its [`Param`] or its name.
@@ -166,7 +194,17 @@ impl StateKey for Var {
 
 impl StateKey for &str {
     fn state_index(self, names: &Names) -> Result<usize> {
-        by_name("state", &names.states, self)
+        by_name("state", &names.states, self).map_err(|error| match names.output_index(self) {
+            Ok(_) => Error::invalid(format!("`{self}` is an output, not a state")).about(self),
+            Err(_) => error,
+        })
+    }
+
+    fn column_index(self, names: &Names) -> Result<usize> {
+        match names.outputs.is_empty() {
+            true => self.state_index(names),
+            false => by_name("state or output", &[&names.states[..], &names.outputs].concat(), self),
+        }
     }
 }
 
@@ -208,6 +246,10 @@ impl EventKey for &str {
 impl StateKey for &String {
     fn state_index(self, names: &Names) -> Result<usize> {
         self.as_str().state_index(names)
+    }
+
+    fn column_index(self, names: &Names) -> Result<usize> {
+        self.as_str().column_index(names)
     }
 }
 

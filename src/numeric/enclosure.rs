@@ -65,11 +65,12 @@ impl Enclosure {
         use Function::*;
         let (argument, range) = (self.range(), self.range().map(function));
         let reach = match function {
-            Exp | Sinh | Cosh | Sin | Cos => RESOLVED_CHANGE,
+            Exp | Expm1 | Sinh | Cosh | Sin | Cos => RESOLVED_CHANGE,
             // These level off as `exp(-2 |x|)` and `exp(-x^2)` do.
             Tanh => RESOLVED_CHANGE / 2.0,
             Erf => RESOLVED_CHANGE / (2.0 * argument.largest()).max(1.0),
-            Sqrt | Cbrt | Log => RESOLVED_APPROACH * argument.smallest(),
+            Sqrt | Cbrt | Log | Log2 | Log10 => RESOLVED_APPROACH * argument.smallest(),
+            Log1p => RESOLVED_APPROACH * (argument.low + 1.0),
             Asin | Acos | Atanh => RESOLVED_APPROACH * (1.0 - argument.largest()),
             Acosh => RESOLVED_APPROACH * (argument.low - 1.0),
             // The singular points of these are at ±i.

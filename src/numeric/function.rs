@@ -1,12 +1,18 @@
 //! The smooth functions of one argument.
 
-/// A smooth function of one argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use serde::{Deserialize, Serialize};
+
+/// A smooth function of one argument. Fingerprints and saved trajectories hold these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Function {
     Sqrt,
     Cbrt,
     Exp,
+    Expm1,
     Log,
+    Log1p,
+    Log2,
+    Log10,
     Sin,
     Cos,
     Tan,
@@ -28,7 +34,11 @@ impl Function {
             Self::Sqrt => x.sqrt(),
             Self::Cbrt => x.cbrt(),
             Self::Exp => x.exp(),
+            Self::Expm1 => x.exp_m1(),
             Self::Log => x.ln(),
+            Self::Log1p => x.ln_1p(),
+            Self::Log2 => x.log2(),
+            Self::Log10 => x.log10(),
             Self::Sin => x.sin(),
             Self::Cos => x.cos(),
             Self::Tan => x.tan(),
@@ -49,6 +59,6 @@ impl Function {
     /// Whether the function is defined and smooth for every real argument.
     pub fn is_smooth_everywhere(self) -> bool {
         use Function::*;
-        matches!(self, Exp | Sin | Cos | Atan | Sinh | Cosh | Tanh | Asinh | Erf)
+        matches!(self, Exp | Expm1 | Sin | Cos | Atan | Sinh | Cosh | Tanh | Asinh | Erf)
     }
 }

@@ -64,8 +64,9 @@ impl Interval {
         use Function::*;
         let apply = |x: f64| function.apply(x);
         match function {
-            Cbrt | Exp | Atan | Sinh | Tanh | Asinh | Erf => self.map_monotone(apply),
-            Sqrt | Log => self.within(0.0, f64::INFINITY).map_monotone(apply),
+            Cbrt | Exp | Expm1 | Atan | Sinh | Tanh | Asinh | Erf => self.map_monotone(apply),
+            Sqrt | Log | Log2 | Log10 => self.within(0.0, f64::INFINITY).map_monotone(apply),
+            Log1p => self.within(-1.0, f64::INFINITY).map_monotone(apply),
             Asin | Acos | Atanh => self.within(-1.0, 1.0).map_monotone(apply),
             Acosh => self.within(1.0, f64::INFINITY).map_monotone(apply),
             Cosh => self.abs().map_monotone(apply),
@@ -142,9 +143,8 @@ mod tests {
     #[test]
     fn each_range_agrees_with_dense_samples() {
         use Function::*;
-        for function in
-            [Sqrt, Cbrt, Exp, Log, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf]
-        {
+        let waves = [Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh];
+        for function in [Sqrt, Cbrt, Exp, Expm1, Log, Log1p, Log2, Log10, Erf].into_iter().chain(waves) {
             assert_is_range(&format!("{function:?}"), |x| x.map(function), |x| function.apply(x));
         }
         for exponent in [-3.0, -2.0, -0.5, 1.5, 2.0, 3.0] {

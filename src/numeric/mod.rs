@@ -10,6 +10,7 @@ mod prefetch;
 mod rough;
 mod segment;
 mod simd;
+pub(crate) mod spline;
 mod time;
 mod workspace;
 

@@ -152,7 +152,7 @@ impl<'a> Survey<'a> {
         (!tracks.is_empty()).then_some(Kind::Plane { tracks, axes })
     }
 
-    /// Prefers the states that change, and among too many of those the positions.
+    /// Prefers the states that change, and among too many of those the positions. Outputs take any room that is left.
     fn series(&self) -> Kind {
         let pieces = self.trajectory.pieces();
         let all = 0..self.extents.len();
@@ -164,6 +164,7 @@ impl<'a> Survey<'a> {
         } else if states.len() > 4 && self.positions.len() > 1 {
             states = self.positions.iter().map(|&[position, _]| position).collect();
         }
+        states.extend((self.extents.len()..).take(self.trajectory.output_names().len()));
         states.truncate(MOST_SEPARATE);
         Kind::Series { states }
     }

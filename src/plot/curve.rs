@@ -16,6 +16,7 @@ use crate::record::Piece;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Coordinate {
     Time,
+    /// Outputs are numbered on from the states.
     State(usize),
 }
 

@@ -47,7 +47,7 @@ use crate::store;
 /// A figure of a run, to be saved as PNG, SVG or animated GIF.
 ///
 /// Lines are sampled from the dense output and pass through every event. Jumps are dashed, and events are marked and
-/// named in a legend. A mistake, such as an unknown name, is reported by [`save`](Self::save).
+/// named in a legend. The name of an output serves wherever a state does. A mistake, such as an unknown name, is reported by [`save`](Self::save).
 ///
 /// ```no_run
 /// # fn draw(trajectory: &carom::Trajectory) -> carom::Result<()> {
@@ -104,7 +104,7 @@ impl<'a> Plot<'a> {
 
     /// States against time. Up to six get a panel each; of more, those of similar size share one.
     pub fn series(trajectory: &'a Trajectory, states: impl IntoIterator<Item = impl StateKey>) -> Self {
-        let states = states.into_iter().map(|state| state.state_index(trajectory.names()));
+        let states = states.into_iter().map(|state| state.column_index(trajectory.names()));
         Self::of(trajectory, states.collect::<Result<_>>().map(|states| Kind::Series { states }))
     }
 
@@ -253,7 +253,7 @@ impl<'a> Plot<'a> {
 }
 
 fn pair(trajectory: &Trajectory, x: impl StateKey, y: impl StateKey) -> Result<[usize; 2]> {
-    Ok([x.state_index(trajectory.names())?, y.state_index(trajectory.names())?])
+    Ok([x.column_index(trajectory.names())?, y.column_index(trajectory.names())?])
 }
 
 impl fmt::Debug for Plot<'_> {

@@ -7,7 +7,7 @@ use super::curve::{Coordinate, Curve};
 use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock, uneven_shares};
 use super::shape::{HUES, Symbol, hue};
 use crate::error::{Error, Result};
-use crate::record::{EventFunctions, Trajectory};
+use crate::record::{EventFunctions, Firing, Trajectory};
 
 /// The most states that each get a panel of their own.
 pub(super) const MOST_SEPARATE: usize = 6;
@@ -45,7 +45,9 @@ pub(super) struct Motion<'a> {
 impl<'a> Motion<'a> {
     pub fn scene(&self) -> Result<Scene<'a>> {
         match self.kind {
-            Kind::Section { .. } => self.trajectory.log().check_kept()?,
+            Kind::Section { states, .. } if states.iter().all(|&it| it < self.trajectory.state_names().len()) => {
+                self.trajectory.log().check_kept()?
+            }
             _ => self.trajectory.check_kept()?,
         }
         let mut panels = match &self.kind {
@@ -65,7 +67,15 @@ impl<'a> Motion<'a> {
     }
 
     fn name(&self, state: usize) -> &'a str {
-        &self.trajectory.state_names()[state]
+        self.trajectory.names().column(state)
+    }
+
+    /// The states just before a firing, and then the outputs. Those are NaN where the motion was not recorded.
+    fn columns_before(&self, firing: Firing<'_>) -> Vec<f64> {
+        let (state, time, count) = (firing.state_before(), firing.time(), self.trajectory.output_names().len());
+        let outputs =
+            self.trajectory.piece_before(time).map_or(vec![f64::NAN; count], |piece| piece.outputs(state, time));
+        [state, &outputs].concat()
     }
 
     fn quantity(&self, states: impl Iterator<Item = usize> + Clone) -> Quantity {
@@ -91,7 +101,8 @@ impl<'a> Motion<'a> {
         let mut panel = Panel::new(states.map(|state| Quantity::new(self.name(state), Extent::EMPTY)), Axes::Free);
         let firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
         let marks: Vec<Mark> = firings
-            .map(|hit| Mark { time: Some(hit.time()), values: states.map(|state| hit.state_before()[state]) })
+            .map(|hit| (hit.time(), self.columns_before(hit)))
+            .map(|(time, columns)| Mark { time: Some(time), values: states.map(|state| columns[state]) })
             .collect();
         let (name, crowd) = (&self.trajectory.names().events[event], marks.len());
         if marks.is_empty() {
@@ -170,7 +181,8 @@ impl<'a> Motion<'a> {
         let mut events: Vec<_> = (0..names.len()).map(|event| (marked_tracks(event), Vec::new())).collect();
         for firing in log.iter() {
             let (time, (tracks, marks)) = (firing.time(), &mut events[firing.event().index]);
-            let values = tracks.iter().map(|track| track.map(|coordinate| coordinate.of(time, firing.state_before())));
+            let columns = self.columns_before(firing);
+            let values = tracks.iter().map(|track| track.map(|coordinate| coordinate.of(time, &columns)));
             marks.extend(values.map(|values| Mark { time: Some(time), values }));
         }
         let crowd = events.iter().map(|(_, marks)| marks.len()).sum();
@@ -233,7 +245,9 @@ impl<'a> Gap<'a> {
             }
             let (time, Some(state)) = &mut current else { return f64::NAN };
             for (coordinate, value) in self.track.into_iter().zip(values) {
-                if let Coordinate::State(index) = coordinate {
+                if let Coordinate::State(index) = coordinate
+                    && index < state.len()
+                {
                     state[index] = value;
                 }
             }

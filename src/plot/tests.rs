@@ -14,8 +14,8 @@ use crate::record::Piece;
 
 /// States `x` and `y` on pieces of unit duration, as polynomials in the time since the piece began.
 fn trajectory<const TERMS: usize>(pieces: impl IntoIterator<Item = [[f64; TERMS]; 2]>) -> Trajectory {
-    let (states, [params, events, switches]) = (vec!["x".to_owned(), "y".to_owned()], Default::default());
-    let mut trajectory = Trajectory::new(Arc::new(Names { stamps: None, states, params, events, switches }));
+    let states = vec!["x".to_owned(), "y".to_owned()];
+    let mut trajectory = Trajectory::new(Arc::new(Names { stamps: None, states, ..Names::new() }));
     trajectory.pieces_mut().extend((0..).map(f64::from).zip(pieces).map(|(start, polynomials)| Piece {
         origin: Time::new(start),
         scale: 1.0,
@@ -23,6 +23,7 @@ fn trajectory<const TERMS: usize>(pieces: impl IntoIterator<Item = [[f64; TERMS]
         times: [start, start + 1.0],
         coefficients: polynomials.concat(),
         terms: TERMS,
+        readout: None,
     }));
     trajectory
 }

@@ -2,10 +2,12 @@
 
 mod assertion;
 mod firings;
+mod formulas;
 mod log;
 mod trajectory;
 
 pub(crate) use firings::{FiringEntry, Firings, Logged};
+pub(crate) use formulas::{Formulas, Readout};
 pub use log::{Change, ChangeKind, EventLog, Firing};
 pub(crate) use log::{ChangeEntry, Subject};
 pub(crate) use trajectory::{EventFunctions, Piece, recorded, times_every};

@@ -1,25 +1,28 @@
 //! The recorded motion: the polynomials of every step.
 
+mod stored;
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use self::stored::StoredTrajectory;
+use super::formulas::Readout;
 use super::log::EventLog;
 use crate::error::{Error, Result};
-use crate::model::Names;
+use crate::model::{Names, known};
 use crate::numeric::{Time, polynomial};
-use crate::store::{self, Stored, csv_text};
+use crate::store::{self, csv_text};
 
 /// The motion of a run, which can be evaluated at any time to the accuracy of the run itself.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "StoredTrajectory<'_>")]
 pub struct Trajectory {
     pub(crate) log: EventLog,
     /// In the order of the run. A jump ends a piece, and the first and last may have no length.
     pieces: Vec<Piece>,
-    #[serde(skip)]
     pub(crate) functions: Option<Arc<dyn EventFunctions>>,
 }
 
@@ -48,13 +51,16 @@ pub(crate) struct Piece {
     /// The same number for each state, state after state.
     pub coefficients: Vec<f64>,
     pub terms: usize,
+    /// None if the model has no outputs.
+    #[serde(skip)]
+    pub readout: Option<Arc<Readout>>,
 }
 
 impl Piece {
     /// A piece of no length.
-    pub fn point(time: Time, state: &[f64]) -> Self {
+    pub fn point(time: Time, state: &[f64], readout: Option<Arc<Readout>>) -> Self {
         let times = [time.rounded(); 2];
-        Self { origin: time, scale: 1.0, span: [0.0; 2], times, coefficients: state.to_vec(), terms: 1 }
+        Self { origin: time, scale: 1.0, span: [0.0; 2], times, coefficients: state.to_vec(), terms: 1, readout }
     }
 
     /// The time at a fraction of the way through.
@@ -63,11 +69,22 @@ impl Piece {
         (1.0 - fraction) * self.times[0] + fraction * self.times[1]
     }
 
-    /// One state at a fraction of the way through. Unlike a time, a fraction resolves the shortest piece.
+    /// A state or, numbered on from those, an output at a fraction of the way through. Unlike a time, a fraction resolves
+    /// the shortest piece.
     #[cfg(feature = "plot")]
-    pub fn value_at(&self, state: usize, fraction: f64) -> f64 {
+    pub fn value_at(&self, column: usize, fraction: f64) -> f64 {
         let offset = (1.0 - fraction) * self.span[0] + fraction * self.span[1];
-        polynomial::value(&self.coefficients[state * self.terms..][..self.terms], offset)
+        match self.coefficients.chunks(self.terms).nth(column) {
+            Some(coefficients) => polynomial::value(coefficients, offset),
+            None => {
+                let state = self.state_at_offset(offset);
+                self.outputs(&state, self.time_at(fraction))[column - state.len()]
+            }
+        }
+    }
+
+    pub fn outputs(&self, state: &[f64], time: f64) -> Vec<f64> {
+        self.readout.as_ref().map_or(Vec::new(), |readout| readout.values(state, time))
     }
 
     fn state_at_time(&self, time: f64) -> Vec<f64> {
@@ -75,6 +92,10 @@ impl Piece {
             Some(end) => self.span[end],
             None => Time::new(time).since(self.origin) / self.scale,
         };
+        self.state_at_offset(offset)
+    }
+
+    fn state_at_offset(&self, offset: f64) -> Vec<f64> {
         self.coefficients.chunks(self.terms).map(|coefficients| polynomial::value(coefficients, offset)).collect()
     }
 }
@@ -87,6 +108,8 @@ pub struct Sample {
     pub time: f64,
     /// The states, in the order of their declaration.
     pub state: Vec<f64>,
+    /// The outputs, likewise.
+    pub outputs: Vec<f64>,
 }
 
 impl Trajectory {
@@ -122,6 +145,11 @@ impl Trajectory {
         self.log.state_names()
     }
 
+    /// The names of the outputs, in the order of their values.
+    pub fn output_names(&self) -> &[String] {
+        &self.log.firings.names.outputs
+    }
+
     /// The first and the last time, or none if nothing was recorded.
     pub fn span(&self) -> Option<(f64, f64)> {
         Some((self.pieces.first()?.times[0], self.pieces.last()?.times[1]))
@@ -129,16 +157,32 @@ impl Trajectory {
 
     /// The state at a time; at a jump, the state after it. None outside the [`span`](Self::span).
     pub fn at(&self, time: f64) -> Option<Vec<f64>> {
-        let way = self.way_through(time)?;
-        let reached = self.pieces.partition_point(|piece| way * piece.times[0] <= way * time);
-        Some(self.pieces[reached.checked_sub(1)?].state_at_time(time))
+        Some(self.piece_at(time)?.state_at_time(time))
     }
 
     /// Like [`at`](Self::at), but at a jump, the state before it.
     pub fn before(&self, time: f64) -> Option<Vec<f64>> {
+        Some(self.piece_before(time)?.state_at_time(time))
+    }
+
+    /// An output at a time; at a jump, its value after it. None outside the [`span`](Self::span).
+    ///
+    /// # Panics
+    /// If the system has no such output.
+    #[track_caller]
+    pub fn output(&self, name: &str, time: f64) -> Option<f64> {
+        let index = known(self.log.firings.names.output_index(name));
+        Some(self.sample(time)?.outputs[index])
+    }
+
+    fn piece_at(&self, time: f64) -> Option<&Piece> {
         let way = self.way_through(time)?;
-        let passed = self.pieces.partition_point(|piece| way * piece.times[1] < way * time);
-        Some(self.pieces.get(passed)?.state_at_time(time))
+        self.pieces[..self.pieces.partition_point(|piece| way * piece.times[0] <= way * time)].last()
+    }
+
+    pub(crate) fn piece_before(&self, time: f64) -> Option<&Piece> {
+        let way = self.way_through(time)?;
+        self.pieces.get(self.pieces.partition_point(|piece| way * piece.times[1] < way * time))
     }
 
     /// 1 for a forward run and -1 for a backward one, if it includes `time`.
@@ -161,16 +205,22 @@ impl Trajectory {
     }
 
     fn samples(&self, times: impl Iterator<Item = f64>) -> impl Iterator<Item = Sample> {
-        times.filter_map(|time| Some(Sample { time, state: self.at(time)? }))
+        times.filter_map(|time| self.sample(time))
     }
 
-    /// Writes samples, such as a [`grid`](Self::grid), as CSV with the columns `t` and the states.
+    fn sample(&self, time: f64) -> Option<Sample> {
+        let piece = self.piece_at(time)?;
+        let state = piece.state_at_time(time);
+        Some(Sample { time, outputs: piece.outputs(&state, time), state })
+    }
+
+    /// Writes samples, such as a [`grid`](Self::grid), as CSV with the columns `t`, the states and the outputs.
     pub fn save_csv(&self, path: impl AsRef<Path>, samples: impl IntoIterator<Item = Sample>) -> Result<()> {
         self.check_kept()?;
         store::write_csv(path.as_ref(), |csv| {
-            let states = self.state_names().iter().map(|name| csv_text(name));
-            csv.write_record(["t".to_owned()].into_iter().chain(states))?;
-            samples.into_iter().try_for_each(|sample| csv.serialize((sample.time, sample.state)))
+            let names = self.state_names().iter().chain(self.output_names()).map(|name| csv_text(name));
+            csv.write_record(["t".to_owned()].into_iter().chain(names))?;
+            samples.into_iter().try_for_each(|sample| csv.serialize((sample.time, sample.state, sample.outputs)))
         })
     }
 
@@ -180,7 +230,8 @@ impl Trajectory {
         store::save(self, path.as_ref())
     }
 
-    /// Reads a trajectory that [`save`](Self::save) wrote. It holds the motion and the log, not the model.
+    /// Reads a trajectory that [`save`](Self::save) wrote. It holds the motion, the log and the outputs, but not
+    /// the model.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         store::load(path.as_ref())
     }
@@ -199,28 +250,4 @@ pub(crate) fn times_every((start, end): (f64, f64), step: f64) -> Result<impl It
     // A grid point that only rounding separates from the end would repeat it.
     let count = ((end - start).abs() / step * (1.0 - 4.0 * f64::EPSILON)).ceil() as u64;
     Ok((0..count).map(move |index| start + step.copysign(end - start) * index as f64).chain([end]))
-}
-
-impl Stored for Trajectory {
-    const FORMAT: &'static str = "carom trajectory";
-    const VERSION: u32 = 1;
-}
-
-#[derive(Deserialize)]
-struct Unchecked {
-    log: EventLog,
-    pieces: Vec<Piece>,
-}
-
-impl TryFrom<Unchecked> for Trajectory {
-    type Error = &'static str;
-
-    fn try_from(Unchecked { log, pieces }: Unchecked) -> Result<Self, Self::Error> {
-        let states = log.state_names().len();
-        let fits = |piece: &Piece| piece.terms > 0 && Some(piece.coefficients.len()) == piece.terms.checked_mul(states);
-        match pieces.iter().all(fits) {
-            true => Ok(Self { log, pieces, functions: None }),
-            false => Err("a piece of the trajectory does not match its states"),
-        }
-    }
 }

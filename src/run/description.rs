@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::outputs::Outputs;
 use crate::error::Result;
 use crate::expr::{Program, Registers};
 use crate::hybrid::Compiled;
-use crate::lower::{Equations, Watched};
+use crate::lower::Equations;
 use crate::model::{Method, ModeSlot, Names, Settings, Values};
 use crate::record::EventFunctions;
 
@@ -34,6 +35,10 @@ pub(crate) trait Description {
     }
 
     fn catalogue(&self) -> Catalogue;
+
+    fn outputs(&self) -> Option<Outputs> {
+        None
+    }
 
     /// The events whose functions cannot change sign, by their form.
     fn one_signed_events(&self) -> Vec<usize> {
@@ -74,7 +79,7 @@ pub(crate) struct SwitchEntry {
     pub watch: usize,
     pub latch: ModeSlot,
     pub sliding: ModeSlot,
-    /// For a `floor`, its whole number and the watch of its range.
+    /// For a `floor` or a table, its centre and the watch of its range.
     pub floor: Option<(ModeSlot, usize)>,
 }
 
@@ -104,19 +109,22 @@ impl Description for Compiled {
     }
 
     fn catalogue(&self) -> Catalogue {
-        let Equations { surfaces, switches, watched, .. } = &*self.equations;
-        let mut ranges = (0..watched.len()).filter(|&watch| matches!(watched[watch], Watched::Range(_)));
+        let Equations { surfaces, switches, .. } = &*self.equations;
         let entries = switches.iter().enumerate().map(|(index, switch)| SwitchEntry {
             watch: self.equations.switch_watch(index),
             latch: switch.latch,
             sliding: switch.sliding,
-            floor: switch.centre.and_then(|centre| Some((centre, ranges.next()?))),
+            floor: switch.centre.map(|centre| (centre, self.equations.range_watch(index))),
         });
         Catalogue {
             surfaces: surfaces.iter().map(|surface| surface.resting).collect(),
             crossings: surfaces.len()..self.equations.switch_watch(0),
             switches: entries.collect(),
         }
+    }
+
+    fn outputs(&self) -> Option<Outputs> {
+        Outputs::new(&self.equations)
     }
 
     fn one_signed_events(&self) -> Vec<usize> {

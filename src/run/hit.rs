@@ -54,7 +54,7 @@ impl Hit<'_> {
         self.entry.time
     }
 
-    /// The way the event function crossed zero. A timer has none.
+    /// The way the event function crossed zero. A timer or a condition has none.
     pub fn direction(&self) -> Option<Direction> {
         self.entry.direction
     }
@@ -76,7 +76,39 @@ impl Hit<'_> {
         self.run.values.params()[known(param.param_index(self.names))]
     }
 
-    /// Changes a state. As with an event's own assignment, the jump fires nothing.
+    /// The value of an output now.
+    #[track_caller]
+    pub fn output(&self, name: &str) -> f64 {
+        self.recorder.outputs(self.run)[known(self.names.output_index(name))]
+    }
+
+    /// Triggers an event at a time that the run has not passed, as a timer would. Any number may be pending.
+    ///
+    /// ```
+    /// use carom::{Event, Model};
+    ///
+    /// let mut model = Model::new();
+    /// let queue = model.state("queue", 0.0);
+    /// model.rate(queue, 0.0);
+    /// let arrival = model.add("arrival", Event::at([1.0, 2.0]).set(queue, queue + 1.0));
+    /// let departure = model.add("departure", Event::scheduled().set(queue, queue - 1.0));
+    ///
+    /// let mut shop = model.compile()?;
+    /// shop.record_events();
+    /// shop.run_with(10.0, |hit| {
+    ///     if hit.is(arrival) {
+    ///         hit.schedule(departure, hit.time() + 2.5 * hit[queue]);
+    ///     }
+    /// })?;
+    /// shop.log().assert_fired(departure, [3.5, 7.0], 0.0);
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn schedule(&mut self, event: impl EventKey, time: f64) {
+        let edit = schedule(self.run, self.names, event, time);
+        self.note(edit);
+    }
+
+    /// Changes a state. As with an event's own assignment, the jump is no crossing, but can make a condition true.
     pub fn set(&mut self, state: impl StateKey, value: f64) {
         let edit = set_state(self.run, self.names, state, value);
         self.note(edit);
@@ -142,4 +174,16 @@ pub(super) fn set_whole_state(run: &mut Run, names: &Names, state: &[f64]) -> Re
 pub(super) fn set_param(run: &mut Run, names: &Names, param: impl ParamKey, value: f64) -> Result<()> {
     let index = param.param_index(names)?;
     Names::check_finite("the param", &names.params[index..], &[value]).map(|()| run.set_param(index, value))
+}
+
+pub(super) fn schedule(run: &mut Run, names: &Names, event: impl EventKey, time: f64) -> Result<()> {
+    let event = event.event_index(names)?;
+    let fault = match names.surfaces.binary_search(&event) {
+        Ok(_) => "it is a surface",
+        _ if !time.is_finite() => "that is not a finite time",
+        _ if run.schedule(event, time) => return Ok(()),
+        _ => "the run has passed that",
+    };
+    let name = &names.events[event];
+    Err(Error::invalid(format!("`{name}` cannot be scheduled for t = {time:?}: {fault}")).about(name))
 }

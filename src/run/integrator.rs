@@ -17,7 +17,6 @@ use crate::events::{Advance, Engine, Fired, System};
 use crate::hybrid::Compiled;
 use crate::model::{Budget, EventId, EventKey, Model, ParamKey, Settings, StateKey, Values, known};
 use crate::record::{Change, EventLog, Trajectory};
-use crate::step::Quantity;
 
 impl Model {
     /// Checks the model and makes an integrator for it, with the default settings.
@@ -70,7 +69,7 @@ impl<D: Integrable> Integrator<D> {
         let mut initial = InitialValues::default();
         initial.renew(engine.run.values.state());
         Ok(Self {
-            recorder: Recorder::new(Arc::clone(engine.system.names())),
+            recorder: Recorder::new(Arc::clone(engine.system.names()), engine.system.outputs()),
             engine,
             initial,
             meter: Meter::default(),
@@ -198,10 +197,7 @@ impl<D: Integrable> Integrator<D> {
                 Some(Pause::Fired(fired))
             }
             Advance::Reached => (halt == until).then_some(Pause::Ended(Outcome::Finished)),
-            Advance::Zeno => {
-                let names = run.zeno.iter().map(|&watch| system.name(Quantity::Watch(watch)).to_owned());
-                Some(Pause::Ended(Outcome::Zeno(Zeno { names: names.collect() })))
-            }
+            Advance::Zeno => Some(Pause::Ended(Outcome::Zeno(Zeno { names: self.engine.zeno_names() }))),
         })
     }
 
@@ -288,7 +284,29 @@ impl<D: Integrable> Integrator<D> {
         &self.engine.system.names().states
     }
 
-    /// Changes a state. The jump fires no event.
+    /// The current value of an output.
+    #[track_caller]
+    pub fn output(&self, name: &str) -> f64 {
+        self.outputs()[known(self.engine.system.names().output_index(name))]
+    }
+
+    /// The current value of every output, in the order of declaration.
+    pub fn outputs(&self) -> Vec<f64> {
+        self.recorder.outputs(&self.engine.run)
+    }
+
+    /// The names of the outputs, in the same order.
+    pub fn output_names(&self) -> &[String] {
+        &self.engine.system.names().outputs
+    }
+
+    /// Triggers an event at a time that the run has not passed, as [`Hit::schedule`] does. A run that has not begun is
+    /// taken to go forward. A reset, or a run in the other direction, drops what is pending.
+    pub fn schedule(&mut self, event: impl EventKey, time: f64) -> Result<()> {
+        hit::schedule(&mut self.engine.run, self.engine.system.names(), event, time)
+    }
+
+    /// Changes a state. The jump is no crossing, but a condition that it makes true fires when the run goes on.
     pub fn set(&mut self, state: impl StateKey, value: f64) -> Result<()> {
         let index = state.state_index(self.engine.system.names())?;
         hit::set_state(&mut self.engine.run, self.engine.system.names(), index, value)?;
@@ -327,6 +345,8 @@ impl<D: Integrable> Integrator<D> {
         if self.initial.follow_params() {
             let Engine { system, run, .. } = &mut self.engine;
             self.initial.update(&system.initial_state(&run.values), run);
+            self.note_edit();
+        } else if !self.output_names().is_empty() {
             self.note_edit();
         }
         self.capture_functions();

@@ -10,6 +10,7 @@ mod integrator;
 mod monitor;
 mod observer;
 mod outcome;
+mod outputs;
 mod recorder;
 mod warning;
 

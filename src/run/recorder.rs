@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::outputs::Outputs;
 use crate::events::{Fired, Run};
 use crate::model::Names;
-use crate::record::{ChangeEntry, Piece, Trajectory};
+use crate::record::{ChangeEntry, Piece, Readout, Trajectory};
 
 /// How much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -18,11 +19,22 @@ pub(super) enum Detail {
 pub(super) struct Recorder {
     pub detail: Detail,
     pub trajectory: Trajectory,
+    outputs: Option<Arc<Outputs>>,
 }
 
 impl Recorder {
-    pub fn new(names: Arc<Names>) -> Self {
-        Self { detail: Detail::Nothing, trajectory: Trajectory::new(names) }
+    pub fn new(names: Arc<Names>, outputs: Option<Outputs>) -> Self {
+        Self { detail: Detail::Nothing, trajectory: Trajectory::new(names), outputs: outputs.map(Arc::new) }
+    }
+
+    /// The value of every output now.
+    pub fn outputs(&self, run: &Run) -> Vec<f64> {
+        self.outputs.as_ref().map_or(Vec::new(), |outputs| outputs.values(run))
+    }
+
+    fn readout(&mut self, run: &Run) -> Option<Arc<Readout>> {
+        let last = self.trajectory.pieces_mut().last().and_then(|piece| piece.readout.as_ref());
+        self.outputs.as_ref().map(|outputs| outputs.readout(run, last))
     }
 
     /// Forgets everything, and begins again from where the run is.
@@ -45,7 +57,7 @@ impl Recorder {
 
     fn add_piece(&mut self, run: &Run, from_offset: f64, from_time: f64) {
         let Some(open) = run.open else { return };
-        let (segment, pieces) = (run.segment(), self.trajectory.pieces_mut());
+        let (readout, segment, pieces) = (self.readout(run), run.segment(), self.trajectory.pieces_mut());
         drop_trailing_point(pieces);
         let terms = segment.layout.states.iter().map(|bundle| bundle.degree + 1).max().unwrap_or(1);
         let mut coefficients = vec![0.0; terms * run.values.state().len()];
@@ -57,15 +69,15 @@ impl Recorder {
             }
         }
         let (span, times) = ([from_offset, open.offset], [from_time, run.time.rounded()]);
-        pieces.push(Piece { origin: open.origin, scale: segment.scale, span, times, coefficients, terms });
+        pieces.push(Piece { origin: open.origin, scale: segment.scale, span, times, coefficients, terms, readout });
     }
 
     /// Ends the trajectory with the state as it is now, which the next piece then takes over.
     pub fn jumped(&mut self, run: &Run) {
         if self.detail == Detail::Motion {
-            let pieces = self.trajectory.pieces_mut();
+            let (readout, pieces) = (self.readout(run), self.trajectory.pieces_mut());
             drop_trailing_point(pieces);
-            pieces.push(Piece::point(run.time, run.values.state()));
+            pieces.push(Piece::point(run.time, run.values.state(), readout));
         }
     }
 

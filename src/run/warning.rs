@@ -12,7 +12,7 @@ use crate::events::Oddity;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum WarningKind {
-    /// One of an event's listed times is the start of the run, where no timer fires.
+    /// One of an event's listed times is the start of the run, where it fires only with `at_start`.
     TimerAtStart,
     /// Another event's assignment carried an event's function across zero, which is no crossing.
     JumpedOver,
@@ -93,14 +93,14 @@ impl<D: Integrable> Integrator<D> {
         for name in system.one_signed_events().into_iter().map(|event| &events[event]) {
             let message = format!(
                 "the function of `{name}` can never change sign, so the event never fires; write a difference that \
-                 passes through zero, such as `x - limit`"
+                 passes through zero, such as `x - limit`, or a condition, with `becomes`"
             );
             warn(WarningKind::NeverChangesSign, name, start, message);
         }
-        for name in run.timers.listed_at_start().map(|event| &events[event]) {
+        for name in run.timers.missed_at_start().map(|event| &events[event]) {
             let message = format!(
-                "`{name}` is listed at t = {start:?}, which is the start, and does not fire there; put its effect into \
-                 the initial state, or start the run earlier"
+                "`{name}` is listed at t = {start:?}, which is the start, and does not fire there; to have it \
+                 fire, add `at_start`"
             );
             warn(WarningKind::TimerAtStart, name, start, message);
         }
@@ -111,7 +111,7 @@ impl<D: Integrable> Integrator<D> {
                     WarningKind::JumpedOver,
                     format!(
                         "`{}` carried the function of `{name}` across zero. A jump is no crossing, so `{name}` did not \
-                         fire; test for its threshold in that event's own assignments or stop condition",
+                         fire; to catch jumps too, write it as a condition, with `becomes`",
                         events[by]
                     ),
                 ),

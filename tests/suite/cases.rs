@@ -5,7 +5,7 @@
 //! | `reference` | where the values come from |
 //! | `outcome`, `stopped_by` | `finished`, `stopped`, `zeno` or `failed`, and the event that stops the run |
 //! | `error`, `error_kind` | words that a failure's message must hold, which it must list, and its `ErrorKind` |
-//! | `t`, `state` | `[value, absolute tolerance]`, for the final time and for each state by name |
+//! | `t`, `state`, `outputs` | `[value, absolute tolerance]`, for the final time, and for each state and output by name |
 //! | `events` | by name: `count` or `min_count`, and `times` by the firing's index, with their `tolerance` |
 //! | `flags` | `--method` and `--tolerance` as for the command, in place of the flags that the test gives |
 //! | `most_steps` | a bound on the number of steps |
@@ -17,7 +17,7 @@ use carom::{Backend, Budget, ErrorKind, Integrator, ModelFile, Outcome, Settings
 use serde_json::{Value, json};
 
 /// Any other key is a fault, since what it asks for would go unchecked.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "reference",
     "outcome",
     "stopped_by",
@@ -25,6 +25,7 @@ const KEYS: [&str; 11] = [
     "error_kind",
     "t",
     "state",
+    "outputs",
     "events",
     "flags",
     "most_steps",
@@ -112,6 +113,9 @@ fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slac
     for (name, pair) in want["state"].as_object().into_iter().flatten() {
         numbers.push((name.clone(), Some(run[name.as_str()]), &pair[0], &pair[1]));
     }
+    for (name, pair) in want["outputs"].as_object().into_iter().flatten() {
+        numbers.push((name.clone(), Some(run.output(name)), &pair[0], &pair[1]));
+    }
     for (name, firings) in want["events"].as_object().into_iter().flatten() {
         let times = run.log().times(name.as_str());
         let count = times.len() as u64;
@@ -156,8 +160,8 @@ fn pass_in_portable_code() {
 }
 
 #[test]
-fn values_on_zero_contacts_and_warnings_are_right_by_every_method() {
-    for folder in ["sides", "contact", "warnings"] {
+fn values_on_zero_and_contacts_are_right_by_every_method() {
+    for folder in ["sides", "contact"] {
         for (backend, flags, slack) in [
             (Backend::Native, &[][..], 1.0),
             (Backend::Portable, &[], 1.0),
@@ -167,6 +171,19 @@ fn values_on_zero_contacts_and_warnings_are_right_by_every_method() {
             let faults = faults(folder, backend, flags, slack);
             assert!(faults.is_empty(), "{backend:?} {flags:?}:\n{}", faults.join("\n"));
         }
+    }
+}
+
+#[test]
+fn conditions_delays_tables_and_outputs_are_right_by_every_method() {
+    for (backend, flags, slack) in [
+        (Backend::Native, &["--method", "taylor"][..], 1.0),
+        (Backend::Portable, &[], 1.0),
+        (Backend::Native, &["--method", "dop853", "--tolerance", "1e-13"], 1e2),
+        (Backend::Native, &["--method", "radau"], 1e3),
+    ] {
+        let faults = faults("modelling", backend, flags, slack);
+        assert!(faults.is_empty(), "{backend:?} {flags:?}:\n{}", faults.join("\n"));
     }
 }
 

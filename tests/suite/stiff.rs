@@ -40,7 +40,7 @@ fn the_stiff_cases_pass_by_default_and_by_radau() {
 
 #[test]
 fn the_other_cases_pass_by_radau() {
-    for folder in [".", "sides", "contact", "warnings"] {
+    for folder in [".", "sides", "contact"] {
         let faults = faults(folder, Backend::Native, &["--method", "radau", "--tolerance", "1e-12"], 1e5);
         assert_eq!(faults, [""; 0], "in {folder}");
     }

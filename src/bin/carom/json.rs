@@ -18,6 +18,7 @@ struct Json<'a, Events, Changes> {
     error: Option<String>,
     t: f64,
     state: State<'a>,
+    outputs: State<'a>,
     events: Events,
     changes: Changes,
     warnings: Vec<Warning<'a>>,
@@ -58,7 +59,7 @@ struct Stats {
     integrate_seconds: f64,
 }
 
-/// An object with the states in the model's order.
+/// An object with the states, or the outputs, in the model's order.
 struct State<'a>(&'a [String], &'a [f64]);
 
 impl Serialize for State<'_> {
@@ -79,6 +80,7 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result<()> {
     let Report { integrator, ending, .. } = report;
     let (names, log, warnings) = (integrator.state_names(), integrator.log(), integrator.warnings());
+    let outputs = integrator.outputs();
     let json = Json {
         outcome: ending.word(),
         stopped_by: ending.stopped_by(integrator),
@@ -86,6 +88,7 @@ pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result
         error: ending.error(),
         t: integrator.time(),
         state: State(names, integrator.state()),
+        outputs: State(integrator.output_names(), &outputs),
         events: Streamed(|| {
             log.iter().map(|firing| Event {
                 name: firing.name(),

@@ -18,7 +18,7 @@ pub struct Outputs {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
 
-    /// Write t and the states as CSV, on a grid that ends at the end or stop point
+    /// Write t, the states and the outputs as CSV, on a grid that ends at the end or stop point
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
 

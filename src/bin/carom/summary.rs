@@ -25,8 +25,9 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         _ => writeln!(out, "{word} at t = {time:?}"),
     }?;
 
-    let states = integrator.state_names().iter().zip(integrator.state());
-    table(out, "state", states.map(|(name, value)| (name.clone(), format!("{value:?}"))).collect())?;
+    let row = |(name, value): (&String, &f64)| (name.clone(), format!("{value:?}"));
+    table(out, "state", integrator.state_names().iter().zip(integrator.state()).map(row).collect())?;
+    table(out, "outputs", integrator.output_names().iter().zip(&integrator.outputs()).map(row).collect())?;
     let log = integrator.log();
     table(out, "events", tally(log.iter().map(|firing| (firing.name(), firing.time())), str::to_owned))?;
     let changes = log.changes().map(|change| ((change.name(), change.kind()), change.time()));

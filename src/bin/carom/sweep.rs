@@ -114,7 +114,8 @@ impl Sweep {
     /// The prefixes keep the columns apart, whatever the model calls things.
     fn header(&self, integrator: &Integrator) -> impl Serialize {
         let varied = Vec::from_iter(self.vary.iter().map(|axis| format!("initial_{}", axis.name)));
-        let states = Vec::from_iter(integrator.state_names().iter().map(|name| format!("final_{name}")));
+        let names = integrator.state_names().iter().chain(integrator.output_names());
+        let states = Vec::from_iter(names.map(|name| format!("final_{name}")));
         let counts = Vec::from_iter(integrator.events().map(|event| format!("count_{}", integrator.event_name(event))));
         ("member", varied, "outcome", "stopped_by", "t", states, counts, "error")
     }
@@ -127,7 +128,8 @@ impl Sweep {
 
         let stopped_by = ending.stopped_by(integrator).map(as_text);
         let time = has_run.then(|| integrator.time());
-        let state = Vec::from_iter(integrator.state().iter().map(|value| has_run.then_some(value)));
+        let finals = integrator.state().iter().copied().chain(integrator.outputs());
+        let state = Vec::from_iter(finals.map(|value| has_run.then_some(value)));
         let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
         let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
         let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, error));

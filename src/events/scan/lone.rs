@@ -37,7 +37,7 @@ impl LoneSearch {
             return None;
         }
         let band = Band::new(rounding, (-distance).max(0.0));
-        let watch = Watch { role: Role::Separation, is_late: false, ends_step: true };
+        let watch = Watch::new(Role::Separation);
         let curve = Curve { index: 0, watch, coefficients, band, end, scale: 1.0, cpu: Cpu::Portable };
         let state = SignState { is_clear: distance > band.at_start, ..SignState::leaving(sign) };
         self.marks.clear();

@@ -28,7 +28,7 @@ fn arrived(sign: i8) -> Side {
 
 /// Each crossing, with the side that it goes to.
 fn crossings(role: Role, side: Side, jump: Jump, coefficients: &[f64], scale: f64) -> Vec<(f64, i8, Approach)> {
-    let (watch, mut marks) = (Watch { role, is_late: false, ends_step: false }, Vec::new());
+    let (watch, mut marks) = (Watch { ends_step: false, ..Watch::new(role) }, Vec::new());
     let band = Band::new(ROUNDING, side.carried_error);
     let curve = Curve { index: 0, watch, coefficients, band, end: 1.0, scale, cpu: Cpu::Portable };
     search(curve, &side, jump, &mut marks, |_| None).unwrap();

@@ -52,7 +52,8 @@ impl Mark {
     }
 
     pub fn crossing(&self) -> Option<Crossing> {
-        Some(Crossing { watch: self.watch, sign: self.state.sign, approach: self.approach? })
+        let approach = self.approach.filter(|approach| !matches!(approach, Approach::Escaped(_)))?;
+        Some(Crossing { watch: self.watch, sign: self.state.sign, approach })
     }
 }
 
@@ -162,7 +163,7 @@ impl Walk<'_> {
             0 if jump != Jump::Set => return,
             0 if !side.is_near_zero() && !is_event => (SignState::leaving(state.sign), None),
             0 if !side.is_near_zero() => (SignState { recoil: Recoil::Placed, ..SignState::leaving(0) }, None),
-            0 if is_event && !state.is_clear && side.arrival_rate != 0.0 => {
+            0 if (is_event || self.curve.watch.is_threshold) && !state.is_clear && side.arrival_rate != 0.0 => {
                 (SignState { recoil: self.recoil(side.arrival_rate), ..state }, None)
             }
             0 => return,
@@ -172,8 +173,10 @@ impl Walk<'_> {
                 (SignState::clear(sign), fires.then_some(approach))
             }
             _ if state.is_clear => return,
-            _ if state.recoil == Recoil::Halted && jump == Jump::None => {
-                (SignState::clear(sign), Some(Approach::Escaped(Recoil::Halted)))
+            _ if jump == Jump::None
+                && (state.recoil == Recoil::Halted || state.recoil == Recoil::Reversed && !is_event) =>
+            {
+                (SignState::clear(sign), Some(Approach::Escaped(state.recoil)))
             }
             _ => (
                 SignState::clear(sign),
@@ -206,8 +209,8 @@ impl Walk<'_> {
         match state.recoil {
             _ if !self.wants(sign) => {}
             // An event leaves zero freely, unless a rebound has died within the band and it comes through again.
-            Recoil::Reversed if sign == state.sign => self.cross(from, to, sign),
-            Recoil::Halted | Recoil::Placed if sign != -state.sign => {
+            Recoil::Reversed if sign == state.sign && is_free => self.cross(from, to, sign),
+            Recoil::Reversed | Recoil::Halted | Recoil::Placed if sign != -state.sign => {
                 self.mark(from.x, SignState::leaving(sign), Some(Approach::Escaped(state.recoil)), 0.0, 0.0);
             }
             _ if !is_free && sign != state.sign => self.cross(from, to, sign),

@@ -1,8 +1,8 @@
 //! Whether a checkpoint belongs to a system, and is whole. Each fault is the end of a sentence about the checkpoint.
 
-use super::schema::{End, Identity, OpenStep, Point, Run, StepHistory, Stepping, Subject};
+use super::schema::{Conditions, End, Identity, OpenStep, Point, Review, Run, StepHistory, Stepping, Subject};
 use crate::error::name_list;
-use crate::numeric::Time;
+use crate::numeric::{Time, ulp};
 use crate::run::description::Catalogue;
 
 /// Sampled rates may differ by this share, as they do with another maths library.
@@ -59,7 +59,13 @@ pub(super) fn same_rates(theirs: &Identity, ours: &Identity) -> Result<(), Strin
 }
 
 /// Fails for a run that no run of this system could be.
-pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer_count: usize) -> Result<(), String> {
+pub(super) fn is_whole(
+    run: &Run,
+    model: &Identity,
+    catalogue: &Catalogue,
+    timer_count: usize,
+    condition_count: usize,
+) -> Result<(), String> {
     let fits = |values: &[f64], names: &[String]| values.len() == names.len() && values.iter().all(|x| x.is_finite());
     let is_point =
         |it: &Point| it.time.is_finite() && fits(&it.states, &model.states) && fits(&it.params, &model.params);
@@ -75,7 +81,13 @@ pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer
         is_placed && is_history(&it.history_before) && run.way != 0
     };
     let cooldowns = run.events.iter().filter_map(|event| event.cooling_until.as_ref());
-    let mut times = run.timers.iter().flatten().chain(cooldowns).chain([&run.start, &run.time]);
+    let mut times = run
+        .timers
+        .iter()
+        .flatten()
+        .chain(cooldowns)
+        .chain(run.appointments.iter().map(|it| &it.time))
+        .chain([&run.start, &run.time]);
     let of_switches = run.switches.iter().flat_map(|it| it.floor.iter().map(|floor| &floor.range).chain([&it.watch]));
     let mut watches = run.surfaces.iter().map(|it| &it.watch).chain(&run.crossings).chain(of_switches);
     let mut latches = run.switches.iter().flat_map(|switch| [switch.side.now, switch.side.anchor]);
@@ -86,18 +98,30 @@ pub(super) fn is_whole(run: &Run, model: &Identity, catalogue: &Catalogue, timer
         Subject::Surface(event) => event < events,
     };
     let is_sign = |sign: i8| (-1..=1).contains(&sign);
+    let is_to_come = |time: [f64; 2]| f64::from(run.way) * (time[0] - run.time[0]) >= -2.0 * ulp(run.time[0]);
+    // A run that has not begun has not looked at its conditions.
+    let are_conditions = |it: &Conditions| {
+        let count = if run.way == 0 { 0 } else { condition_count };
+        condition_count > 0
+            && it.truths.len() == count
+            && it.arrivals.iter().all(|&place| place < run.switches.len())
+            && (run.way != 0 || matches!(it.review, Review::Done))
+    };
     let parts = [
         ("values", is_point(&run.point.now) && is_point(&run.point.anchor) && fits(&run.timer_params, &model.params)),
         ("times", times.all(is_time) && is_sign(run.way)),
         ("step", is_history(&run.history) && run.open_step.iter().all(is_step)),
         ("peaks", run.peaks.is_empty() || fits(&run.peaks, &model.states)),
         ("timers", run.timers.len() == timer_count),
+        ("delays", run.appointments.iter().all(|it| it.event < events && is_to_come(it.time))),
+        ("conditions", run.conditions.as_ref().map_or(condition_count == 0, are_conditions)),
+        ("cascade", pending.cascade.rounds.iter().all(|&(event, rounds)| event < events && is_count(rounds))),
         ("sides", run.surfaces.len() == catalogue.surfaces.len() && run.crossings.len() == catalogue.crossings.len()),
         ("sides", watches.all(|it| is_sign(it.sign) && is_length(it.carried_error) && is_count(it.repeats))),
         ("branches", latches.all(is_sign)),
         ("counts", run.events.len() == events),
         ("counts", run.events.iter().map(|event| event.count).chain(totals).all(|count| count <= MOST_COUNTED)),
-        ("pending events", pending.events.iter().all(|&(event, _)| event < events)),
+        ("pending events", pending.events.iter().chain(&pending.next_round).all(|&(event, _)| event < events)),
         ("pending changes", pending.changes.iter().all(|change| is_subject(change.subject))),
         (
             "pending impacts",

@@ -7,7 +7,8 @@ use super::schema::{self, Both, End, Saved};
 use super::{check, save};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{
-    ClosedGap, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, RunState, Side, SignState, Trend,
+    Cascade, ClosedGap, Conditions, Due, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, Review, RunState,
+    Side, SignState, Timers, Trend, Truth,
 };
 use crate::model::ModeSlot;
 use crate::numeric::Time;
@@ -27,7 +28,7 @@ impl<D: Integrable> Integrator<D> {
         let (Saved { model, run }, system, own) = (&checkpoint.0, &self.engine.system, &*self.engine.run);
         let catalogue = system.catalogue();
         check::same_model(model, &save::identity(system, &own.values)).map_err(refuse)?;
-        check::is_whole(run, model, &catalogue, own.timers.due.len()).map_err(refuse)?;
+        check::is_whole(run, model, &catalogue, own.timers.count(), system.condition_events().len()).map_err(refuse)?;
         let places = match_switches(&run.switches, &catalogue, &system.names().switches);
         let state = run_state(run, &catalogue, &places, own.clone());
         check::same_rates(model, &save::identity(system, &state.values)).map_err(refuse)?;
@@ -90,7 +91,7 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
         }
     }
     state.zeno.sort_unstable();
-    state.timers.due = run.timers.iter().map(|due| due.map(Time::from_parts)).collect();
+    let watch_of = |place: usize| Some(catalogue.switches[places[place]?].watch);
     // A switch that the saving release did not have takes its side from the state, as after a `set`.
     let knows_every_switch = places.iter().flatten().count() == catalogue.switches.len();
     RunState {
@@ -101,6 +102,18 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
         jump: if knows_every_switch { jump(run.jump) } else { Jump::Set },
         history: history(run.history),
         peaks: run.peaks.clone(),
+        timers: timers(run, &state.timers),
+        conditions: run.conditions.as_ref().map(|it| conditions(it, watch_of).into()),
+        review: match run.conditions.as_ref().map(|it| it.review) {
+            None | Some(schema::Review::Done) => Review::Done,
+            Some(schema::Review::OnceSettled) => Review::OnceSettled,
+            Some(schema::Review::AtOnce) => Review::AtOnce,
+        },
+        next_round: run.pending.next_round.clone(),
+        cascade: Cascade {
+            instant: Time::from_parts(run.pending.cascade.instant),
+            rounds: run.pending.cascade.rounds.clone(),
+        },
         timer_params: run.timer_params.as_slice().into(),
         cooling_until: run.events.iter().map(|event| event.cooling_until.map(Time::from_parts)).collect(),
         counts: run.events.iter().map(|event| event.count).collect(),
@@ -112,6 +125,30 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
         steps: run.steps,
         smooth_steps: run.steps_since_set,
         ..state
+    }
+}
+
+fn timers(run: &schema::Run, own: &Timers) -> Timers {
+    let mut timers = own.for_run(Time::from_parts(run.start), f64::from(run.way));
+    for (timer, due) in run.timers.iter().enumerate() {
+        due.inspect(|&time| timers.book(Time::from_parts(time), Due::Timer(timer)));
+    }
+    for &schema::Appointment { time, event, is_delay, direction } in &run.appointments {
+        timers.book(
+            Time::from_parts(time),
+            if is_delay { Due::Delayed(event, direction) } else { Due::Scheduled(event) },
+        );
+    }
+    timers
+}
+
+fn conditions(saved: &schema::Conditions, watch_of: impl Fn(usize) -> Option<usize>) -> Conditions {
+    Conditions {
+        truths: saved.truths.iter().map(|&[now, from_now_on]| Truth { now, from_now_on }).collect(),
+        instant: Time::from_parts(saved.instant),
+        arrivals: saved.arrivals.iter().copied().filter_map(watch_of).collect(),
+        has_new_arrival: saved.has_new_arrival,
+        is_bouncing: saved.is_bouncing,
     }
 }
 

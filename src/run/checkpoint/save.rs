@@ -3,12 +3,13 @@
 use super::file::Checkpoint;
 use super::schema::{self, Both, End, Identity, Saved, Stepping};
 use crate::events::{
-    ClosedGap, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, RunState, Side, SignState, Trend,
+    ClosedGap, Conditions, Due, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, Review, RunState, Side,
+    SignState, Trend,
 };
 use crate::model::{ModeSlot, Values};
 use crate::numeric::Time;
 use crate::record::{ChangeEntry, Subject};
-use crate::run::description::{Description, SwitchEntry};
+use crate::run::description::{Catalogue, Description, SwitchEntry};
 use crate::run::integrator::{Integrable, Integrator};
 use crate::step::StepHistory;
 
@@ -87,7 +88,9 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
         params: values.params().into(),
     };
     let event = |(&count, end): (&u64, &Option<Time>)| schema::Event { count, cooling_until: end.map(Time::parts) };
+    let (timers, appointments) = queue(state);
     schema::Run {
+        conditions: state.conditions.as_deref().map(|it| conditions(it, state.review, &catalogue)),
         start: state.start.parts(),
         time: state.time.parts(),
         way: state.way as i8,
@@ -95,7 +98,8 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
         surfaces: catalogue.surfaces.iter().enumerate().map(surface).collect(),
         crossings: catalogue.crossings.map(|index| watch(state, index)).collect(),
         switches: catalogue.switches.iter().zip(&system.names().switches).map(switch).collect(),
-        timers: state.timers.due.iter().map(|due| due.map(Time::parts)).collect(),
+        timers,
+        appointments,
         timer_params: state.timer_params.to_vec(),
         events: state.counts.iter().zip(&state.cooling_until).map(event).collect(),
         jump: jump(state.jump),
@@ -108,11 +112,29 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
             changes: state.pending_changes.iter().map(change).collect(),
             impacts: (!state.impacts.closed.is_empty()).then(|| impacts(state.impacts.clone())),
             events: state.pending_events.iter().copied().collect(),
+            next_round: state.next_round.clone(),
+            cascade: schema::Cascade { instant: state.cascade.instant.parts(), rounds: state.cascade.rounds.clone() },
             end,
         },
         progress,
         warnings: state.oddities.iter().map(warning).collect(),
     }
+}
+
+/// When each timer is next due, and all else that is.
+fn queue(state: &RunState) -> (Vec<Option<schema::Time>>, Vec<schema::Appointment>) {
+    let (mut timers, mut others) = (vec![None; state.timers.count()], Vec::new());
+    for (time, due) in state.timers.booked() {
+        let time = time.parts();
+        match due {
+            Due::Timer(timer) => timers[timer] = Some(time),
+            Due::Scheduled(event) => others.push(schema::Appointment { time, event, is_delay: false, direction: None }),
+            Due::Delayed(event, direction) => {
+                others.push(schema::Appointment { time, event, is_delay: true, direction })
+            }
+        }
+    }
+    (timers, others)
 }
 
 fn both<T>(state: &RunState, read: impl Fn(&Values) -> T) -> Both<T> {
@@ -145,6 +167,23 @@ fn watch(state: &RunState, index: usize) -> schema::Watch {
             records,
         }),
         is_zeno: state.zeno.contains(&index),
+    }
+}
+
+fn conditions(conditions: &Conditions, review: Review, catalogue: &Catalogue) -> schema::Conditions {
+    let &Conditions { ref truths, instant, ref arrivals, has_new_arrival, is_bouncing } = conditions;
+    let place = |watch: &usize| catalogue.switches.binary_search_by_key(watch, |switch| switch.watch).ok();
+    schema::Conditions {
+        truths: truths.iter().map(|truth| [truth.now, truth.from_now_on]).collect(),
+        instant: instant.parts(),
+        arrivals: arrivals.iter().filter_map(place).collect(),
+        has_new_arrival,
+        is_bouncing,
+        review: match review {
+            Review::Done => schema::Review::Done,
+            Review::OnceSettled => schema::Review::OnceSettled,
+            Review::AtOnce => schema::Review::AtOnce,
+        },
     }
 }
 

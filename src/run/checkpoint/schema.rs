@@ -58,6 +58,10 @@ pub(super) struct Run {
     pub timers: Vec<Option<Time>>,
     /// The params that those times were computed from.
     pub timer_params: Vec<f64>,
+    /// The delays and the scheduled events, in order of time.
+    pub appointments: Vec<Appointment>,
+    /// None if the model has no `becomes`.
+    pub conditions: Option<Conditions>,
     /// All events and surfaces.
     pub events: Vec<Event>,
     pub jump: Jump,
@@ -70,6 +74,42 @@ pub(super) struct Run {
     pub pending: Pending,
     pub progress: Progress,
     pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Appointment {
+    pub time: Time,
+    pub event: usize,
+    /// Whether it ends a delay. Otherwise it triggers the event.
+    pub is_delay: bool,
+    pub direction: Option<Direction>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Conditions {
+    /// Whether each holds at the `instant`, and whether after it.
+    pub truths: Vec<[bool; 2]>,
+    pub instant: Time,
+    /// The switches that were crossed then, by their places in this checkpoint's list.
+    pub arrivals: Vec<usize>,
+    pub has_new_arrival: bool,
+    pub is_bouncing: bool,
+    pub review: Review,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Review {
+    Done,
+    OnceSettled,
+    AtOnce,
+}
+
+/// The last instant at which rounds were counted, and in how many of them each event was.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Cascade {
+    pub instant: Time,
+    pub rounds: Vec<(usize, u32)>,
 }
 
 /// Something as it is now, and as it was at the start of the open step or, between steps, before the latest jumps.
@@ -103,6 +143,7 @@ pub(super) struct Switch {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Floor {
+    /// For a table, the number of a knot.
     pub whole_number: Both<f64>,
     pub range: Watch,
 }
@@ -205,6 +246,8 @@ pub(super) struct Pending {
     pub changes: Vec<Change>,
     pub impacts: Option<Impacts>,
     pub events: Vec<(usize, Option<Direction>)>,
+    pub next_round: Vec<(usize, Option<Direction>)>,
+    pub cascade: Cascade,
     pub end: Option<End>,
 }
 

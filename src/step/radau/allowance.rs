@@ -24,7 +24,7 @@ const QUIET: f64 = 0.25;
 /// A rate's rounding error comes from its arguments if it is within this multiple of what those explain.
 const MOST_UNEXPLAINED: f64 = 4.0;
 
-/// Iterations that stall further than this many allowances from converging call for a shorter step, noise or not.
+/// Iterations that stall further than this many allowances from converging are put down to noise only if samples show it.
 const MOST_MEASURED: f64 = 16.0;
 
 /// A rising state is measured against its size this many time scales ahead. Much nearer, the cells ahead of a front hold
@@ -135,20 +135,22 @@ impl Allowance {
     }
 
     /// Takes Newton's last `corrections` for a measure of the noise, as far as the `roundings` of the rates can explain
-    /// them if each has a sign of its own.
+    /// them if each has a sign of its own. That overrates errors which cancel, so loud noise must also be in the `samples`.
     #[cold]
     pub fn grant_measured_noise(
         &mut self,
         matrices: &Matrices,
         roundings: &[f64],
         step: f64,
+        mut samples: Vec<Modes>,
         corrections: impl Iterator<Item = f64>,
     ) {
+        matrices.solve(&mut samples);
         self.vector.clear();
         self.vector.extend(roundings.iter().enumerate().map(|(state, rounding)| scattered(state, rounding * step)));
         matrices.solve(&mut self.vector);
         for (state, correction) in corrections.enumerate() {
-            let most = effect(&self.vector[state]).min(MOST_MEASURED * self.strict(state));
+            let most = effect(&self.vector[state]).min(effect(&samples[state]).max(MOST_MEASURED * self.strict(state)));
             self.noise[state] = self.noise[state].max(most.min(NOISE_MARGIN * correction));
         }
     }

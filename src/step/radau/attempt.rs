@@ -137,7 +137,6 @@ impl Attempt {
             }
             let Some((culprit, norm, excess)) = self.unconverged(iteration) else { break };
             let contraction = norm / std::mem::replace(&mut last_norm, norm);
-            self.contraction = self.contraction.max(contraction);
             if contraction > SLOW_CONTRACTION && iteration > 2 {
                 self.linearise_midway(field, start, false);
                 let corrections = self.stages.progress.iter().map(|progress| progress.correction);
@@ -145,12 +144,15 @@ impl Attempt {
                     &self.matrices,
                     &self.midway.roundings,
                     self.stages.step,
+                    self.stages.sample_noise(field),
                     corrections,
                 );
                 if self.unconverged(iteration).is_none() {
                     break;
                 }
             }
+            // Corrections that have come down to the noise say nothing of the step, so this comes second.
+            self.contraction = self.contraction.max(contraction);
             let needed = if contraction < 1.0 { rough_log2(excess) / -contraction.log2() } else { f64::INFINITY };
             if iteration == MOST_ITERATIONS {
                 return Err(culprit);

@@ -2,11 +2,14 @@
 
 use super::allowance::Allowance;
 use super::collocation::{Collocation, END};
-use super::jacobian::StiffField;
+use super::jacobian::{StiffField, irregular};
 use super::matrices::Matrices;
 use super::modes::Modes;
 use crate::numeric::Batch;
 use crate::step::stepper::Start;
+
+/// A relative change that alters the roundings of any rate, and whose square is nothing.
+const JIGGLE: f64 = 1024.0 * f64::EPSILON;
 
 /// The polynomials of a step, as far as they are known.
 #[derive(Clone, Debug, Default)]
@@ -64,6 +67,27 @@ impl Stages {
         field.rates_at_points(&self.times, &self.states, &mut self.rates);
         let is_undefined = |rates: &Batch| !rates.sum().is_finite();
         self.rates.iter().position(is_undefined).map_or(Ok(()), Err)
+    }
+
+    /// Samples of the rounding errors of the rates, times the step, with the signs that they really have. They are second
+    /// differences around the points last evaluated, over a distance in which the rates are straight.
+    #[cold]
+    pub fn sample_noise(&self, field: &mut impl StiffField) -> Vec<Modes> {
+        let grown = |(state, &values): (usize, &Batch)| {
+            values
+                * Batch::from_fn(|point| {
+                    1.0 + JIGGLE * irregular((Batch::POINTS * state + point).wrapping_pow(2)).abs()
+                })
+        };
+        let above: Vec<Batch> = self.states.iter().enumerate().map(grown).collect();
+        let below: Vec<Batch> = self.states.iter().zip(&above).map(|(&at, &above)| at - (above - at)).collect();
+        let [above, below] = [above, below].map(|states| {
+            let mut rates = vec![Batch::default(); states.len()];
+            field.rates_at_points(&self.times, &states, &mut rates);
+            rates
+        });
+        let difference = |state: usize| (above[state] - self.rates[state]) + (below[state] - self.rates[state]);
+        (0..self.rates.len()).map(|state| (difference(state) * Batch::splat(self.step)).into()).collect()
     }
 
     /// The defect of a state at each point, times the step.

@@ -1,0 +1,115 @@
+//! The formulas of a model's outputs, in a form that outlives the model.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::expr::{Graph, Id, Node, Operation, Piecewise, Program, Registers};
+
+/// Their inputs are the states, the time, and then some *constants*: the params and the flags of the mode that they read.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub(crate) struct Formulas {
+    written: Written,
+    program: Program,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Written {
+    /// Each after its operands.
+    terms: Vec<Term>,
+    /// The term of each output.
+    results: Vec<usize>,
+    tables: Vec<Arc<Piecewise>>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Term {
+    /// As text, since JSON has no infinity.
+    Number(String),
+    Input(u32),
+    Table(usize),
+    Apply(Operation, Vec<usize>),
+}
+
+impl Formulas {
+    /// Copies some roots out of a graph. `input` renumbers the inputs.
+    pub fn new(graph: &Graph, roots: &[Id], mut input: impl FnMut(usize) -> usize) -> Self {
+        let (mut terms, mut tables, mut places) = (Vec::new(), Vec::new(), FxHashMap::<Id, usize>::default());
+        for id in graph.cone(roots) {
+            let term = match graph.node(id) {
+                Node::Number(bits) => Term::Number(format!("{:?}", f64::from_bits(bits))),
+                Node::Input(slot) => Term::Input(input(slot as usize) as u32),
+                node @ Node::Apply(operation, [first, ..]) => {
+                    let mut operands: Vec<usize> = node.operands().iter().map(|operand| places[operand]).collect();
+                    if let Operation::Table(_) = operation {
+                        let table = graph.table(first);
+                        let place = tables.iter().position(|known| Arc::ptr_eq(known, table)).unwrap_or(tables.len());
+                        tables.extend((place == tables.len()).then(|| Arc::clone(table)));
+                        operands[0] = terms.len();
+                        terms.push(Term::Table(place));
+                    }
+                    Term::Apply(operation, operands)
+                }
+            };
+            places.insert(id, terms.len());
+            terms.push(term);
+        }
+        let written = Written { terms, results: roots.iter().map(|root| places[root]).collect(), tables };
+        Self::try_from(written).expect("a graph is written in order")
+    }
+
+    /// Whether they give this many outputs, from this many inputs.
+    pub fn fit(&self, outputs: usize, inputs: usize) -> bool {
+        self.written.results.len() == outputs && self.program.inputs().all(|input| input < inputs)
+    }
+
+    pub fn values(&self, state: &[f64], time: f64, constants: &[f64]) -> Vec<f64> {
+        self.program.run(&[state, &[time], constants].concat(), &mut Registers::default()).outputs().collect()
+    }
+}
+
+impl Serialize for Formulas {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.written.serialize(serializer)
+    }
+}
+
+impl TryFrom<Written> for Formulas {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        let (mut graph, mut ids) = (Graph::new(), Vec::<Id>::new());
+        let nodes =
+            |places: &[usize], ids: &[Id]| places.iter().map(|&it| ids.get(it).copied()).collect::<Option<Vec<_>>>();
+        let mut program = || {
+            for term in &written.terms {
+                ids.push(match term {
+                    Term::Number(text) => graph.number(text.parse().ok()?),
+                    &Term::Input(input) => graph.input(input as usize),
+                    &Term::Table(place) => graph.add_table(written.tables.get(place).filter(|it| it.is_whole())?),
+                    Term::Apply(operation, places) => {
+                        graph.apply(*operation, &nodes(places, &ids).filter(|it| it.len() == operation.arity())?)
+                    }
+                });
+            }
+            Some(Program::new(&graph, &nodes(&written.results, &ids)?))
+        };
+        Ok(Self { program: program().ok_or("the formulas of the outputs are damaged")?, written })
+    }
+}
+
+/// Formulas, with the constants that held over some stretch of a run.
+#[derive(Debug)]
+pub(crate) struct Readout {
+    pub formulas: Arc<Formulas>,
+    pub constants: Vec<f64>,
+}
+
+impl Readout {
+    pub fn values(&self, state: &[f64], time: f64) -> Vec<f64> {
+        self.formulas.values(state, time, &self.constants)
+    }
+}
