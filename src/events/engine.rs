@@ -1,13 +1,13 @@
 //! A system joined to a run of it.
 
-use super::conditions::{self, Truth};
-use super::rounds::Triggered;
+use super::conditions::{Review, Truth};
 use super::run::Run;
 use super::side::Side;
 use super::state::{Jump, RunState};
 use super::system::System;
 use super::timers::{Due, Timers};
 use super::transition::{Cause, Draft, Transition};
+use super::trigger::Triggered;
 use super::watch::{Crossing, Role};
 use crate::error::{Error, Result};
 use crate::model::{Direction, Values};
@@ -131,7 +131,9 @@ impl<S: System> Engine<S> {
             system.begin(draft);
             Ok(())
         })?;
-        conditions::begin(self, old_way == 0.0).map_err(|error| error.at(self.run.time.rounded()))?;
+        if self.run.conditions.is_some() {
+            self.run.state.review = if old_way == 0.0 { Review::AtStart } else { Review::AtTurn };
+        }
         Ok(old_way != 0.0)
     }
 

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use super::conditions::{self, Review};
+use super::conditions::Review;
 use super::engine::Engine;
 use super::repeats::Repetition;
-use super::rounds::{self, Triggered, may_fire};
+use super::review;
+use super::rounds::{self, may_fire};
 use super::scan::{Mark, ROUNDING_MARGIN};
 use super::side::Recoil;
 use super::state::{Jump, Oddity, RunState};
 use super::system::System;
 use super::transition::Cause;
+use super::trigger::Triggered;
 use super::watch::{Approach, Role};
 use crate::error::Result;
 use crate::model::Direction;
@@ -78,11 +80,11 @@ pub(super) fn queue<S: System>(
     }
     let is_review_due = state.review != Review::Done;
     if is_review_due {
-        conditions::review(engine, Some(has_impact))?;
+        review::look(engine, Some(has_impact))?;
     }
     timers_at.map_or(Ok(()), |time| rounds::trigger_timers(engine, time))?;
     if is_review_due {
-        conditions::conclude(engine, Review::Done);
+        review::conclude(engine, Review::Done);
     }
     rounds::line_up(engine, false);
     timers_at.map_or(Ok(()), |_| rounds::count(engine)).map(|()| true)

@@ -18,7 +18,7 @@ use super::state::Jump;
 use super::system::{GapVerdict, System};
 use super::transition::Cause;
 use super::watch::{Approach, Crossing, Role};
-use super::{fault, firing, impacts, rounds};
+use super::{fault, firing, impacts, review, rounds};
 use crate::error::Result;
 use crate::numeric::Time;
 
@@ -49,7 +49,7 @@ fn decide<S: System>(
     guards.sort_unstable_by_key(|crossing| crossing.watch);
     let only_settles = !guards.is_empty() && guards.iter().all(|gap| gap.approach != Approach::Clear);
     if changes_mode || only_settles {
-        engine.run.scanner.defer(marks.clone(), &engine.run.state.sides);
+        engine.run.scanner.defer(marks.clone(), &engine.run.state.sides, watches);
     } else if !firing::queue(engine, marks.clone(), timers_at, !guards.is_empty())? {
         return Ok(());
     }
@@ -129,7 +129,7 @@ pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advanc
         & run.impacts.closed.is_empty()
         & run.pending_events.is_empty()
         & run.next_round.is_empty()
-        & (run.review != Review::AtOnce)
+        & (run.review < Review::AtOnce)
         & run.zeno.is_empty()
     {
         true => Ok(None),
@@ -138,8 +138,10 @@ pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advanc
 }
 
 fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
-    if engine.run.review == Review::AtOnce {
-        rounds::follow_assignment(engine)?;
+    match engine.run.review {
+        Review::Done | Review::OnceSettled => {}
+        Review::AtOnce => review::follow_assignment(engine)?,
+        first @ (Review::AtTurn | Review::AtStart) => review::begin(engine, first == Review::AtStart)?,
     }
     if engine.run.pending_events.is_empty() && !engine.run.next_round.is_empty() {
         rounds::begin_next(engine)?;

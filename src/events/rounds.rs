@@ -3,12 +3,12 @@
 //! The events that are triggered together make a round, which runs in the order of their declaration. What that round
 //! triggers waits for the next.
 
-use super::conditions::{self, Review};
 use super::engine::Engine;
 use super::fault;
 use super::state::RunState;
 use super::system::System;
 use super::timers::{Due, coincide};
+use super::trigger::Triggered;
 use crate::error::Result;
 use crate::model::Direction;
 use crate::numeric::Time;
@@ -16,24 +16,6 @@ use crate::numeric::Time;
 /// A cascade is endless once one event has been in this many rounds of an instant. A loop that counts something out may
 /// take hundreds, and this many are still logged in a moment.
 const MOST_ROUNDS: u32 = 10_000;
-
-/// An event that is going to fire, unless something else fails at this instant first.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Triggered {
-    event: usize,
-    direction: Option<Direction>,
-    delay: Option<f64>,
-    /// That of an event that does not fire in this round, and must not be triggered again meanwhile.
-    cooldown: f64,
-}
-
-/// In how many rounds of an instant each event has been.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Cascade {
-    pub instant: Time,
-    /// In the order of the events.
-    pub rounds: Vec<(usize, u32)>,
-}
 
 pub(super) fn may_fire(system: &mut impl System, state: &RunState, event: usize) -> Result<bool> {
     Ok(!state.is_cooling(event) && system.is_enabled(event, state)?)
@@ -51,21 +33,6 @@ pub(super) fn trigger<S: System>(
         triggered.push(Triggered::new(system, run, event, direction, may_wait)?);
     }
     Ok(())
-}
-
-impl Triggered {
-    #[inline]
-    pub fn new(
-        system: &mut impl System,
-        state: &RunState,
-        event: usize,
-        direction: Option<Direction>,
-        may_wait: bool,
-    ) -> Result<Self> {
-        let delay = system.is_delayed(event).then(|| system.delay(event, &state.values)).transpose()?;
-        let cooldown = if may_wait || delay.is_some() { system.cooldown(event, &state.values)? } else { 0.0 };
-        Ok(Self { event, direction, delay, cooldown })
-    }
 }
 
 /// Adds all that is due at a time to what has been triggered. On failure the queue stays as it was.
@@ -106,15 +73,6 @@ pub(super) fn line_up<S: System>(engine: &mut Engine<S>, is_for_next_round: bool
         }
     }
     state.pending_events.make_contiguous().sort_unstable_by_key(|&(event, _)| event);
-}
-
-/// Triggers what an assignment or a callback has just made true.
-pub(super) fn follow_assignment<S: System>(engine: &mut Engine<S>) -> Result<()> {
-    engine.triggered.clear();
-    conditions::review(engine, None)?;
-    conditions::conclude(engine, Review::OnceSettled);
-    line_up(engine, true);
-    Ok(())
 }
 
 pub(super) fn begin_next<S: System>(engine: &mut Engine<S>) -> Result<()> {

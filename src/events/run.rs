@@ -99,7 +99,7 @@ impl Run {
     #[inline]
     fn note_reset(&mut self) {
         self.note_jump(Jump::Set);
-        if self.conditions.is_some() && self.way != 0.0 {
+        if self.conditions.is_some() && self.way != 0.0 && self.review < Review::AtOnce {
             self.state.review = Review::AtOnce;
         }
         self.state.zeno.clear();

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::mem::discriminant;
 
 use super::conditions::{Conditions, Review};
-use super::rounds::Cascade;
 use super::side::Side;
 use super::timers::Timers;
 use super::watch::{Role, Watch};
@@ -54,6 +53,14 @@ pub(crate) struct RunState {
     pub steps: u64,
     /// The steps since the state was last set.
     pub smooth_steps: u32,
+}
+
+/// In how many rounds of an instant each event has been.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cascade {
+    pub instant: Time,
+    /// In the order of the events.
+    pub rounds: Vec<(usize, u32)>,
 }
 
 /// Something that a model's author probably did not intend.

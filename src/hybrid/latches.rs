@@ -7,7 +7,7 @@
 use super::context::{Buffers, Context};
 use crate::events::{Draft, Jump, ROUNDING_MARGIN, Repetition, SideChange};
 use crate::expr::Id;
-use crate::lower::{Equations, FLOOR_RANGE, ModeKey, Switch, Tie};
+use crate::lower::{Equations, FLOOR_RANGE, ModeKey, Tie};
 use crate::model::Values;
 use crate::numeric::{NEGLIGIBLE, ulp};
 use crate::record::ChangeKind;
@@ -43,22 +43,15 @@ pub(super) fn update(cx: &mut Context<'_>, reports: bool, draft: &mut Draft<'_>)
         let (side, is_sliding) = (&run.sides[watch], draft.values().is_set(switch.sliding));
         let is_held = is_sliding || cx.current.mode.held_switches.contains(&index);
         let drift = if is_held { cx.run(&switch.program, &run.anchor).output(0).abs() } else { side.carried_error };
+        let shift = switch.centre.and_then(|_| recentre(cx, index, draft));
         let mut evaluation = cx.run(&switch.program, draft.values());
-        let (value, is_active) = (evaluation.output(0), evaluation.output(1) == 1.0);
-        let (mut is_news, mut is_recentred) = (reports && is_active, false);
-        let new_centre = |slot| Some((slot, new_centre(switch, draft.values().of(slot), value, evaluation.output(2))?));
-        if let Some((slot, centre)) = switch.centre.filter(|_| value.is_finite()).and_then(new_centre) {
-            let shift = centre - draft.values().of(slot);
-            is_news &= shift.abs() > 1.0 || (value - shift) * shift >= 0.0;
-            draft.set_mode(slot, centre);
-            if switch.knots.is_some() {
-                draft.restart_watch(cx.equations.range_watch(index), 1, 0.0);
-            }
-            (evaluation, is_recentred) = (cx.run(&switch.program, draft.values()), true);
-        } else if value * draft.values().of(switch.latch) > 0.0 || !value.is_finite() {
+        let (value, is_active, is_recentred) = (evaluation.output(0), evaluation.output(1) == 1.0, shift.is_some());
+        if !is_recentred && (value * draft.values().of(switch.latch) > 0.0 || !value.is_finite()) {
             continue;
         }
-        let (value, error) = (evaluation.output(0), ROUNDING_MARGIN * evaluation.differentiate(0));
+        // A centre that has only moved ahead of the argument has passed no whole number.
+        let is_news = reports && is_active && shift.is_none_or(|shift| shift.abs() > 1.0 || value * shift >= 0.0);
+        let error = ROUNDING_MARGIN * evaluation.differentiate(0);
         let has_just_crossed = side.repeats.last_fired == Some(run.time) && run.jump != Jump::Set;
         let sign = match value.abs() <= error + drift {
             true if is_recentred || is_sliding && !is_active => 0,
@@ -77,16 +70,23 @@ pub(super) fn update(cx: &mut Context<'_>, reports: bool, draft: &mut Draft<'_>)
     }
 }
 
-/// Where a `floor` or a table moves its centre to, if that is too far from the argument. `value` is the switch's function.
-fn new_centre(switch: &Switch, centre: f64, value: f64, argument: f64) -> Option<f64> {
-    match &switch.knots {
-        None => (value.abs() > RECENTRE_BEYOND).then(|| centre + value.round()),
+/// Moves the centre of a `floor` or a table, if it is too far from the argument. Returns by how much.
+pub(super) fn recentre(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -> Option<f64> {
+    let (equations, switch) = (cx.equations, &cx.equations.switches[index]);
+    let (slot, evaluation) = (switch.centre?, cx.run(&switch.program, draft.values()));
+    let (centre, value) = (draft.values().of(slot), Some(evaluation.output(0)).filter(|it| it.is_finite())?);
+    let shift = match &switch.knots {
+        None => (value.abs() > RECENTRE_BEYOND).then(|| value.round())?,
         Some(knots) => {
-            let (next, side) = (knots.table.knot(centre + value.signum()), value.signum());
-            let has_reached_next = next != knots.table.knot(centre) && side * (argument - next) >= -2.0 * ulp(next);
-            has_reached_next.then(|| knots.table.nearest_knot(argument))
+            let (argument, next) = (evaluation.output(2), knots.table.knot(centre + value.signum()));
+            let has_reached_next =
+                next != knots.table.knot(centre) && value.signum() * (argument - next) >= -2.0 * ulp(next);
+            has_reached_next.then(|| draft.restart_watch(equations.range_watch(index), 1, 0.0))?;
+            knots.table.nearest_knot(argument) - centre
         }
-    }
+    };
+    draft.set_mode(slot, centre + shift);
+    Some(shift)
 }
 
 /// Whether a switch that is within rounding of zero has come there unseen: by a jump, or in a branch that was not taken.

@@ -17,6 +17,7 @@ pub(super) fn latch_by_exact_signs(cx: &mut Context<'_>, draft: &mut Draft<'_>) 
         if !switch.guards_singularity || draft.values().is_set(switch.sliding) {
             continue;
         }
+        let has_new_centre = latches::recentre(cx, index, draft).is_some();
         let (latch, [value, rate]) = (draft.values().of(switch.latch), value_and_rate(cx, index, draft.values()));
         let sign: i8 = match value {
             0.0 if latch != 0.0 => 0,
@@ -30,7 +31,7 @@ pub(super) fn latch_by_exact_signs(cx: &mut Context<'_>, draft: &mut Draft<'_>) 
         let sides = if latch < 0.0 { [-1, 1] } else { [1, -1] };
         let sign =
             sides.into_iter().find(|&side| is_undefined && step_off_zero(cx, index, side, draft)).unwrap_or(sign);
-        if latch != f64::from(sign) {
+        if latch != f64::from(sign) || has_new_centre {
             latches::set(cx.equations, index, sign, draft);
             cx.report_switch(ChangeKind::Switched, index, draft);
         }

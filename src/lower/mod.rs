@@ -33,4 +33,3 @@ pub(crate) use field::{FieldBuffers, ModeField};
 pub(crate) use mode::{FLOOR_RANGE, Mode};
 pub(crate) use mode_key::{ModeKey, Tie};
 pub(crate) use pairs::{Pair, PairSpace, Pairs};
-pub(crate) use switches::Switch;

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub(super) use self::activity::activities;
 pub(super) use self::normal_form::{NormalForm, normal_form, replace_multiples, zero_multiples};
-use self::stairs::Knots;
+use self::stairs::{Knots, Stairs};
 use crate::expr::{Graph, Id, Lookup, Node, Operation, Program};
 use crate::model::ModeSlot;
 use crate::numeric::Function;
@@ -278,6 +278,18 @@ impl Latcher {
             program,
         });
         graph.input(latch.0)
+    }
+
+    fn stair(&mut self, graph: &mut Graph, operation: Operation, a: Id, b: Id) -> Id {
+        if let Some(&stair) = self.stairs.get(&(operation, a, b)) {
+            return stair;
+        }
+        let (centre, index) = (self.new_input(), self.switches.len());
+        let stairs = Stairs { operation, operands: [a, b], centre: graph.input(centre.0) };
+        let function = stairs.function(graph);
+        let side = self.add_switch(graph, function, Some(centre));
+        self.switches[index].knots = stairs.knots(graph, side);
+        *self.stairs.entry((operation, a, b)).or_insert(stairs.value(graph, side))
     }
 
     /// `atan2` as an arctangent of the smaller ratio, which is smooth in each quarter of the plane.

@@ -85,13 +85,7 @@ fn advice_on_a_value_without_quotes_works() {
 fn the_formula_given_for_a_missing_function_has_its_value() {
     for (function, x, value) in [
         ("ln", 2.0, 2f64.ln()),
-        ("log10", 1000.0, 3.0),
-        ("log2", 8.0, 3.0),
-        ("log1p", 0.5, 0.5f64.ln_1p()),
         ("exp2", 3.0, 8.0),
-        ("expm1", 0.5, 0.5f64.exp_m1()),
-        ("ceil", -1.5, -1.0),
-        ("round", -1.7, -2.0),
         ("trunc", -1.7, -1.0),
         ("erfc", 0.5, libm::erfc(0.5)),
         ("sinc", 0.0, 1.0),

@@ -65,6 +65,14 @@ fn restoring_at_events_and_random_times_gives_the_same_run() {
         "if-and-stop",
         "kinks-in-rates",
         "late-start",
+        "modelling/battery-on-drive-cycle",
+        "modelling/coated-tablets-with-lag",
+        "modelling/controller-acts-after-offset",
+        "modelling/gearbox-kickdown",
+        "modelling/household-on-repeating-tariff",
+        "modelling/spikes-travel-down-a-chain",
+        "modelling/stiction-flag-after-halt",
+        "modelling/wet-well-slides-on-pump-stages",
         "newtons-cradle",
         "relay-sliding-exit",
         "steps/logistic-step-far-ahead",
@@ -80,6 +88,32 @@ fn restoring_at_events_and_random_times_gives_the_same_run() {
         let file = ModelFile::load(sample(&format!("cases/{case}.toml"))).unwrap();
         let new = || file.model().compile_with(file.settings().unwrap().method(method)).unwrap();
         assert_restoring_changes_nothing(&format!("{case} by {method:?}"), new, file.until().unwrap());
+    }
+}
+
+#[test]
+fn a_run_that_is_split_with_delays_pending_logs_the_same_events_as_the_whole() {
+    for case in
+        ["coated-tablets-with-lag", "gearbox-kickdown", "spikes-travel-down-a-chain", "stiction-flag-after-halt"]
+    {
+        let file = ModelFile::load(sample(&format!("cases/modelling/{case}.toml"))).unwrap();
+        let end = file.until().unwrap();
+        for (method, seed) in METHODS.into_iter().flat_map(|method| (0..4).map(move |seed| (method, seed))) {
+            let [mut whole, mut split] = [(); 2].map(|()| file.compile_with(Settings::new().method(method)).unwrap());
+            whole.record_events();
+            split.record_events();
+            whole.run(end).unwrap();
+            // At random times, and at the very times of events.
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut times: Vec<f64> = (0..10).map(|_| end * random.f64()).chain([end]).collect();
+            times.extend(whole.log().iter().map(|firing| firing.time()).filter(|_| random.bool()));
+            times.sort_by(f64::total_cmp);
+            times.into_iter().for_each(|time| assert_eq!(split.run(time).unwrap(), Outcome::Finished));
+            let tolerance = if method == Method::Taylor { 1e-13 } else { 1e-8 };
+            for event in whole.events() {
+                split.log().assert_fired(whole.event_name(event), whole.log().times(event), tolerance);
+            }
+        }
     }
 }
 

@@ -103,6 +103,17 @@ fn json_gives_the_whole_run() {
 }
 
 #[test]
+fn outputs_follow_the_states_in_every_report() {
+    let folder = Folder::with(&format!("{BALL}\noutputs.energy = 'v^2/2 + 2*y'\nplot.y = ['energy']"));
+    let run = folder.carom("run model.toml --json --csv grid.csv --samples 2 --plot figure.svg");
+    assert_near(&serde_json::from_str::<Value>(&run.out).unwrap()["outputs"]["energy"], 0.5);
+    assert_column(&fs::read_to_string(folder.0.path().join("grid.csv")).unwrap(), "energy", &[2.0, 0.5]);
+    assert!(fs::read_to_string(folder.0.path().join("figure.svg")).unwrap().contains("energy"));
+    assert!(folder.carom("run model.toml").out.contains("outputs\n  energy"));
+    assert_column(&folder.carom("sweep model.toml --vary e=0.5:1:2").out, "final_energy", &[0.5, 2.0]);
+}
+
+#[test]
 fn options_override_the_file() {
     let folder = Folder::with(BALL);
     for method in ["taylor", "dop853", "dopri5"] {

@@ -13,7 +13,9 @@ mod checkpoints_v1;
 #[cfg(feature = "cli")]
 mod cli;
 mod closures;
+mod conditions;
 mod contact;
+mod delays;
 mod ensemble;
 mod events;
 mod handles;
@@ -21,6 +23,7 @@ mod integrator;
 mod layers;
 mod model_files;
 mod on_zero;
+mod outputs;
 #[cfg(feature = "plot")]
 mod plot;
 mod properties;
@@ -33,4 +36,5 @@ mod steps;
 mod stiff;
 mod support;
 mod switches;
+mod tables;
 mod warnings;

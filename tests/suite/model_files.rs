@@ -215,7 +215,7 @@ fn mistakes_in_tables_are_pointed_out() {
         ("speed = \"-gravity\"", "", 6, "`speed`"),
         ("{ speed", "{ e", 15, "is a param"),
         ("name = \"ground\"", "", 10, "needs a `name`"),
-        (timer, "", 10, "needs `zero`, `at` or `every`"),
+        (timer, "", 10, "needs `zero`, `becomes`, `at` or `every`"),
         ("stop = false", "every = 1", 14, "only one of"),
         ("zero = \"height\"", "at = [1]", 13, "no `direction`"),
         (timer, "every = 0", 12, "positive"),

@@ -31,6 +31,21 @@ fn by(method: Method) -> Settings {
     Settings::new().method(method)
 }
 
+/// Each rate is a small difference of large terms, whose rounding errors add up along the rod to more than the tolerance.
+#[test]
+fn the_steps_on_a_fine_grid_are_not_held_down_by_rounding_error() {
+    let (cells, mut model) = (3000, carom::Model::new());
+    let angle = std::f64::consts::PI / (cells + 1) as f64;
+    let rod = Vec::from_iter((1..=cells).map(|cell| model.state(format!("u{cell}"), (angle * cell as f64).sin())));
+    let at = |cell: usize| rod.get(cell).map_or(0.into(), |&heat| 1e6 / 3.0 * heat);
+    (0..cells).for_each(|cell| model.rate(rod[cell], at(cell.wrapping_sub(1)) - 2.0 * at(cell) + at(cell + 1)));
+    let mut run = model.compile_with(by(Method::Radau).tolerance(1e-14)).unwrap();
+    run.set_budget(Budget::new().steps(40));
+    run.run(10.0).unwrap();
+    let decay = (-1e7 / 3.0 * (2.0 * (0.5 * angle).sin()).powi(2)).exp();
+    assert_close(run[0] / angle.sin() / decay, 1.0, 1e-11);
+}
+
 #[test]
 fn the_stiff_cases_pass_by_default_and_by_radau() {
     for (backend, flags) in [(Backend::Native, &[][..]), (Backend::Portable, &["--method", "radau"])] {

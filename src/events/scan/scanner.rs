@@ -9,7 +9,7 @@ use crate::events::repeats::Repetition;
 use crate::events::side::{Recoil, Side, SignState};
 use crate::events::state::{Jump, OpenSegment, RunState};
 use crate::events::system::Watches;
-use crate::events::watch::{Approach, Role};
+use crate::events::watch::{Approach, Role, Watch};
 use crate::model::Values;
 use crate::numeric::polynomial::{self, MAX_TERMS};
 use crate::numeric::{Pack, Segment, prefetch, ulp};
@@ -198,14 +198,17 @@ impl Scanner {
         self.examined.iter().map(|examined| examined.place.watch)
     }
 
-    /// Takes back the effect of the crossings in a range of marks, which the next segment will then find again.
-    pub fn defer(&mut self, range: Range<usize>, sides: &[Side]) {
+    /// Takes back the effect of the crossings in a range of marks, which the next segment will then find again. A
+    /// threshold keeps its rate, by which a later jump is judged.
+    pub fn defer(&mut self, range: Range<usize>, sides: &[Side], watches: &[Watch]) {
         self.deferred = range.clone();
         for index in range {
             let Mark { watch, approach: Some(_), .. } = self.marks[index] else { continue };
             let earlier = self.marks[..index].iter().rfind(|mark| mark.watch == watch);
             self.marks[index].state = earlier.map_or(sides[watch].state, |mark| mark.state);
-            self.marks[index].rate = sides[watch].arrival_rate;
+            if !watches[watch].is_threshold {
+                self.marks[index].rate = sides[watch].arrival_rate;
+            }
         }
     }
 

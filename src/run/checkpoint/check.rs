@@ -101,7 +101,7 @@ pub(super) fn is_whole(
     let is_to_come = |time: [f64; 2]| f64::from(run.way) * (time[0] - run.time[0]) >= -2.0 * ulp(run.time[0]);
     // A run that has not begun has not looked at its conditions.
     let are_conditions = |it: &Conditions| {
-        let count = if run.way == 0 { 0 } else { condition_count };
+        let count = if run.way == 0 || matches!(it.review, Review::AtStart) { 0 } else { condition_count };
         condition_count > 0
             && it.truths.len() == count
             && it.arrivals.iter().all(|&place| place < run.switches.len())

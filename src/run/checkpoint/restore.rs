@@ -108,6 +108,8 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
             None | Some(schema::Review::Done) => Review::Done,
             Some(schema::Review::OnceSettled) => Review::OnceSettled,
             Some(schema::Review::AtOnce) => Review::AtOnce,
+            Some(schema::Review::AtTurn) => Review::AtTurn,
+            Some(schema::Review::AtStart) => Review::AtStart,
         },
         next_round: run.pending.next_round.clone(),
         cascade: Cascade {

@@ -183,6 +183,8 @@ fn conditions(conditions: &Conditions, review: Review, catalogue: &Catalogue) ->
             Review::Done => schema::Review::Done,
             Review::OnceSettled => schema::Review::OnceSettled,
             Review::AtOnce => schema::Review::AtOnce,
+            Review::AtTurn => schema::Review::AtTurn,
+            Review::AtStart => schema::Review::AtStart,
         },
     }
 }

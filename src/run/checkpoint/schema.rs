@@ -103,6 +103,8 @@ pub(super) enum Review {
     Done,
     OnceSettled,
     AtOnce,
+    AtTurn,
+    AtStart,
 }
 
 /// The last instant at which rounds were counted, and in how many of them each event was.

@@ -24,9 +24,6 @@ const QUIET: f64 = 0.25;
 /// A rate's rounding error comes from its arguments if it is within this multiple of what those explain.
 const MOST_UNEXPLAINED: f64 = 4.0;
 
-/// Iterations that stall further than this many allowances from converging are put down to noise only if samples show it.
-const MOST_MEASURED: f64 = 16.0;
-
 /// A rising state is measured against its size this many time scales ahead. Much nearer, the cells ahead of a front hold
 /// the step down, and much further gains nothing.
 const SCALES_AHEAD: f64 = 8.0;
@@ -134,24 +131,25 @@ impl Allowance {
         self.noise.iter_mut().zip(&*sources).for_each(|(noise, solution)| *noise = noise.max(effect(solution)));
     }
 
-    /// Takes Newton's last `corrections` for a measure of the noise, as far as the `roundings` of the rates can explain
-    /// them if each has a sign of its own. That overrates errors which cancel, so loud noise must also be in the `samples`.
+    /// Takes the `observed` corrections or errors for a measure of the noise, as far as the `roundings` of the rates can
+    /// explain them if each has a sign of its own. That overrates errors which cancel, so noise of more than some
+    /// `unproven` allowances must also be in the `samples`.
     #[cold]
     pub fn grant_measured_noise(
         &mut self,
         matrices: &Matrices,
-        roundings: &[f64],
-        step: f64,
+        roundings: impl Iterator<Item = f64>,
         mut samples: Vec<Modes>,
-        corrections: impl Iterator<Item = f64>,
+        observed: impl Iterator<Item = f64>,
+        unproven: f64,
     ) {
-        matrices.solve(&mut samples);
         self.vector.clear();
-        self.vector.extend(roundings.iter().enumerate().map(|(state, rounding)| scattered(state, rounding * step)));
+        self.vector.extend(roundings.enumerate().map(|(state, rounding)| scattered(state, rounding)));
         matrices.solve(&mut self.vector);
-        for (state, correction) in corrections.enumerate() {
-            let most = effect(&self.vector[state]).min(effect(&samples[state]).max(MOST_MEASURED * self.strict(state)));
-            self.noise[state] = self.noise[state].max(most.min(NOISE_MARGIN * correction));
+        matrices.solve(&mut samples);
+        for (state, observed) in observed.enumerate() {
+            let most = effect(&self.vector[state]).min(effect(&samples[state]).max(unproven * self.strict(state)));
+            self.noise[state] = self.noise[state].max(most.min(NOISE_MARGIN * observed));
         }
     }
 

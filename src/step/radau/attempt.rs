@@ -26,6 +26,9 @@ const GIVE_UP_BEYOND: f64 = 12.0;
 /// Corrections that shrink by less than this ratio may have come down to the noise.
 const SLOW_CONTRACTION: f64 = 0.25;
 
+/// Iterations that stall further than this many allowances from converging are put down to noise only if samples show it.
+const MOST_UNPROVEN: f64 = 16.0;
+
 /// The share of a step that is kept when the iterations do not converge.
 const SHARE_KEPT: f64 = 0.375;
 
@@ -140,13 +143,9 @@ impl Attempt {
             if contraction > SLOW_CONTRACTION && iteration > 2 {
                 self.linearise_midway(field, start, false);
                 let corrections = self.stages.progress.iter().map(|progress| progress.correction);
-                self.allowance.grant_measured_noise(
-                    &self.matrices,
-                    &self.midway.roundings,
-                    self.stages.step,
-                    self.stages.sample_noise(field),
-                    corrections,
-                );
+                let roundings = self.midway.roundings.iter().map(|rounding| rounding * self.stages.step);
+                let samples = self.stages.sample_noise(field);
+                self.allowance.grant_measured_noise(&self.matrices, roundings, samples, corrections, MOST_UNPROVEN);
                 if self.unconverged(iteration).is_none() {
                     break;
                 }

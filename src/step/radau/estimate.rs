@@ -3,6 +3,7 @@
 use super::allowance::Allowance;
 use super::attempt::Attempt;
 use super::collocation::{END, PROBE, STAGES};
+use super::jacobian::StiffField;
 use super::modes::Modes;
 use crate::numeric::rough_log2;
 use crate::step::field::{Field, Quantity};
@@ -25,7 +26,7 @@ impl Attempt {
     /// The defect is zero at the nodes, and is measured at the start and at the probe. The real matrix turns it into an
     /// error: an integral for a slow state, and for a fast one its distance from where the rate would hold it.
     #[inline(always)]
-    pub(super) fn estimate(&mut self, field: &mut impl Field, start: &Start<'_>) -> ErrorEstimate {
+    pub(super) fn estimate(&mut self, field: &mut impl StiffField, start: &Start<'_>) -> ErrorEstimate {
         let (method, stages) = (self.method, &self.stages);
         self.errors.clear();
         self.errors.extend(stages.changes.iter().zip(&self.at_start.rates).enumerate().map(
@@ -37,6 +38,13 @@ impl Attempt {
         self.matrices.solve(&mut self.errors);
         self.allowance.ease_faded(start.peaks);
         let mut lenient = self.worst(Allowance::lenient);
+        if lenient.log_overshoot > -LOG_AMPLE_ROOM && self.may_be_noise(lenient.culprit) {
+            let roundings = self.at_start.roundings.iter().map(|rounding| rounding * self.stages.step);
+            let (samples, errors) =
+                (self.stages.sample_noise(field), self.errors.iter().map(|error| error.first_size()));
+            self.allowance.grant_measured_noise(&self.matrices, roundings, samples, errors, 0.0);
+            lenient = self.worst(Allowance::lenient);
+        }
         let (Quantity::State(culprit) | Quantity::Watch(culprit)) = lenient.culprit;
         let end = self.stages.states[culprit].0[END];
         if lenient.log_overshoot > -LOG_AMPLE_ROOM
@@ -61,6 +69,13 @@ impl Attempt {
             }),
             false => strict,
         }
+    }
+
+    /// A state's own decay damps the noise of its rate, but less so where its neighbours move with it. Along a chain of
+    /// diffusing cells the damping is weaker by up to the square of their number.
+    fn may_be_noise(&self, (Quantity::State(state) | Quantity::Watch(state)): Quantity) -> bool {
+        let undamped = self.at_start.roundings[state] * self.stages.step.abs();
+        self.errors[state].first_size() < undamped.min((self.errors.len() as f64).powi(2) * self.allowance.noise[state])
     }
 
     /// The largest error, against an allowance.

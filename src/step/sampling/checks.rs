@@ -115,6 +115,9 @@ impl Checks {
             if of_watches.fails() {
                 return of_watches;
             }
+            if let Some(failure) = self.crossings.overreach(start, segment, &self.fit, field.state_count()) {
+                return failure;
+            }
             let may_swing = damping.may_swing();
             let damp = |defects: &mut [f64]| damping.damp(defects);
             if let Some(failure) = self.crossings.unresolved(field, start, segment, &self.fit, may_swing, damp) {

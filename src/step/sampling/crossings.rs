@@ -27,6 +27,9 @@ const NOISE_MARGIN: f64 = 4.0;
 /// The share of a step that is kept when it fails. The defect falls as a high power of the step.
 const SHARE_KEPT: f64 = 0.75;
 
+/// A state may grow by this factor beyond a crossing. More would loosen its tolerance before it by as much.
+const MOST_GROWTH_BEYOND: f64 = 16.0;
+
 /// Working space.
 #[derive(Clone, Debug, Default)]
 pub(super) struct CrossingCheck {
@@ -61,6 +64,25 @@ impl CrossingCheck {
             })?;
             Some(ErrorEstimate::too_long(Quantity::Watch(watch), SHARE_KEPT))
         })
+    }
+
+    /// Fails a step whose states owe their size to what lies beyond a crossing, where the run may never go. A steep piece
+    /// of a table, carried on far past its knot, would otherwise excuse any error within the piece.
+    pub fn overreach(
+        &mut self,
+        start: &Start<'_>,
+        segment: &Segment,
+        fit: &Fit,
+        count: usize,
+    ) -> Option<ErrorEstimate> {
+        let (offset, watch) = fit.early_crossing()?;
+        for (state, offset) in [(&mut self.state, offset), (&mut self.defects, 1.0)] {
+            state.resize(count, 0.0);
+            segment.write_state(offset, state);
+        }
+        let size_before = |state: usize| start.values[state].abs().max(self.state[state].abs()).max(NEGLIGIBLE);
+        let has_outgrown = (0..count).any(|state| self.defects[state].abs() > MOST_GROWTH_BEYOND * size_before(state));
+        has_outgrown.then(|| ErrorEstimate::too_long(Quantity::Watch(watch), 1.5 * offset))
     }
 
     /// Evaluates the watches at an offset, with and without the defect, and returns the time there.

@@ -240,6 +240,19 @@ impl Fit {
         segment.errors.of_fits = errors;
     }
 
+    /// The first node in the first half of the step by which a watch has crossed zero, as an offset, and that watch. One
+    /// that starts within the error of its fit may only be leaving zero.
+    pub fn early_crossing(&self) -> Option<(f64, usize)> {
+        let crossing = |(watch, (samples, series)): (usize, (&[f64; NODES + 1], &Series))| {
+            let has_side = series.depth > 0.0 && samples[0].abs() > LOOSEST_TOLERANCE * series.size;
+            // Every fit samples the even nodes.
+            let mut nodes = (2..DEGREE / 2).step_by(2).filter(|_| has_side);
+            Some((nodes.find(|&node| samples[node] * samples[0].signum() < 0.0)?, watch))
+        };
+        let (node, watch) = self.samples.iter().zip(&self.series).enumerate().filter_map(crossing).min()?;
+        Some((0.5 - 0.5 * COSINES[node], watch))
+    }
+
     /// For each watch, its largest size, and how far it goes past zero, if it has samples on both sides of that or on it.
     pub fn extents(&self) -> impl Iterator<Item = (f64, Option<f64>)> {
         self.series.iter().map(|series| (series.size, (series.depth >= 0.0).then_some(series.depth)))
