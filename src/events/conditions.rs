@@ -44,7 +44,13 @@ pub(crate) struct Conditions {
 impl Conditions {
     /// Forgets what held only at an earlier instant.
     pub(super) fn move_to(&mut self, time: Time) {
-        if std::mem::replace(&mut self.instant, time) != time && !self.has_new_arrival {
+        if std::mem::replace(&mut self.instant, time) != time {
+            self.end_instant();
+        }
+    }
+
+    fn end_instant(&mut self) {
+        if !self.has_new_arrival {
             self.arrivals.clear();
             self.truths.iter_mut().for_each(|truth| truth.now = truth.from_now_on);
         }
@@ -52,6 +58,10 @@ impl Conditions {
 
     pub(super) fn note_arrival(&mut self, watch: usize, time: Time) {
         self.move_to(time);
+        // One that arrives again has been away, even if for less time than the clock can show.
+        if self.arrivals.contains(&watch) {
+            self.end_instant();
+        }
         self.has_new_arrival |= self.arrivals.is_empty();
         if !self.arrivals.contains(&watch) {
             self.arrivals.push(watch);

@@ -13,7 +13,7 @@ use std::ops::Range;
 use super::conditions::Review;
 use super::engine::{Advance, Engine, Fired};
 use super::repeats::Repetition;
-use super::side::SignState;
+use super::side::{Recoil, SignState};
 use super::state::Jump;
 use super::system::{GapVerdict, System};
 use super::transition::Cause;
@@ -97,7 +97,11 @@ fn cross_switches<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> 
         return Ok(());
     }
     for &crossing in crossings_to_apply(engine, crossings)? {
+        let rebounds = engine.run.sides[crossing.watch].state.recoil == Recoil::Reversed;
         engine.transit(Cause::Guard, |system, draft| system.cross_switch(crossing, draft))?;
+        if rebounds {
+            engine.run.state.sides[crossing.watch].state.recoil = Recoil::Rebounding;
+        }
     }
     Ok(())
 }

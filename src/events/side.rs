@@ -23,6 +23,8 @@ pub(crate) enum Recoil {
     Halted,
     /// It was put on zero.
     Placed,
+    /// A threshold that was sent back, and has crossed back.
+    Rebounding,
 }
 
 impl SignState {

@@ -163,7 +163,10 @@ impl Walk<'_> {
             0 if jump != Jump::Set => return,
             0 if !side.is_near_zero() && !is_event => (SignState::leaving(state.sign), None),
             0 if !side.is_near_zero() => (SignState { recoil: Recoil::Placed, ..SignState::leaving(0) }, None),
-            0 if (is_event || self.curve.watch.is_threshold) && !state.is_clear && side.arrival_rate != 0.0 => {
+            0 if (is_event || self.curve.watch.is_threshold && state.sign != 0)
+                && !state.is_clear
+                && side.arrival_rate != 0.0 =>
+            {
                 (SignState { recoil: self.recoil(side.arrival_rate), ..state }, None)
             }
             0 => return,
@@ -230,6 +233,9 @@ impl Walk<'_> {
         } else {
             Approach::Immediate
         };
+        if approach == Approach::Sinking && self.state.recoil == Recoil::Rebounding {
+            return self.mark(from.x, self.state, Some(Approach::Escaped(Recoil::Reversed)), 0.0, 0.0);
+        }
         let mut offset = match self.state.is_clear && from.value * to.value.signum() < 0.0 {
             true => polynomial::root_between(coefficients, slopes, from, to, COARSE),
             // A switch that was on zero and is not constant has left it at once, whatever it has done within the band.

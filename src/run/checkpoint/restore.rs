@@ -166,6 +166,7 @@ fn set_watch(state: &mut RunState, index: usize, watch: schema::Watch) {
         schema::Recoil::Reversed => Recoil::Reversed,
         schema::Recoil::Halted => Recoil::Halted,
         schema::Recoil::Placed => Recoil::Placed,
+        schema::Recoil::Rebounding => Recoil::Rebounding,
     };
     let trend = |schema::Trend { pause, longest, shortest, records }| Trend { pause, longest, shortest, records };
     let repeats = Repeats {

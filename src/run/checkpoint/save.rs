@@ -154,6 +154,7 @@ fn watch(state: &RunState, index: usize) -> schema::Watch {
             Recoil::Reversed => schema::Recoil::Reversed,
             Recoil::Halted => schema::Recoil::Halted,
             Recoil::Placed => schema::Recoil::Placed,
+            Recoil::Rebounding => schema::Recoil::Rebounding,
         },
         carried_error,
         coarsest_error,

@@ -173,6 +173,7 @@ pub(super) enum Recoil {
     Reversed,
     Halted,
     Placed,
+    Rebounding,
 }
 
 /// Intervals between firings, as base-2 logarithms.
