@@ -20,7 +20,7 @@
 //!
 //! | to | start at |
 //! | --- | --- |
-//! | write equations as expressions, for the Taylor method | [`Model`], [`Event`], [`Surface`], [`Table`], [`math`] |
+//! | write equations as expressions, for the Taylor method | [`Model`], [`Event`], [`Surface`], [`Mechanism`], [`Table`], [`math`] |
 //! | write them as closures, or reuse an `ode_solvers` model | [`ClosureModel`] |
 //! | simulate many bodies | [`Bodies`] |
 //! | run, with callbacks | [`Integrator`], [`Hit`], [`Outcome`] |
@@ -60,12 +60,12 @@ pub use expr::{Condition, Expr, Param, Var, math};
 pub use file::ModelFile;
 pub use hybrid::Compiled;
 pub use model::{
-    Backend, Budget, Direction, Event, EventId, EventKey, Interpolation, Method, Model, Outside, ParamKey, Rule,
-    Settings, StateKey, Surface, Table, Table2,
+    Backend, Budget, Direction, Event, EventId, EventKey, Interpolation, Mechanism, Method, Model, Outside, ParamKey,
+    Rule, Settings, StateKey, Surface, Table, Table2,
 };
 #[cfg(feature = "plot")]
 pub use plot::Plot;
-pub use record::{Change, ChangeKind, EventLog, Firing, Sample, Trajectory};
+pub use record::{Change, ChangeKind, EventLog, Firing, Impulse, Sample, Trajectory};
 pub use run::{
     CallbackResult, Checkpoint, Hit, Integrable, Integrator, Next, Observer, Outcome, Step, Warning, WarningKind, Zeno,
 };

@@ -185,7 +185,7 @@ impl<const D: usize> BodyIntegrator<D> {
     #[inline]
     fn fire(&mut self, event: usize, bodies: &[usize], direction: Option<Direction>, stops: bool) -> Tick {
         self.counts[event] += 1;
-        let entry = FiringEntry { event, time: self.time, direction };
+        let entry = FiringEntry { event, time: self.time, direction, impulse: None };
         Some(Pause::Fired(BodyHit::new(&self.blueprint.names, entry, bodies, stops)))
     }
 

@@ -14,11 +14,13 @@
 //! Multipliers that are solved for as expressions have Taylor series like any other quantity.
 
 mod arithmetic;
+pub(crate) mod coulomb;
 mod mass;
 mod row;
 mod set;
 
 pub(crate) use arithmetic::Floats;
+pub(crate) use coulomb::DEPENDENT;
 pub(crate) use mass::InverseMass;
 pub(crate) use row::Row;
 pub(crate) use set::{ConstraintSet, Solution};

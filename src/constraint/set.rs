@@ -66,6 +66,14 @@ impl<T: Copy> ConstraintSet<T> {
 }
 
 impl ConstraintSet<f64> {
+    /// Splits the gradient of another row into multiples of these, and a remainder. Returns the multiples, and how much
+    /// of that row's response to itself they account for.
+    pub fn decompose(&self, other: &Row<f64>) -> (Vec<f64>, f64) {
+        let shares = self.cancel(&mut Floats, self.rows.iter().map(|row| -row.response_to(other))).multipliers;
+        let explained = self.rows.iter().zip(&shares).map(|(row, share)| share * other.response_to(row)).sum();
+        (shares, explained)
+    }
+
     /// One Newton step toward zero for every row at once. It is left out if the rows do not determine it.
     pub fn enforce(&self, state: &mut [f64]) {
         let Solution { multipliers, .. } = self.solve(&mut Floats);

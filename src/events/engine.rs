@@ -12,7 +12,7 @@ use super::watch::{Crossing, Role};
 use crate::error::{Error, Result};
 use crate::model::{Direction, Values};
 use crate::numeric::{Time, Workspace};
-use crate::record::{ChangeEntry, FiringEntry};
+use crate::record::{ChangeEntry, FiringEntry, Impulse};
 use crate::step::Quantity;
 
 /// One thing that happened.
@@ -37,11 +37,12 @@ pub(crate) struct Fired {
     pub event: usize,
     pub direction: Option<Direction>,
     pub stops: bool,
+    pub impulse: Option<Impulse>,
 }
 
 impl Fired {
     pub fn entry(self, time: f64) -> FiringEntry {
-        FiringEntry { event: self.event, time, direction: self.direction }
+        FiringEntry { event: self.event, time, direction: self.direction, impulse: self.impulse }
     }
 }
 
@@ -105,6 +106,7 @@ impl<S: System> Engine<S> {
             ..RunState::default()
         };
         self.run.has_stale_timers = false;
+        self.system.take_up(&self.run.anchor);
         Ok(())
     }
 

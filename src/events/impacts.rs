@@ -43,7 +43,7 @@ pub(super) fn next_impact<S: System>(engine: &mut Engine<S>) -> Result<Option<Fi
         // A surface stops the run before the bounce, so the transition is dropped, and written again on resuming.
         if !is_resuming && engine.system.stops(event, &engine.run)? {
             engine.run.state.impacts.is_resuming = true;
-            return Ok(Some(Fired { event, direction, stops: true }));
+            return Ok(Some(Fired { event, direction, stops: true, impulse: None }));
         }
         let impact = impact?;
         engine.run.apply(&mut engine.transition);
@@ -57,7 +57,12 @@ pub(super) fn next_impact<S: System>(engine: &mut Engine<S>) -> Result<Option<Fi
             chain.closed.clear();
         }
         if is_done || !is_resuming {
-            return Ok((!is_resuming).then_some(Fired { event, direction, stops: false }));
+            return Ok((!is_resuming).then_some(Fired {
+                event,
+                direction,
+                stops: false,
+                impulse: Some(impact.impulse),
+            }));
         }
     }
     Ok(None)

@@ -156,7 +156,7 @@ fn next_pending<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
     } else if let Some(change) = engine.run.state.pending_changes.pop_front() {
         return Ok(Some(Advance::Changed(change)));
     } else if let Some(&(event, direction)) = engine.run.pending_events.front() {
-        Fired { event, direction, stops: firing::fire(engine, event)? }
+        Fired { event, direction, stops: firing::fire(engine, event)?, impulse: None }
     } else {
         return Ok((!engine.run.zeno.is_empty()).then_some(Advance::Zeno));
     };

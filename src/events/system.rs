@@ -10,6 +10,7 @@ use super::watch::{Crossing, Watch};
 use crate::error::Result;
 use crate::model::Values;
 use crate::numeric::Segment;
+use crate::record::Impulse;
 use crate::step::{Stall, Start, StepHistory};
 
 /// A hybrid system with its method. It keeps nothing of a run but caches, so many runs can share it.
@@ -151,6 +152,7 @@ pub(crate) enum GapVerdict {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Impact {
+    pub impulse: Impulse,
     /// The speed of approach as the square root of an energy, so that gaps in any units can be compared.
     pub approach: f64,
     /// One less the restitution.

@@ -36,6 +36,31 @@ impl Graph {
         self.derivative(&[root], |index| if index == input { Id::ONE } else { Id::ZERO })[0]
     }
 
+    /// Whether an expression is, by its form, linear in some inputs, plus a term without them.
+    pub fn is_linear(&self, root: Id, is_variable: impl Fn(usize) -> bool) -> bool {
+        use Operation::*;
+        let mut varies: FxHashMap<Id, bool> = FxHashMap::default();
+        self.cone(&[root]).into_iter().all(|id| {
+            let (own, is_linear) = match self.node(id) {
+                Node::Number(_) => (false, true),
+                Node::Input(input) => (is_variable(input as usize), true),
+                Node::Apply(operation, operands) => {
+                    let operands = operands.map(|operand| varies.get(&operand) == Some(&true));
+                    let is_linear = matches!(
+                        (operation, operands),
+                        (_, [false, false, false])
+                            | (Add | Sub | Neg, _)
+                            | (Mul | Div, [_, false, _])
+                            | (Mul | Select, [false, ..])
+                    );
+                    (operands.contains(&true), is_linear)
+                }
+            };
+            varies.insert(id, own);
+            is_linear
+        })
+    }
+
     fn chain_rule(&mut self, result: Id, operation: Operation, [a, b, _]: [Id; 3], [da, db, dc]: [Id; 3]) -> Id {
         use Operation::*;
         match operation {

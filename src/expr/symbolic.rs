@@ -37,6 +37,7 @@ impl Expr {
                 Leaf::Var(var) => Some((var.stamp, var.index)),
                 Leaf::Param(param) => Some((param.stamp, param.index)),
                 Leaf::Time | Leaf::Number(_) => None,
+                Leaf::Force(..) => return Err(Error::invalid("a contact force has no symbolic derivative")),
             };
             Ok(*places.entry(key).or_insert_with(|| {
                 leaves.push(leaf);

@@ -64,6 +64,8 @@ pub(crate) enum Leaf {
     Time,
     Var(Var),
     Param(Param),
+    /// The contact force of a surface, by the stamp and the index of its event.
+    Force(Stamp, usize),
 }
 
 impl Expr {

@@ -52,9 +52,9 @@ enum Number {
 
 impl Contents {
     /// `tables` are those of an earlier reading, so that their files are read once.
-    pub fn read(
-        document: &DeTable,
-        text: &str,
+    pub fn read<'a>(
+        document: &'a DeTable<'a>,
+        text: &'a str,
         folder: &Path,
         tables: Option<Tables>,
         is_pinned: impl Fn(&str) -> bool,
@@ -65,10 +65,21 @@ impl Contents {
         // First, because a newer format may have keys that this one does not know.
         entries(document, text).filter(|entry| entry.is("version")).try_for_each(check_version)?;
         let keywords = [
-            "params", "state", "define", "rates", "event", "surface", "run", "plot", "tables", "outputs", "name",
+            "params",
+            "state",
+            "define",
+            "rates",
+            "event",
+            "surface",
+            "run",
+            "plot",
+            "tables",
+            "outputs",
+            "mechanism",
+            "name",
             "version",
         ];
-        let [params, states, definitions, rates, events, surfaces, run, plot, section, outputs, name, _] =
+        let [params, states, definitions, rates, events, surfaces, run, plot, section, outputs, mechanisms, name, _] =
             fields(entries(document, text), "at the top level", keywords)?;
         let list = |table| table_or_empty(table).map(Vec::from_iter);
         let (params, initial_values, definitions) = (list(params)?, list(states)?, list(definitions)?);
@@ -79,11 +90,21 @@ impl Contents {
 
         let mut model = Model::new();
         let tables = tables.map_or_else(|| tables::read(section, folder), Ok)?;
-        let scope =
-            Scope::new(&mut model, [&initial_values, &params, &definitions, &list(outputs)?], tables, is_pinned)?;
+        let name_of = |surface: Entry<'a>| surface.table().ok()?.find(|entry| entry.is("name"))?.text().ok();
+        let surface_names = surfaces.into_iter().flat_map(Entry::items).map(|it| name_of(it).unwrap_or_default());
+        let scope = Scope::new(
+            &mut model,
+            [&initial_values, &params, &definitions, &list(outputs)?],
+            tables,
+            surface_names,
+            is_pinned,
+        )?;
         model.initial_state = initial_values.iter().map(|&entry| scope.constant(entry)).collect::<Loaded<_>>()?;
         for rate in table_or_empty(rates)? {
             model.rate(scope.state(rate.key(), rate)?, scope.expression(rate)?);
+        }
+        for table in mechanisms.into_iter().flat_map(Entry::items) {
+            model.mechanism(rules::mechanism(table, &scope)?);
         }
         add_rules(&mut model, &scope, [(surfaces, rules::surface), (events, rules::event)])?;
 

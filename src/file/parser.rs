@@ -9,8 +9,8 @@ use super::functions;
 use super::lexer::{Lexer, Token};
 use super::scope::{Role, Scope};
 use super::source::{Fault, Loaded};
-use super::spelling::{decimal_comma_advice, quoted, suggestion};
-use crate::expr::{Condition, Expr, math};
+use super::spelling::{canonical, decimal_comma_advice, quoted, suggestion};
+use crate::expr::{Condition, Expr, Leaf, Stamp, math};
 
 /// Far deeper than anyone writes, and well within the smallest usual stack.
 const DEEPEST_NESTING: usize = 256;
@@ -141,6 +141,7 @@ impl<'a> Parser<'a> {
                 self.advance()?;
                 Ok(Value::Truth(!self.tighter_than(Level::And)?.truth(start)?))
             }
+            Token::Name(word) if self.lexer.is_at_call() && self.scope.is_force(word) => self.force(word),
             Token::Name(word) if self.lexer.is_at_call() => self.call(word),
             Token::Name(word) => {
                 let value = self.name(word)?;
@@ -204,6 +205,29 @@ impl<'a> Parser<'a> {
         }
         self.close(opening)?;
         functions::call(word, self.scope.table(word), start, arguments, self.text).map(Value::Number)
+    }
+
+    /// `force(NAME)`.
+    fn force(&mut self, word: &str) -> Loaded<Value> {
+        if !self.is_output {
+            let is_declared = self.scope.symbol(word).is_some();
+            return Err(self.fault(if is_declared {
+                self.why_not_callable(word)
+            } else {
+                "only an output may read a contact force".to_owned()
+            }));
+        }
+        self.advance()?;
+        let opening = self.lexer.start;
+        self.advance()?;
+        let Token::Name(name) = self.token else { return Err(self.fault("expected the bare name of a surface")) };
+        let Some(index) = self.scope.surfaces.iter().position(|known| *known == canonical(name)) else {
+            let advice = suggestion(name, self.scope.surfaces.iter().map(String::as_str));
+            return Err(self.fault(format!("no surface is named {}{advice}", quoted(name))));
+        };
+        self.dependence = Dependence::Motion;
+        self.advance()?;
+        self.close(opening).map(|()| Value::Number(Expr::leaf(Leaf::Force(Stamp::STORED, index))))
     }
 
     fn is_function(&self, word: &str) -> bool {

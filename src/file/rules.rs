@@ -1,10 +1,10 @@
-//! Reads `[[event]]` and `[[surface]]` tables.
+//! Reads `[[event]]`, `[[surface]]` and `[[mechanism]]` tables.
 
 use super::entry::{Entry, fields, table_or_empty};
 use super::scope::Scope;
 use super::source::Loaded;
 use crate::expr::{Expr, Var};
-use crate::model::{Event, Rule, Surface};
+use crate::model::{Event, Mechanism, Rule, Surface};
 
 const ZERO_ADVICE: &str = "write `becomes` in place of `zero`, or a difference that changes sign, such as `x - 2`, with \
                            `direction = \"rising\"` for `x > 2`";
@@ -79,15 +79,14 @@ fn crossing(function: Expr, direction: Option<Entry>) -> Loaded<Event> {
 }
 
 pub(super) fn surface<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>, Rule)> {
-    let keywords = ["name", "gap", "position", "velocity", "restitution", "mass", "if", "stop"];
-    let [name, gap, position, velocity, restitution, mass, when, stop] =
+    let keywords =
+        ["name", "gap", "position", "velocity", "restitution", "mass", "friction", "slip", "if", "stop", "set"];
+    let [name, gap, position, velocity, restitution, mass, friction, slip, when, stop, set] =
         fields(table.table()?, "in [[surface]]", keywords)?;
     let name = required(name, table, "name")?;
-    let states = |field: Option<Entry>, keyword: &str| -> Loaded<Vec<Var>> {
-        list(required(field, table, keyword)?, |item| scope.state(item.text()?, item))
-    };
     let gap = scope.signed_function(required(gap, table, "gap")?, GAP_ADVICE)?;
-    let mut surface = Surface::new(gap, states(position, "position")?, states(velocity, "velocity")?);
+    let mut surface =
+        Surface::new(gap, states(position, table, "position", scope)?, states(velocity, table, "velocity", scope)?);
     if let Some(restitution) = restitution {
         surface = surface.restitution(scope.expression(restitution)?);
     }
@@ -100,7 +99,41 @@ pub(super) fn surface<'a>(table: Entry<'a>, scope: &Scope) -> Loaded<(Entry<'a>,
     if let Some(stop) = stop {
         surface = surface.stop_if(scope.condition(stop)?);
     }
+    if let Some(friction) = friction {
+        surface = surface.friction(scope.expression(friction)?);
+    }
+    if let Some(slip) = slip {
+        surface = surface.slip(scope.expression(slip)?);
+    }
+    for assignment in table_or_empty(set)? {
+        surface = surface.set(scope.state(assignment.key(), assignment)?, scope.expression(assignment)?);
+    }
     Ok((name, surface.into()))
+}
+
+pub(super) fn mechanism(table: Entry, scope: &Scope) -> Loaded<Mechanism> {
+    let keywords = ["position", "velocity", "mass", "kinetic", "potential", "force"];
+    let [position, velocity, mass, kinetic, potential, force] = fields(table.table()?, "in [[mechanism]]", keywords)?;
+    let (position, velocity) =
+        (states(position, table, "position", scope)?, states(velocity, table, "velocity", scope)?);
+    let expressions = |entry: Entry| list(entry, |item| scope.expression(item));
+    let mut mechanism = match (mass, kinetic) {
+        (Some(rows), None) => Mechanism::with_mass(position, velocity, list(rows, expressions)?),
+        (None, Some(energy)) => Mechanism::with_kinetic(position, velocity, scope.expression(energy)?),
+        (None, None) => return Err(table.fault("this mechanism needs a `mass` or a `kinetic` energy")),
+        (Some(_), Some(extra)) => return Err(extra.key_fault("a mechanism takes only one of `mass` and `kinetic`")),
+    };
+    if let Some(potential) = potential {
+        mechanism = mechanism.potential(scope.expression(potential)?);
+    }
+    if let Some(force) = force {
+        mechanism = mechanism.force(expressions(force)?);
+    }
+    Ok(mechanism)
+}
+
+fn states(field: Option<Entry>, table: Entry, keyword: &str, scope: &Scope) -> Loaded<Vec<Var>> {
+    list(required(field, table, keyword)?, |item| scope.state(item.text()?, item))
 }
 
 fn required<'a>(field: Option<Entry<'a>>, table: Entry, keyword: &str) -> Loaded<Entry<'a>> {

@@ -46,18 +46,22 @@ pub(super) struct Scope {
     symbols: Vec<Symbol>,
     places: FxHashMap<String, usize>,
     pub tables: Tables,
+    /// In the order of the file, in which they are the first of the model's events.
+    pub surfaces: Vec<String>,
 }
 
 impl Scope {
     /// Declares the states, with no initial values yet, and reads the params, definitions and outputs. A param that
     /// `is_pinned` gets a value from outside, so it is independent whatever the file says.
-    pub fn new(
+    pub fn new<'a>(
         model: &mut Model,
         [states, params, definitions, outputs]: [&[Entry]; 4],
         tables: Tables,
+        surfaces: impl Iterator<Item = &'a str>,
         is_pinned: impl Fn(&str) -> bool,
     ) -> Loaded<Self> {
-        let mut scope = Self { tables, ..Self::default() };
+        let mut scope =
+            Self { tables, surfaces: surfaces.map(|name| canonical(name).into_owned()).collect(), ..Self::default() };
         let mut entries = [params, definitions].concat();
         for (place, &entry) in entries.iter().enumerate() {
             scope.declare(entry, if place < params.len() { Role::Derived } else { Role::Definition }, None)?;
@@ -154,6 +158,10 @@ impl Scope {
         loop {
             match lexer.next_token().ok()? {
                 Token::End => return None,
+                // The name after this is that of a surface.
+                Token::Name(word) if lexer.is_at_call() && self.is_force(word) => {
+                    drop((lexer.next_token(), lexer.next_token()))
+                }
                 Token::Name(word) if !lexer.is_at_call() && self.place(word).is_some() => return self.place(word),
                 _ => {}
             }
@@ -180,6 +188,11 @@ impl Scope {
 
     pub fn table(&self, name: &str) -> Option<&AnyTable> {
         self.tables.get(&*canonical(name))
+    }
+
+    /// Whether calling a word gives a contact force.
+    pub fn is_force(&self, word: &str) -> bool {
+        word.eq_ignore_ascii_case("force") && self.table(word).is_none()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

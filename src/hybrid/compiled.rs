@@ -6,8 +6,8 @@ use super::context::{Buffers, Context};
 use super::modes::{Modes, WatchedMode};
 use super::pairs::StandIn;
 use super::rules::{self, Rules};
-use super::{becomes, contact, drift, impact, latches, on_zero, singular, sliding, surface, switching};
-use crate::error::Result;
+use super::{becomes, contact, drift, friction, impact, latches, on_zero, singular, sliding, surface, switching};
+use crate::error::{Error, ErrorKind, Result};
 use crate::events::{
     ClosedGap, Crossing, Draft, Events, Flow, GapVerdict, Guards, Impact, Labels, RunState, Side, SideChange, Timer,
     Truth, Watch, Watches,
@@ -15,6 +15,7 @@ use crate::events::{
 use crate::lower::{Equations, FieldBuffers, ModeField, ModeKey, Target};
 use crate::model::{Backend, Method, Model, Names, Settings, Values};
 use crate::numeric::{Cpu, Segment};
+use crate::record::Formulas;
 use crate::step::{ModelStepper, Quantity, Stall, Start, StepHistory, Stepper};
 
 /// The kind of system that [`Model::compile`] makes: the default of [`Integrator`](crate::Integrator).
@@ -93,6 +94,23 @@ impl Compiled {
         other.map(|mode| self.current = mode).is_some()
     }
 
+    /// See [`Mode::forces`](crate::lower::Mode::forces).
+    pub(crate) fn forces(&self) -> Option<&(Arc<Formulas>, Vec<usize>)> {
+        self.current.mode.forces.as_ref()
+    }
+
+    /// Where the steps have given out beside a fault of the model, the error for that fault.
+    #[cold]
+    pub(crate) fn explain(&mut self, error: Error, run: &RunState) -> Error {
+        let mut start = run.values.clone();
+        start.set_time(run.start.rounded());
+        let cause = (error.kind() == ErrorKind::Singular && self.initialise(&mut start).is_ok()).then(|| {
+            let of_mass = self.equations.requirements.nearly_violated(&start, &run.values);
+            of_mass.or_else(|| friction::nearly_jammed(&mut self.context(), &run.values))
+        });
+        cause.flatten().map_or(error, |cause| cause.at(run.time.rounded()))
+    }
+
     /// Has `write` work on the latches of each pair of bodies.
     fn for_each_pair(&mut self, draft: &mut Draft<'_>, write: fn(&mut Context<'_>, &mut Draft<'_>)) {
         let (Some(pairs), Some(stand_in)) = (&self.equations.pairs, &mut self.stand_in) else { return };
@@ -111,6 +129,7 @@ impl Flow for Compiled {
         values.state_mut().iter_mut().zip(initial.outputs()).for_each(|(state, value)| *state = value);
         Names::check_finite("the initial value of", &equations.names.states, values.state())
             .map_err(|error| rules::exceeded_table(&initial).unwrap_or(error))?;
+        equations.requirements.violated(values, false, registers).map_or(Ok(()), Err)?;
         (0..equations.rules.len())
             .try_for_each(|event| Rules { equations, registers, point }.cooldown(event, values).map(drop))?;
         (0..equations.surfaces.len())
@@ -238,7 +257,9 @@ impl Events for Compiled {
 impl Guards for Compiled {
     #[inline]
     fn has_guards(&self) -> bool {
-        self.current.watches.len() > self.equations.crossings.len() || self.equations.table_readers.is_some()
+        self.current.watches.len() > self.equations.crossings.len()
+            || self.equations.table_readers.is_some()
+            || !self.equations.requirements.is_empty()
     }
 
     fn begin(&mut self, draft: &mut Draft<'_>) {
@@ -254,7 +275,14 @@ impl Guards for Compiled {
         if let Some(readers) = &cx.equations.table_readers {
             rules::exceeded_table(&cx.run(readers, draft.values())).map_or(Ok(()), Err)?;
         }
+        cx.equations.requirements.violated(draft.values(), true, &mut cx.buffers.registers).map_or(Ok(()), Err)?;
         contact::release_disturbed(cx, draft);
+        let is_rough = !cx.equations.rough_surfaces.is_empty();
+        if is_rough {
+            (draft.run.steps == 0).then(|| friction::check_start(cx, draft.values())).transpose()?;
+            friction::follow_disturbances(cx, draft)?;
+            friction::share_out(cx, draft)?;
+        }
         if !cx.equations.switches.is_empty() {
             latches::tie_to_slides(cx, draft);
         }
@@ -263,6 +291,14 @@ impl Guards for Compiled {
         }
         while sliding::end_if_repelling(&mut self.context(), draft) {
             self.select_mode(draft.values());
+        }
+        if is_rough {
+            // Each pass ends one stick, and a contact that has broken away does not stick again here.
+            while friction::break_overloaded(&mut self.context(), draft)? {
+                friction::share_out(&mut self.context(), draft)?;
+                self.select_mode(draft.values());
+            }
+            friction::report(&self.equations, draft);
         }
         self.for_each_pair(draft, |cx, draft| latches::update(cx, true, draft));
         // Only switches and contact forces read the sums of a pair force outside a step.

@@ -1,19 +1,14 @@
 //! Resting contact: how it begins and ends. A surface's index is also that of its watch.
 
 use super::context::Context;
-use super::surface::touch;
-use crate::constraint::{ConstraintSet, Floats};
+use super::friction;
+use super::surface::{linked_contacts, normal_speeds, touch};
+use crate::constraint::{ConstraintSet, DEPENDENT, Floats};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::events::{Draft, SideChange};
-use crate::lower::Equations;
-use crate::model::Values;
 use crate::record::{ChangeKind, Subject};
 
-/// A normal that others account for to within this share of its square adds no constraint of its own. That leaves four
-/// digits of the remainder, and limits the ratio of masses in contact to its inverse.
-const DEPENDENT: f64 = 1e-12;
-
-/// Each solve for the normal speeds gains at least those four digits, so four would do. This is twice that.
+/// Each solve for the normal speeds gains at least four digits, as [`DEPENDENT`] leaves them, so four would do. This is twice that.
 const MOST_SOLVES: usize = 8;
 
 /// Lays a body on a surface that it would otherwise sink into. If the normal depends on those of other contacts, one of
@@ -25,8 +20,7 @@ pub(super) fn begin(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -
         // The new normal is split into multiples of the others, and a remainder.
         let equations = cx.equations;
         let (set, new) = (normal_speeds(cx, &others, draft.values())?.0, touch(cx, index, draft.values())?);
-        let shares = set.cancel(&mut Floats, set.rows.iter().map(|row| -row.response_to(new.row))).multipliers;
-        let explained: f64 = set.rows.iter().zip(&shares).map(|(row, share)| share * new.row.response_to(row)).sum();
+        let (shares, explained) = set.decompose(new.row);
         if new.mobility - explained <= DEPENDENT * new.mobility {
             let size = |place: usize| shares[place] * set.rows[place].response_to(&set.rows[place]).sqrt();
             let Some(place) = (0..others.len()).find(|&place| size(place) > (DEPENDENT * new.mobility).sqrt()) else {
@@ -78,6 +72,7 @@ fn stop_on(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> R
             draft.report(ChangeKind::ContactBegan, Subject::Surface(surface.event));
         }
     }
+    friction::follow_disturbances(cx, draft)?;
     draft.note_settled_contacts();
     Ok(())
 }
@@ -87,41 +82,13 @@ fn first_dependent(set: &ConstraintSet<f64>) -> Option<usize> {
     set.rows.iter().zip(pivots).position(|(row, pivot)| pivot <= DEPENDENT * row.response_to(row))
 }
 
-/// The other resting contacts that share a velocity with some surfaces, directly or through each other, in order.
-fn linked_contacts(equations: &Equations, surfaces: &[usize], values: &Values) -> Vec<usize> {
-    let mut linked: Vec<usize> = Vec::new();
-    for place in 0.. {
-        let Some(&from) = surfaces.get(place).or_else(|| linked.get(place - surfaces.len())) else { break };
-        for &other in equations.surfaces[from].velocity.iter().flat_map(|&state| &equations.pushers[state]) {
-            if values.is_set(equations.surfaces[other].resting)
-                && !surfaces.contains(&other)
-                && !linked.contains(&other)
-            {
-                linked.push(other);
-            }
-        }
-    }
-    linked.sort_unstable();
-    linked
-}
-
-/// The rows for the normal speeds on some surfaces, and whether all of those are zero to rounding.
-fn normal_speeds(cx: &mut Context<'_>, surfaces: &[usize], values: &Values) -> Result<(ConstraintSet<f64>, bool)> {
-    let (mut rows, mut are_zero) = (Vec::new(), true);
-    for &index in surfaces {
-        let touch = touch(cx, index, values)?;
-        are_zero &= touch.row.residual.abs() <= touch.rate_error;
-        rows.push(touch.row.clone());
-    }
-    Ok((ConstraintSet { rows }, are_zero))
-}
-
 pub(super) fn end(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) {
     let surface = &cx.equations.surfaces[index];
     // Drift during the contact is not penetration, but a `set` since then may be.
     let drift = cx.run(&surface.program, draft.settled_values()).output(0);
     draft.set_mode(surface.resting, false);
     draft.restart_watch(index, 1, 2.0 * drift.abs());
+    friction::release(cx.equations, index, draft);
     draft.report(ChangeKind::ContactEnded, Subject::Surface(surface.event));
 }
 

@@ -26,6 +26,7 @@ pub(super) struct Context<'a> {
 pub(super) struct Buffers {
     pub registers: Registers,
     pub row: Row<f64>,
+    pub tangent: Row<f64>,
     /// A copy of the values, to evaluate near them.
     pub point: Vec<f64>,
     pub samples: Vec<f64>,

@@ -1,17 +1,25 @@
 //! Each step drifts off the contacts and slides by its error. This projects the state back, before the next.
 
 use super::context::Context;
-use super::sliding;
 use super::surface::touch;
+use super::{friction, sliding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Draft, Jump, ROUNDING_MARGIN, SideChange};
 use crate::model::Values;
 
 pub(super) fn remove(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<()> {
     let key = &cx.current.mode.key;
+    for &index in &cx.current.mode.grips.sticking.0 {
+        cx.equations
+            .friction(index)
+            .map_or(Ok(()), |(it, _)| friction::stop_slip(cx, index, it, draft.values_mut()))?;
+    }
     key.resting.iter().try_for_each(|&index| return_to_contact(cx, index, draft.values_mut()))?;
     (0..key.sliding.len()).for_each(|place| return_to_slide(cx, place, draft.values_mut()));
     check_slides_are_unique(cx, draft.values())?;
+    if let Some(index) = friction::jammed(cx, draft.values(), 0.0) {
+        return Err(friction::paradox(cx.equations.watch_name(index)));
+    }
     if draft.run.jump != Jump::None {
         widen_by_correction(cx, draft);
     }

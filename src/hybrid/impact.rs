@@ -1,12 +1,14 @@
-//! What a closing gap comes to, and Newton's law of impact.
+//! What a closing gap comes to, and the bounce.
 
-use super::contact;
 use super::context::Context;
-use super::surface::{Touch, touch};
+use super::surface::{Touch, tangent, touch};
+use super::{contact, friction};
+use crate::constraint::{Row, coulomb};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Approach, ClosedGap, Crossing, Draft, GapVerdict, Impact, Repetition, RunState, SideChange};
 use crate::lower::ModeKey;
 use crate::numeric::SPEED_RESOLUTION;
+use crate::record::Impulse;
 
 /// A hop is lost in rounding unless it is this many times the error of the gap. Putting a body back on one surface
 /// moves it by that error, which gives it the energy for a hop of a few times as much on the next.
@@ -116,7 +118,7 @@ fn is_still(touch: &Touch<'_>, gap: &ClosedGap, run: &RunState) -> bool {
 
 /// None unless the gap is closed and approaches.
 pub(super) fn strike(cx: &mut Context<'_>, gap: ClosedGap, draft: &mut Draft<'_>) -> Option<Result<Impact>> {
-    let (run, index, name) = (draft.run, gap.watch, cx.equations.watch_name(gap.watch));
+    let (equations, run, index, name) = (cx.equations, draft.run, gap.watch, cx.equations.watch_name(gap.watch));
     let is_resting = run.values.is_set(cx.equations.surfaces[index].resting);
     // The drift of a contact is no approach.
     if is_resting && !contact::is_disturbed(cx, index, draft) {
@@ -129,23 +131,52 @@ pub(super) fn strike(cx: &mut Context<'_>, gap: ClosedGap, draft: &mut Draft<'_>
     // A callback may have moved the body away.
     let is_open = !is_resting && !touch.is_closed(&run.sides[index]);
     let is_leaving = touch.approach(run.way) < 0.0;
-    (!is_open && !is_leaving && !is_still(&touch, &gap, run)).then(|| bounce(&touch, name, draft))
+    if is_open || is_leaving || is_still(&touch, &gap, run) {
+        return None;
+    }
+    let surface = &equations.surfaces[index];
+    let impact = match surface.friction.as_deref() {
+        None => bounce(&touch, None, name, draft),
+        Some(rough) => {
+            let mut row = std::mem::take(&mut cx.buffers.tangent);
+            let impact = friction::check_forward(equations, index, run)
+                .and_then(|()| tangent(cx, index, rough, &run.values, &mut row))
+                .and_then(|_| bounce(&self::touch(cx, index, &run.values)?, Some(&row), name, draft));
+            cx.buffers.tangent = row;
+            impact
+        }
+    };
+    let is_plain = equations.rules[surface.event].assigned.is_empty();
+    Some(impact.and_then(
+        |impact| if is_plain { Ok(impact) } else { cx.rules().assign(surface.event, draft).map(|()| impact) },
+    ))
 }
 
-/// Reverses the rate of the gap, and scales it by the restitution.
-fn bounce(touch: &Touch<'_>, name: &str, draft: &mut Draft<'_>) -> Result<Impact> {
+/// Reverses the rate of the gap, and scales it by the restitution. A rough surface comes with the row of its slip.
+fn bounce(touch: &Touch<'_>, tangent: Option<&Row<f64>>, name: &str, draft: &mut Draft<'_>) -> Result<Impact> {
     let way = draft.run.way;
     let rebound = if way > 0.0 { touch.restitution } else { touch.restitution.recip() };
-    let impulse = -(1.0 + rebound) * touch.row.residual / touch.mobility;
-    if !impulse.is_finite() {
+    let raise = -(1.0 + rebound) * touch.row.residual;
+    let mut impulse = Impulse { normal: raise / touch.mobility, friction: 0.0 };
+    if !impulse.normal.is_finite() {
         let (kind, fault) = match rebound.is_finite() {
             true => (ErrorKind::Singular, "has no normal here"),
             false => (ErrorKind::Invalid, "has restitution 0, which a backward run cannot undo"),
         };
         return Err(Error::new(kind, format!("the surface `{name}` {fault}")).about(name));
     }
-    touch.row.push(impulse, draft.values_mut().state_mut());
-    Ok(Impact { approach: touch.approach(way), loss: (1.0 - rebound).max(0.0), rebounds: rebound > SPEED_RESOLUTION })
+    if let Some(tangent) = tangent {
+        [impulse.normal, impulse.friction] =
+            coulomb::impulses(touch.row, tangent, raise, touch.friction).ok_or_else(|| friction::paradox(name))?;
+        tangent.push(impulse.friction, draft.values_mut().state_mut());
+    }
+    touch.row.push(impulse.normal, draft.values_mut().state_mut());
+    Ok(Impact {
+        impulse,
+        approach: touch.approach(way),
+        loss: (1.0 - rebound).max(0.0),
+        rebounds: rebound > SPEED_RESOLUTION,
+    })
 }
 
 /// Lays the bodies on the gaps that are still. An elastic chain leaves them as they are, unless one of those approaches.

@@ -5,6 +5,7 @@
 //! one that only touched the slide soon leaves again.
 
 use super::context::{Buffers, Context};
+use super::friction;
 use crate::events::{Draft, Jump, ROUNDING_MARGIN, Repetition, SideChange};
 use crate::expr::Id;
 use crate::lower::{Equations, FLOOR_RANGE, ModeKey, Tie};
@@ -110,6 +111,7 @@ pub(super) fn read_key(
     let switches = &cx.equations.switches;
     key.resting.clear();
     key.resting.extend(cx.equations.resting(values));
+    friction::read_key(cx.equations, values, key);
     key.sliding.clear();
     key.sliding
         .extend((0..switches.len()).filter(|index| values.is_set(switches[*index].sliding) || more.contains(index)));

@@ -6,7 +6,7 @@
 //! | surfaces | switches |
 //! | --- | --- |
 //! | [`surface`]: the gap, the normal and the inverse mass at a point | [`latches`], [`on_zero`]: the side that each is on |
-//! | [`contact`]: rest begins and ends | [`sliding`]: Filippov's motion begins and ends |
+//! | [`friction`], [`contact`]: rest begins and ends, and sticks or slips | [`sliding`]: Filippov's motion begins and ends |
 //! | [`impact`]: the law of a bounce | [`singular`], [`switching`]: crossing to another branch |
 //!
 //! [`drift`] puts the state back on both kinds of constraint, and [`pairs`] applies the rules for switches to a force
@@ -17,6 +17,7 @@ mod compiled;
 mod contact;
 mod context;
 mod drift;
+mod friction;
 mod impact;
 mod latches;
 mod modes;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use crate::events::{Labels, Role, Watch};
-use crate::lower::{Equations, Mode, ModeKey, Target, Watched};
+use crate::lower::{Equations, Grip, Mode, ModeKey, Target, Watched};
 use crate::step::Quantity;
 
 /// A run that visits more modes than this compiles some of them again, so that memory stays bounded.
@@ -61,6 +61,7 @@ fn watch(equations: &Equations, key: &ModeKey, watched: Watched) -> Watch {
             Watch { is_late: true, ..Watch::new(Role::Invariant) }
         }
         Watched::Surface(_) => Watch::new(Role::Gap),
+        Watched::Grip(index) => Watch { is_late: key.grip(index) == Grip::Sticks, ..Watch::new(Role::Invariant) },
         Watched::Crossing(index) => {
             let crossing = &equations.crossings[index];
             let ends_step = !equations.rules[crossing.event].assigned.is_empty();

@@ -54,11 +54,11 @@ impl Rules<'_> {
         not_negative(&program.run(values, self.registers), what, &self.equations.names.events[event])
     }
 
-    /// Every right side sees the state before the event.
+    /// Every right side sees the state before any of them.
     #[inline]
     pub fn assign(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {
         let rule = &self.equations.rules[event];
-        let assigned = rule.assignments.run(&draft.run.values, self.registers);
+        let assigned = rule.assignments.run(draft.values(), self.registers);
         for (&state, value) in rule.assigned.iter().zip(assigned.outputs()) {
             self.equations
                 .names

@@ -1,7 +1,7 @@
 //! What the crossing of a switch or an invariant does to the mode.
 
 use super::context::Context;
-use super::{contact, latches, singular, sliding};
+use super::{contact, friction, latches, singular, sliding};
 use crate::error::Result;
 use crate::events::{Approach, Crossing, Draft, SideChange};
 use crate::lower::Watched;
@@ -11,6 +11,7 @@ pub(super) fn cross(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Draft<
     match cx.equations.watched[crossing.watch] {
         // The contact force would have to pull.
         Watched::Surface(index) => contact::end(cx, index, draft),
+        Watched::Grip(index) => friction::cross(cx, index, draft)?,
         Watched::Switch(index) => match cx.current.mode.key.sliding.binary_search(&index) {
             Ok(place) => sliding::let_go(cx, place, draft),
             Err(_) => change_branch(cx, index, crossing, draft)?,

@@ -5,11 +5,18 @@ use std::sync::Arc;
 use super::conditions::Test;
 use super::mode_key::ModeKey;
 use super::pairs::Pairs;
+use super::requirements::Requirements;
 use super::signs::can_change_sign;
 use super::switches::Switch;
 use crate::constraint::InverseMass;
 use crate::expr::{Graph, Id, Program};
 use crate::model::{Direction, ModeSlot, Names, Slots, Values};
+
+/// The input that stands in the outputs for the contact force of the first surface. It is beyond any slot.
+pub(crate) const FIRST_FORCE: usize = 1 << 31;
+
+/// A coefficient of friction that comes to rest on zero may be below it by rounding.
+pub(crate) const LEAST_FRICTION: f64 = -1e-12;
 
 #[derive(Debug)]
 pub(crate) struct Equations {
@@ -24,6 +31,11 @@ pub(crate) struct Equations {
     /// Every event and surface, in the order added.
     pub rules: Vec<Rule>,
     pub surfaces: Vec<SurfaceRule>,
+    /// Those with friction.
+    pub rough_surfaces: Vec<usize>,
+    /// Those whose contact forces the outputs read, in order.
+    pub forces_read: Vec<usize>,
+    pub requirements: Requirements,
     pub crossings: Vec<CrossingRule>,
     pub timers: Vec<TimerRule>,
     /// The events that fire when a condition turns true, and a program for those conditions, by their latches.
@@ -52,6 +64,8 @@ pub(crate) enum Watched {
     Surface(usize),
     Crossing(usize),
     Switch(usize),
+    /// What keeps the rough surface with this index sticking, or slipping one way.
+    Grip(usize),
     /// The range of the `floor` or the table that is this switch.
     Range(usize),
 }
@@ -96,7 +110,8 @@ pub(crate) struct TimerRule {
 pub(crate) struct SurfaceRule {
     pub event: usize,
     pub gap: Id,
-    /// The states that the gap is a function of: the positions, or for a limit the velocities.
+    /// The states that the gap is a function of: the positions, or for a limit the velocities. Those that share inertia
+    /// with them follow.
     pub coordinates: Vec<usize>,
     pub velocity: Vec<usize>,
     /// Whether the gap limits the velocities themselves.
@@ -110,12 +125,30 @@ pub(crate) struct SurfaceRule {
     /// The input that is 1 while the body rests on the surface.
     pub resting: ModeSlot,
     pub program: Program,
-    /// The restitution, the mass of each coordinate, and then the entries of the inverse mass.
+    /// The restitution, the friction, the mass of each coordinate, and then the entries of the inverse mass.
     pub material: Arc<Program>,
+    pub friction: Option<Box<Friction>>,
     /// The surface's condition by its latches, which are watched during contact. None where it always holds.
     pub holds_contact: Option<Box<Program>>,
     /// The same without latches, for a contact that is yet to begin.
     pub allows_contact: Option<Box<Program>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Friction {
+    pub coefficient: Id,
+    pub slip: Id,
+    /// The slip without latches.
+    pub written: Id,
+    /// Whether the slip has a term without velocities, such as the speed of a belt.
+    pub is_driven: bool,
+    pub program: Program,
+    /// The input that holds the contact's [`Grip`](super::Grip).
+    pub grip: ModeSlot,
+    /// The input that friction opposes unless the contact sticks: 1 or -1, or 0 for none.
+    pub side: ModeSlot,
+    /// The input that says what the log last told of this contact: 0 for nothing, 1 that it sticks and -1 that it slips.
+    pub logged: ModeSlot,
 }
 
 impl Equations {
@@ -137,6 +170,13 @@ impl Equations {
         self.switches.get(watch.checked_sub(self.switch_watch(0))?)
     }
 
+    /// The friction of a surface that has some, and the watch of its grip.
+    #[inline]
+    pub fn friction(&self, surface: usize) -> Option<(&Friction, usize)> {
+        let friction = self.surfaces[surface].friction.as_deref()?;
+        Some((friction, self.switch_watch(self.switches.len()) + self.rough_surfaces.binary_search(&surface).ok()?))
+    }
+
     /// The watch of the range of a `floor` or a table.
     pub fn range_watch(&self, switch: usize) -> usize {
         self.watched.partition_point(|&watched| !matches!(watched, Watched::Range(other) if other >= switch))
@@ -151,7 +191,9 @@ impl Equations {
     #[inline]
     pub fn watch_name(&self, watch: usize) -> &str {
         match (self.watched.get(watch), &self.pairs) {
-            (Some(&Watched::Surface(index)), _) => &self.names.events[self.surfaces[index].event],
+            (Some(&(Watched::Surface(index) | Watched::Grip(index))), _) => {
+                &self.names.events[self.surfaces[index].event]
+            }
             (Some(&Watched::Crossing(index)), _) => &self.names.events[self.crossings[index].event],
             (Some(&(Watched::Switch(index) | Watched::Range(index))), _) => &self.switch_labels[index],
             (None, Some(pairs)) => &pairs.pair.guards[(watch - pairs.first_watch) % pairs.pair.guard_count()].name,
@@ -168,16 +210,18 @@ impl Equations {
         let what = match self.watched[watch] {
             Watched::Surface(index) if key.resting.contains(&index) => "the contact force of",
             Watched::Surface(_) => "the gap of",
+            Watched::Grip(_) => "the friction on",
             Watched::Crossing(_) => "the function of the event",
             Watched::Switch(_) | Watched::Range(_) => "the switch",
         };
         format!("{what} `{name}`")
     }
 
-    /// The gap, the event function or the switch's function.
+    /// The gap, the slip, the event function or the switch's function.
     pub(super) fn function(&self, watched: Watched) -> Id {
         match watched {
             Watched::Surface(index) => self.surfaces[index].gap,
+            Watched::Grip(index) => self.friction(index).map_or(Id::ONE, |(friction, _)| friction.slip),
             Watched::Crossing(index) => self.crossings[index].function,
             Watched::Switch(index) | Watched::Range(index) => self.switches[index].function,
         }
@@ -188,6 +232,7 @@ impl Equations {
     pub(super) fn usual_program(&self, watch: usize) -> &Program {
         match self.watched[watch] {
             Watched::Surface(index) => &self.surfaces[index].program,
+            Watched::Grip(index) => self.friction(index).map_or(&self.surfaces[index].program, |it| &it.0.program),
             Watched::Crossing(index) => &self.crossings[index].program,
             Watched::Switch(index) | Watched::Range(index) => &self.switches[index].program,
         }

@@ -1,17 +1,19 @@
 //! Checking a model, and taking its expressions into one graph.
 
+mod mechanism;
+mod surface;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::conditions::{OnZero, at_rest, given};
-use super::constrain::along_motion;
-use super::equations::{CrossingRule, Equations, Rule, SurfaceRule, TimerRule};
+use super::conditions::{OnZero, given};
+use super::equations::{CrossingRule, Equations, FIRST_FORCE, Rule, TimerRule};
 use super::link::Unlinked;
-use crate::constraint::InverseMass;
+use super::requirements::Requirements;
 use crate::error::{Error, Result};
-use crate::expr::{Condition, Expr, Graph, Id, Imported, Leaf, Program, Var};
-use crate::model::{Event, Kind, ModeSlot, Model, Names, ParamKey, Slots, StateKey, Surface, Trigger, check_timing};
+use crate::expr::{Condition, Expr, Graph, Id, Imported, Leaf, Program, Stamp, Var};
+use crate::model::{Event, EventId, EventKey, Kind, Model, Names, ParamKey, Slots, StateKey, Trigger, check_timing};
 
 impl Equations {
     pub fn new(model: &Model) -> Result<Self> {
@@ -25,6 +27,8 @@ impl Equations {
             materials: FxHashMap::default(),
             names: &model.names,
             unlinked: Unlinked::default(),
+            mechanisms: Vec::new(),
+            may_read_forces: false,
         };
         let initial = model.initial_state.iter().zip(&model.names.states);
         let initial = initial
@@ -49,6 +53,9 @@ impl Equations {
             condition_events: Vec::new(),
             conditions: Program::default(),
             table_readers: None,
+            requirements: Requirements::default(),
+            rough_surfaces: Vec::new(),
+            forces_read: Vec::new(),
             outputs: Vec::new(),
             switches: Vec::new(),
             pairs: None,
@@ -56,12 +63,10 @@ impl Equations {
         for (rule, name) in model.rules.iter().zip(&model.names.events) {
             match &**rule {
                 Kind::Event(event) => builder.add_event(&mut equations, event, name)?,
-                Kind::Surface(surface) => {
-                    let condition = builder.add_surface(&mut equations, surface, name)?;
-                    builder.unlinked.contact_conditions.push(condition);
-                }
+                Kind::Surface(surface) => builder.add_surface(&mut equations, surface, name)?,
             }
         }
+        builder.may_read_forces = true;
         let outputs = model.outputs.iter().zip(&model.names.outputs);
         equations.outputs =
             outputs.map(|(value, name)| builder.expression(value, "the formula", name)).collect::<Result<_>>()?;
@@ -78,6 +83,15 @@ struct Builder<'a> {
     materials: FxHashMap<Vec<Id>, Arc<Program>>,
     names: &'a Names,
     unlinked: Unlinked,
+    mechanisms: Vec<MassMatrix>,
+    may_read_forces: bool,
+}
+
+/// What the surfaces on a mechanism need of it.
+struct MassMatrix {
+    position: Vec<usize>,
+    velocity: Vec<usize>,
+    rows: Vec<Vec<Id>>,
 }
 
 impl Builder<'_> {
@@ -88,6 +102,16 @@ impl Builder<'_> {
             Leaf::Var(var) => var.state_index(names),
             Leaf::Param(param) => Ok(slots.param(param.param_index(names)?)),
             Leaf::Time | Leaf::Number(_) => Ok(slots.time()),
+            Leaf::Force(..) if !self.may_read_forces => {
+                Err(Error::invalid("a contact force is read, which only outputs may do"))
+            }
+            Leaf::Force(stamp, index) => {
+                // A model file knows the place of a surface before it has added it.
+                let event = if stamp == Stamp::STORED { index } else { EventId { stamp, index }.event_index(names)? };
+                let no_surface =
+                    |_| Error::invalid(format!("`{}` has no contact force: it is no surface", names.events[event]));
+                Ok(FIRST_FORCE + names.surfaces.binary_search(&event).map_err(no_surface)?)
+            }
         });
         imported.map_err(|cause| Error::invalid(format!("in {what} of `{owner}`, {cause}")).about(owner))
     }
@@ -142,6 +166,13 @@ impl Builder<'_> {
         }
     }
 
+    /// The states that are assigned to, and a program for their values.
+    fn assignments(&mut self, assignments: &[(Var, Expr)], owner: &str) -> Result<(Vec<usize>, Program)> {
+        let values = assignments.iter().map(|(_, value)| self.expression(value, "an assignment", owner));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        Ok((self.distinct_states(assignments.iter().map(|it| it.0), owner)?, Program::new(&self.graph, &values)))
+    }
+
     fn rates(&mut self, model: &Model) -> Result<Vec<Id>> {
         let mut rates = vec![None; self.names.states.len()];
         for (state, rate) in &model.rates {
@@ -151,6 +182,7 @@ impl Builder<'_> {
                 return Err(Error::invalid(format!("the state `{name}` has more than one rate")).about(name));
             }
         }
+        self.add_mechanisms(&model.mechanisms, &mut rates)?;
         let missing =
             |name: &str| Error::invalid(format!("the state `{name}` has no rate; give 0 to hold it still")).about(name);
         rates.into_iter().zip(&self.names.states).map(|(rate, name)| rate.ok_or_else(|| missing(name))).collect()
@@ -188,8 +220,7 @@ impl Builder<'_> {
                 equations.condition_events.push(index);
             }
         }
-        let values = event.assignments.iter().map(|(_, value)| self.expression(value, "an assignment", name));
-        let values = values.collect::<Result<Vec<_>>>()?;
+        let (assigned, assignments) = self.assignments(&event.assignments, name)?;
         // By the end of a delay, the motion has left the trigger behind.
         let is_prompt = event.delay.is_none();
         let mut tests =
@@ -205,75 +236,10 @@ impl Builder<'_> {
             cooldown: self.unless(Id::ZERO, &event.cooldown, "the cooldown", name)?,
             delay: delay.map(|delay| Program::new(&self.graph, &[delay]).into()),
             at_start,
-            assigned: self.distinct_states(event.assignments.iter().map(|assignment| assignment.0), name)?,
-            assignments: Program::new(&self.graph, &values),
+            assigned,
+            assignments,
             function,
         });
         Ok(())
-    }
-
-    /// Returns the surface's condition for resting on it.
-    fn add_surface(&mut self, equations: &mut Equations, surface: &Surface, name: &str) -> Result<Id> {
-        let invalid = |fault: String| Err(Error::invalid(format!("the surface `{name}` {fault}")).about(name));
-        let velocity = self.distinct_states(surface.velocity.iter().copied(), name)?;
-        let coordinates =
-            self.distinct_states(surface.position.as_ref().unwrap_or(&surface.velocity).iter().copied(), name)?;
-        let mass: Vec<Id> = match &surface.mass {
-            Some(masses) => masses.iter().map(|mass| self.expression(mass, "a mass", name)).collect::<Result<_>>()?,
-            None => vec![Id::ONE; coordinates.len()],
-        };
-        for (count, what) in [(velocity.len(), "velocities"), (mass.len(), "masses")] {
-            if count != coordinates.len() {
-                return invalid(format!("has {} positions but {count} {what}", coordinates.len()));
-            }
-        }
-        for (&position, &velocity) in coordinates.iter().zip(&velocity).filter(|_| surface.position.is_some()) {
-            if equations.rates[position] != self.graph.input(velocity) {
-                let (position, velocity) = (&self.names.states[position], &self.names.states[velocity]);
-                return invalid(format!(
-                    "lists `{velocity}` as the velocity of `{position}`, but that is not its rate"
-                ));
-            }
-        }
-        let gap = self.expression(&surface.gap, "the gap", name)?;
-        let inverses: Vec<Id> = mass.iter().map(|&mass| self.graph.div(Id::ONE, mass)).collect();
-        let material =
-            [&[self.expression(&surface.restitution, "the restitution", name)?], &mass[..], &inverses].concat();
-        let index = equations.surfaces.len();
-        equations.surfaces.push(SurfaceRule {
-            event: equations.rules.len(),
-            gap,
-            coordinates,
-            velocity,
-            is_limit: surface.position.is_none(),
-            has_switches: false,
-            inverse_mass: InverseMass::diagonal(mass.len()),
-            inverse_mass_entries: inverses,
-            has_switching_mass: false,
-            resting: ModeSlot::default(),
-            program: Program::default(),
-            material: Arc::clone(
-                self.materials.entry(material).or_insert_with_key(|ids| Program::new(&self.graph, ids).into()),
-            ),
-            holds_contact: None,
-            allows_contact: None,
-        });
-        equations.rules.push(Rule {
-            condition: None,
-            stop: None,
-            cooldown: None,
-            delay: None,
-            at_start: false,
-            assigned: Vec::new(),
-            assignments: Program::default(),
-            function: Some(gap),
-        });
-        let [condition, stop] = self.tests([Some(gap); 2], [&surface.condition, &surface.stop], name)?;
-        self.unlinked.tests.push([condition, stop]);
-        if condition == Id::ONE || surface.position.is_none() {
-            return Ok(condition);
-        }
-        let rate = along_motion(&mut self.graph, gap, &equations.rates);
-        Ok(at_rest(&mut self.graph, condition, rate, &equations.surfaces[index].velocity))
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::conditions::{OnZero, Test};
-use super::equations::{Equations, SurfaceRule, Watched};
+use super::equations::{Equations, FIRST_FORCE, SurfaceRule, Watched};
+use super::mode_key::Grip;
+use super::requirements::{Requirement, Requirements};
 use super::switches::{Latcher, Variation};
 use crate::error::{Error, Result};
 use crate::expr::{Id, Lookup, Node, Operation, Program};
@@ -18,6 +20,7 @@ pub(super) struct Unlinked {
     pub conditions: Vec<Id>,
     /// Each rule's condition and stop condition.
     pub tests: Vec<[Id; 2]>,
+    pub requirements: Vec<Requirement>,
 }
 
 impl Equations {
@@ -25,6 +28,10 @@ impl Equations {
         self.add_latches(unlinked)?;
         self.add_tests(&unlinked.tests);
         self.index_by_state();
+        let inputs = self.outputs.iter().flat_map(|&output| self.graph.inputs_of(output));
+        self.forces_read = inputs.filter_map(|input| input.checked_sub(FIRST_FORCE)).collect();
+        self.forces_read.sort_unstable();
+        self.forces_read.dedup();
         Ok(())
     }
 
@@ -64,7 +71,9 @@ impl Equations {
             let written = self.rules[crossing.event].function.filter(|&written| written != crossing.function);
             crossing.unlatched = written.map(|written| Program::new(graph, &[written]).into());
         }
+        self.add_grips(&mut latcher, &mut roots);
         latcher.switches.iter_mut().for_each(|switch| switch.is_logged = switch.knots.is_none());
+        self.add_requirements(&mut latcher, &unlinked.requirements, &mut roots);
         self.add_conditions(&mut latcher, &unlinked.conditions, &mut roots);
         latcher.finish(&mut self.graph, &roots);
         roots.extend(latcher.switches.iter().map(|switch| (switch.function, switch.active)));
@@ -75,6 +84,7 @@ impl Equations {
             .map(Watched::Surface)
             .chain((0..self.crossings.len()).map(Watched::Crossing))
             .chain((0..self.switches.len()).map(Watched::Switch))
+            .chain(self.rough_surfaces.iter().copied().map(Watched::Grip))
             .chain(floors.map(Watched::Range))
             .collect();
         let switch_names = (0..self.switches.len()).map(|index| self.describe_switch(index, 2)).collect();
@@ -85,9 +95,40 @@ impl Equations {
         Ok(())
     }
 
+    /// Latches each slip and coefficient of friction, and gives its contact its slots.
+    fn add_grips(&mut self, latcher: &mut Latcher, roots: &mut Vec<(Id, Id)>) {
+        for surface in &mut self.surfaces {
+            let Some(friction) = &mut surface.friction else { continue };
+            let latched = latcher.latch(&mut self.graph, &[friction.slip, friction.coefficient]);
+            (friction.slip, friction.coefficient) = (latched[0], latched[1]);
+            friction.program = Program::differentiable(&mut self.graph, &[friction.slip]);
+            [friction.grip, friction.side, friction.logged] = [(); 3].map(|()| latcher.new_input());
+            roots.extend([(friction.slip, Id::ONE), (friction.coefficient, self.graph.input(surface.resting.0))]);
+        }
+    }
+
+    fn add_requirements(&mut self, latcher: &mut Latcher, list: &[Requirement], roots: &mut Vec<(Id, Id)>) {
+        let list = Vec::from_iter(list.iter().filter(|it| it.holds != Id::ONE).cloned());
+        let if_it_matters = |requirement: &Requirement| match requirement.surface {
+            Some(index) => {
+                let rests = self.graph.input(self.surfaces[index].resting.0);
+                self.graph.select(rests, requirement.holds, Id::ONE)
+            }
+            None => requirement.holds,
+        };
+        let plain: Vec<Id> = list.iter().map(if_it_matters).collect();
+        if !plain.is_empty() {
+            let latched = latcher.latch(&mut self.graph, &plain);
+            self.requirements = Requirements::new(&self.graph, &list, &plain, &latched);
+            roots.extend(latched.into_iter().map(|root| (root, Id::ONE)));
+        }
+    }
+
     /// Latches the `becomes` conditions, and the outputs for which a table could fail the run. They join the roots.
     fn add_conditions(&mut self, latcher: &mut Latcher, conditions: &[Id], roots: &mut Vec<(Id, Id)>) {
-        let outputs = self.outputs.iter().copied().filter(|&output| self.reads_bounded_table(output));
+        let outputs = self.outputs.iter().copied().filter(|&output| {
+            self.reads_bounded_table(output) && self.graph.inputs_of(output).all(|input| input < FIRST_FORCE)
+        });
         let written: Vec<Id> = conditions.iter().copied().chain(outputs).collect();
         if written.is_empty() {
             return;
@@ -136,7 +177,8 @@ impl Equations {
         }
     }
 
-    /// Compiles each rule's conditions. In those and in the outputs, a gap in contact and a switch on zero are exactly zero.
+    /// Compiles each rule's conditions. In those and in the outputs, a gap in contact, a slip that sticks and a switch on
+    /// zero are exactly zero.
     fn add_tests(&mut self, tests: &[[Id; 2]]) {
         let (graph, params, mut held) = (&mut self.graph, self.slots.params(), OnZero::default());
         if tests.iter().flatten().chain(&self.outputs).any(|&test| graph.value(test).is_none()) {
@@ -144,6 +186,11 @@ impl Equations {
                 let (gap, rests) =
                     (self.rules[surface.event].function.unwrap_or(surface.gap), graph.input(surface.resting.0));
                 held.add(graph, gap, rests, |input| params.contains(&input));
+                if let Some(friction) = &surface.friction {
+                    const { assert!(Grip::Slips as u8 == 0) };
+                    let sticks = graph.input(friction.grip.0);
+                    held.add(graph, friction.written, sticks, |input| params.contains(&input));
+                }
             }
             for switch in &self.switches {
                 // The latch of a switch in a branch that is not taken may be out of date.

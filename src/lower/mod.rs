@@ -2,12 +2,13 @@
 //!
 //! 1. [`import`] checks the model and puts it in one graph, and [`link`] completes those [`equations`]. [`switches`] gives
 //!    each switching function a *latch*, an input that holds its branch, so that between events everything is smooth.
-//! 2. [`mode`] writes the equations for one set of resting contacts and sliding switches, with [`constrain`].
+//! 2. [`mode`] writes the equations for one set of resting contacts and sliding switches, with [`contacts`] and [`slide`].
 //! 3. [`series`] turns those into operations on Taylor series and finds each one's degree in time, [`packing`] puts
 //!    like operations side by side, and [`emit`] lays them out as a tape.
 
 mod conditions;
 mod constrain;
+mod contacts;
 mod coupling;
 mod dependencies;
 mod emit;
@@ -19,6 +20,7 @@ mod mode;
 mod mode_key;
 mod packing;
 mod pairs;
+mod requirements;
 mod series;
 mod signs;
 mod slide;
@@ -28,8 +30,8 @@ mod tests;
 
 pub(crate) use conditions::Test;
 pub(crate) use emit::Target;
-pub(crate) use equations::{Equations, Watched};
+pub(crate) use equations::{Equations, FIRST_FORCE, Friction, LEAST_FRICTION, Watched};
 pub(crate) use field::{FieldBuffers, ModeField};
 pub(crate) use mode::{FLOOR_RANGE, Mode};
-pub(crate) use mode_key::{ModeKey, Tie};
+pub(crate) use mode_key::{Grip, ModeKey, Tie};
 pub(crate) use pairs::{Pair, PairSpace, Pairs};

@@ -1,13 +1,13 @@
 //! The equations of motion for one set of resting contacts and sliding switches.
 //!
-//! The watches keep their places from mode to mode: surfaces, event functions, switches, and last the range of each
+//! The watches keep their places from mode to mode: surfaces, event functions, switches, grips, and last the range of each
 //! `floor` and table. A resting surface's place holds its contact force, and a sliding switch's the range of its weight.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::constrain::{Constraint, Held, along_motion, constrain, pinned};
+use super::contacts::{Grips, rest};
 use super::emit::{self, SeriesCode, Target};
 use super::equations::{Equations, Watched};
 use super::mode_key::ModeKey;
@@ -18,6 +18,7 @@ use super::slide::{
 use super::switches::{replace_multiples, zero_multiples};
 use crate::expr::{Dependents, Gradients, Graph, Id, Program, Registers};
 use crate::numeric::TINY;
+use crate::record::Formulas;
 
 /// A `floor` moves on to the next whole number when its argument is this far from the last: well past the
 /// halfway point, so that it does not go back and forth, and well short of the next switch.
@@ -30,13 +31,16 @@ pub(crate) struct Mode {
     pub watches: Program,
     /// Differentiable programs for the watches that are not simply their function.
     pub changed_watches: FxHashMap<usize, Program>,
-    /// The switches whose functions are gaps in contact, and so exactly zero.
+    /// The switches whose functions are gaps in contact or slips that stick, and so exactly zero.
     pub held_switches: Vec<usize>,
     /// One for each sliding switch.
     pub slides: Vec<Slide>,
     pub interactions: Vec<Interaction>,
     /// Switches whose functions jump at a slide, each with its sign on the sides of the slides. These must agree.
     pub jumping_switches: Vec<(usize, Program)>,
+    pub grips: Grips,
+    /// The [forces that outputs read](Equations::forces_read), and the slot of each constant of those formulas.
+    pub forces: Option<(Arc<Formulas>, Vec<usize>)>,
     pub nonlinear: Nonlinear,
     /// None for a method that samples the equations.
     pub series: Option<SeriesCode>,
@@ -60,8 +64,9 @@ impl Mode {
         let mut watches: Vec<Id> =
             equations.watched.iter().map(|&watched| watch(equations, graph, watched, &key)).collect();
         let (mut rates, mut held) = (equations.rates.clone(), Vec::new());
-        // What is left of such a gap or event function is the method's drift, which must fire nothing.
-        let gaps = key.resting.iter().map(|&index| equations.surfaces[index].gap);
+        // What is left of such a gap, slip or event function is the method's drift, which must fire nothing.
+        let slips = key.gripping.iter().filter_map(|&(index, _)| Some(equations.friction(index)?.0.slip));
+        let gaps = key.resting.iter().map(|&index| equations.surfaces[index].gap).chain(slips);
         let (first_switch, sliding) =
             (equations.switch_watch(0), key.sliding.iter().map(|&it| &equations.switches[it]));
         zero_multiples(graph, &mut watches[..first_switch], gaps.clone().chain(sliding.clone().map(|it| it.function)));
@@ -83,8 +88,13 @@ impl Mode {
                 watches = replace_multiples(graph, &watches, function, just_off);
             }
         }
+        let mut grips = Grips::default();
         if !key.resting.is_empty() {
-            rest(equations, graph, &key.resting, &mut rates, &mut watches, &mut held);
+            let [sticking, slipping] = rest(equations, graph, &key, &mut rates, &mut watches, &mut held).map(|list| {
+                let (surfaces, values): (Vec<usize>, Vec<Id>) = list.into_iter().unzip();
+                (surfaces, Program::new(graph, &values))
+            });
+            grips = Grips { sticking, slipping };
         }
         if !key.ties.is_empty() {
             (rates, watches) = (with_ties(equations, graph, &rates, &key), with_ties(equations, graph, &watches, &key));
@@ -111,6 +121,8 @@ impl Mode {
             changed_watches: changed
                 .map(|index| (index, Program::differentiable(graph, &watches[index..=index])))
                 .collect(),
+            grips,
+            forces: forces(equations, graph, &key, &watches),
             rates: Program::differentiable(graph, &rates),
             watches: Program::new(graph, &watches),
             series: target.map(|target| emit::compile(graph, &rates, &watches, equations.pairs.as_deref(), target)),
@@ -149,12 +161,24 @@ impl Mode {
     }
 }
 
+fn forces(equations: &Equations, graph: &Graph, key: &ModeKey, watches: &[Id]) -> Option<(Arc<Formulas>, Vec<usize>)> {
+    let force = |surface: &usize| if key.resting.contains(surface) { watches[*surface] } else { Id::ZERO };
+    let (roots, time, mut slots) =
+        (Vec::from_iter(equations.forces_read.iter().map(force)), equations.slots.time(), Vec::new());
+    let renumber = |slot: usize| {
+        slots.extend((slot > time).then_some(slot));
+        if slot > time { time + slots.len() } else { slot }
+    };
+    Some(((!roots.is_empty()).then(|| Formulas::new(graph, &roots, renumber).into())?, slots))
+}
+
 /// What is watched, before contact forces and weights take their places.
 pub(super) fn watch(equations: &Equations, graph: &mut Graph, watched: Watched, key: &ModeKey) -> Id {
     let function = equations.function(watched);
     // An inactive switch may be undefined, so its watch is then a constant on the side where it is expected.
     let (index, when_active, otherwise) = match watched {
         Watched::Surface(_) | Watched::Crossing(_) => return function,
+        Watched::Grip(_) => return Id::ONE,
         Watched::Switch(index) if key.ties.iter().any(|tie| tie.switch == index) => (index, function, Id::ZERO),
         Watched::Switch(index) => (index, function, graph.input(equations.switches[index].latch.0)),
         Watched::Range(index) => {
@@ -168,31 +192,4 @@ pub(super) fn watch(equations: &Equations, graph: &mut Graph, watched: Watched, 
     };
     let active = on_either_side(equations, graph, equations.switches[index].active, key);
     graph.select(active, when_active, otherwise)
-}
-
-/// Adds the contact forces, which keep the rate of each gap at zero.
-fn rest(
-    equations: &Equations,
-    graph: &mut Graph,
-    resting: &[usize],
-    rates: &mut [Id],
-    watches: &mut [Id],
-    held: &mut Held,
-) {
-    let constraint = |&index: &usize| {
-        let surface = &equations.surfaces[index];
-        let function = if surface.is_limit { surface.gap } else { along_motion(graph, surface.gap, &equations.rates) };
-        let normal = surface.coordinates.iter().map(|&coordinate| graph.partial(surface.gap, coordinate));
-        let (normal, mut direction) = (Vec::from_iter(surface.velocity.iter().copied().zip(normal)), Vec::new());
-        surface.inverse_mass.multiply(graph, surface.inverse_mass_entries.iter().copied(), &normal, &mut direction);
-        direction.retain(|&(_, component)| component != Id::ZERO);
-        let moves = graph.inputs_of(surface.gap).any(|input| input == equations.slots.time());
-        held.push(if moves { Vec::new() } else { direction.iter().map(|entry| entry.0).collect() });
-        Constraint { function, direction }
-    };
-    let constraints: Vec<Constraint> = resting.iter().map(constraint).collect();
-    for (&index, force) in resting.iter().zip(constrain(graph, rates, &constraints).multipliers) {
-        watches[index] = force;
-    }
-    pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
 }

@@ -103,7 +103,7 @@ impl Latcher {
             self.inherit_jumps(new, node.operands());
             let of_operands = node.operands().iter().map(|operand| self.nodes[operand.index()]);
             self.nodes.push(match node {
-                Node::Input(index) => self.inputs[index as usize],
+                Node::Input(index) => self.inputs.get(index as usize).copied().unwrap_or(Variation::Moving),
                 _ => of_operands.fold(Variation::Fixed, |a, b| if b > a { b } else { a }),
             });
         }

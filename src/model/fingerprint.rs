@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Direction, Event, Kind, Model, Surface, Trigger};
+use super::{Direction, Event, Inertia, Kind, Mechanism, Model, Surface, Trigger};
 use crate::expr::{Expr, Leaf, Tree, Var};
 
 /// FNV-1a. The standard library's hashes may change between releases.
@@ -45,6 +45,7 @@ impl Model {
         let mut rates: Vec<&(Var, Expr)> = self.rates.iter().collect();
         rates.sort_by_key(|(state, _)| state.index);
         let rates = hasher.list("rates", rates.into_iter().map(|(_, rate)| rate));
+        let rates = rates.parts(self.mechanisms.iter().map(|mechanism| hasher.mechanism(mechanism)));
         rates.parts(self.rules.iter().map(|rule| match &**rule {
             Kind::Event(event) => hasher.event(event),
             Kind::Surface(surface) => hasher.surface(surface),
@@ -76,11 +77,27 @@ impl Hasher {
     }
 
     fn surface(&mut self, surface: &Surface) -> Fingerprint {
-        let Surface { gap, position, velocity, mass, restitution, condition, stop } = surface;
-        self.list("surface", [gap, restitution, &condition.0, &stop.0]).parts([
+        let Surface { gap, position, velocity, mass, restitution, condition, stop, friction, slip, assignments } =
+            surface;
+        let options = [("friction", friction), ("slip", slip)].map(|(tag, it)| Some(self.list(tag, [it.as_ref()?])));
+        let set = assignments.iter().map(|(state, value)| self.list("set", [value]).parts([states([state])]));
+        let options: Vec<Fingerprint> = options.into_iter().flatten().chain(set).collect();
+        self.list("surface", [gap, restitution, &condition.0, &stop.0]).parts(options).parts([
             states(position.iter().flatten()),
             states(velocity),
             self.list("masses", mass.iter().flatten()),
+        ])
+    }
+
+    fn mechanism(&mut self, Mechanism { position, velocity, inertia, potential, force }: &Mechanism) -> Fingerprint {
+        let inertia = match inertia {
+            Inertia::Mass(rows) => self.list("mass", rows.iter().flatten()),
+            Inertia::Kinetic(energy) => self.list("kinetic", [energy]),
+        };
+        inertia.parts([
+            states(position),
+            states(velocity),
+            self.list("forces", force.iter().flatten().chain([potential])),
         ])
     }
 
@@ -113,6 +130,7 @@ impl Hasher {
             Tree::Leaf(Leaf::Time) => Fingerprint::of("time"),
             Tree::Leaf(Leaf::Var(state)) => states([state]),
             Tree::Leaf(Leaf::Param(param)) => Fingerprint::of("param").words([param.index as u64]),
+            Tree::Leaf(Leaf::Force(_, event)) => Fingerprint::of("force").words([*event as u64]),
             Tree::Table(table) => Fingerprint::of("table").words([table.fingerprint]),
             branch => *self.0.get(&std::ptr::from_ref(branch))?,
         })

@@ -2,6 +2,7 @@
 
 mod event;
 mod fingerprint;
+mod mechanism;
 mod names;
 mod settings;
 mod surface;
@@ -11,6 +12,8 @@ mod values;
 pub use event::{Direction, Event};
 pub(crate) use event::{Trigger, check_timing};
 pub(crate) use fingerprint::Fingerprint;
+pub(crate) use mechanism::Inertia;
+pub use mechanism::Mechanism;
 pub use names::{EventId, EventKey, ParamKey, StateKey};
 pub(crate) use names::{Names, known};
 pub use settings::{Backend, Budget, Method, Settings};
@@ -52,6 +55,7 @@ pub struct Model {
     /// Shared, so that an integrator can keep a clone at little cost.
     pub(crate) rules: Vec<Arc<Kind>>,
     pub(crate) outputs: Vec<Expr>,
+    pub(crate) mechanisms: Vec<Mechanism>,
 }
 
 /// An [`Event`] or a [`Surface`], as [`Model::add`] takes it.
@@ -85,8 +89,8 @@ impl Default for Model {
 impl Model {
     /// An empty model.
     pub fn new() -> Self {
-        let (initial_state, param_values, rates, rules, outputs) = Default::default();
-        Self { names: Names::new(), initial_state, param_values, rates, rules, outputs }
+        let (initial_state, param_values, rates, rules, outputs, mechanisms) = Default::default();
+        Self { names: Names::new(), initial_state, param_values, rates, rules, outputs, mechanisms }
     }
 
     /// Declares a state. Its initial value is a number or an expression of params.
@@ -106,9 +110,15 @@ impl Model {
         self.names.add_param(name.into())
     }
 
-    /// Gives a state its derivative in time. Every state needs exactly one; 0 makes it a discrete variable.
+    /// Gives a state its derivative in time. Every state outside a mechanism needs exactly one; 0 makes it a discrete
+    /// variable.
     pub fn rate(&mut self, state: Var, rate: impl Into<Expr>) {
         self.rates.push((state, rate.into()));
+    }
+
+    /// Adds a [`Mechanism`], which gives its positions and velocities their rates.
+    pub fn mechanism(&mut self, mechanism: Mechanism) {
+        self.mechanisms.push(mechanism);
     }
 
     /// Names an expression that is reported, and not integrated. It costs nothing until it is read: from the integrator,

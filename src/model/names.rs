@@ -4,13 +4,23 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result, name_list};
-use crate::expr::{Param, Stamp, Var};
+use crate::expr::{Expr, Leaf, Param, Stamp, Var};
 
 /// An event or a surface of one system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EventId {
     pub(crate) stamp: Stamp,
     pub(crate) index: usize,
+}
+
+impl EventId {
+    /// The contact force of this surface, which only an [output](crate::Model::output) may read.
+    ///
+    /// It is the multiplier of the gradient of the gap as written, so a force if the gap is a distance, and 0 while the gap
+    /// is open.
+    pub fn force(self) -> Expr {
+        Expr::leaf(Leaf::Force(self.stamp, self.index))
+    }
 }
 
 /// Every name in a system, in the order of declaration.

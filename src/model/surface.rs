@@ -5,8 +5,8 @@ use crate::expr::{Condition, Expr, Var};
 /// A one-sided contact whose gap stays at or above zero, to rounding.
 ///
 /// An impact reverses the velocity along the gap's gradient, relative to the surface, and scales it by the
-/// restitution. When bounces accumulate, the body rests on the surface, slides along it without friction, and leaves
-/// it when the contact force would have to pull.
+/// restitution. When bounces accumulate, the body rests on the surface, slides or sticks, and leaves it when
+/// the contact force would have to pull.
 #[derive(Clone, Debug)]
 #[must_use = "a surface does nothing until it is added to a model"]
 pub struct Surface {
@@ -18,6 +18,9 @@ pub struct Surface {
     pub(crate) restitution: Expr,
     pub(crate) condition: Condition,
     pub(crate) stop: Condition,
+    pub(crate) friction: Option<Expr>,
+    pub(crate) slip: Option<Expr>,
+    pub(crate) assignments: Vec<(Var, Expr)>,
 }
 
 impl Surface {
@@ -36,6 +39,9 @@ impl Surface {
             restitution: 1.into(),
             condition: true.into(),
             stop: false.into(),
+            friction: None,
+            slip: None,
+            assignments: Vec::new(),
         }
     }
 
@@ -46,8 +52,35 @@ impl Surface {
     }
 
     /// The mass of each coordinate, 1 unless given. With it, one surface can be the contact between two bodies.
+    ///
+    /// It is only right for coordinates that are independent, such as those of free bodies. Coordinates that share inertia,
+    /// such as the angles of a double pendulum, need a [`Mechanism`](crate::Mechanism).
     pub fn mass<T: Into<Expr>>(mut self, masses: impl IntoIterator<Item = T>) -> Self {
         self.mass = Some(masses.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Coulomb's coefficient, in impacts and in contact.
+    ///
+    /// Friction holds the [`slip`](Self::slip) at zero while that takes at most this times the normal force or impulse.
+    /// Otherwise it has that size, and opposes the slip. Where that has no unique answer, the run fails.
+    pub fn friction(mut self, coefficient: impl Into<Expr>) -> Self {
+        self.friction = Some(coefficient.into());
+        self
+    }
+
+    /// The sliding speed at the contact, such as `vx + r * spin`: linear in the velocities, plus any term without them.
+    /// The gap must then be a true distance.
+    ///
+    /// For two positions outside a mechanism, and a gap that does not read the time, the default is the speed along the surface.
+    pub fn slip(mut self, speed: impl Into<Expr>) -> Self {
+        self.slip = Some(speed.into());
+        self
+    }
+
+    /// Assigns to a state at each impact. Every right side sees the state after the bounce.
+    pub fn set(mut self, state: Var, value: impl Into<Expr>) -> Self {
+        self.assignments.push((state, value.into()));
         self
     }
 

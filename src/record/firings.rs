@@ -13,6 +13,20 @@ pub(crate) struct FiringEntry {
     pub event: usize,
     pub time: f64,
     pub direction: Option<Direction>,
+    /// Version 1 of the log has none.
+    #[serde(default)]
+    pub impulse: Option<Impulse>,
+}
+
+/// What a surface did in an impact.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Impulse {
+    /// The multiplier of the gradient of the gap as written. If the gap is a distance, it is the change of momentum.
+    pub normal: f64,
+    /// The multiplier of the slip's gradient in the velocities, and 0 on a smooth surface. The default slip is as steep as
+    /// the gap, and is positive where the surface is on the body's right.
+    pub friction: f64,
 }
 
 /// What a log keeps for one firing.

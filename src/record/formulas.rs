@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::expr::{Graph, Id, Node, Operation, Piecewise, Program, Registers};
 
-/// Their inputs are the states, the time, and then some *constants*: the params and the flags of the mode that they read.
+/// Their inputs are the states, the time, the results of earlier formulas, and then some *constants*: the params and the
+/// flags of the mode that they read.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Written")]
 pub(crate) struct Formulas {
@@ -60,15 +61,6 @@ impl Formulas {
         let written = Written { terms, results: roots.iter().map(|root| places[root]).collect(), tables };
         Self::try_from(written).expect("a graph is written in order")
     }
-
-    /// Whether they give this many outputs, from this many inputs.
-    pub fn fit(&self, outputs: usize, inputs: usize) -> bool {
-        self.written.results.len() == outputs && self.program.inputs().all(|input| input < inputs)
-    }
-
-    pub fn values(&self, state: &[f64], time: f64, constants: &[f64]) -> Vec<f64> {
-        self.program.run(&[state, &[time], constants].concat(), &mut Registers::default()).outputs().collect()
-    }
 }
 
 impl Serialize for Formulas {
@@ -102,14 +94,35 @@ impl TryFrom<Written> for Formulas {
 }
 
 /// Formulas, with the constants that held over some stretch of a run.
-#[derive(Debug)]
-pub(crate) struct Readout {
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
     pub formulas: Arc<Formulas>,
     pub constants: Vec<f64>,
 }
 
+impl PartialEq for Stage {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.formulas, &other.formulas) && self.constants == other.constants
+    }
+}
+
+/// How the outputs follow from the state. The results of one stage, such as contact forces, are inputs of the next.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Readout(pub Vec<Stage>);
+
 impl Readout {
     pub fn values(&self, state: &[f64], time: f64) -> Vec<f64> {
-        self.formulas.values(state, time, &self.constants)
+        self.0.iter().fold(Vec::new(), |earlier, Stage { formulas, constants }| {
+            let inputs = [state, &[time], &earlier, constants].concat();
+            formulas.program.run(&inputs, &mut Registers::default()).outputs().collect()
+        })
+    }
+
+    /// The number of outputs, if every stage has the inputs that it reads.
+    pub fn count(&self, states: usize) -> Option<usize> {
+        self.0.iter().try_fold(0, |earlier, Stage { formulas, constants }| {
+            let has_inputs = formulas.program.inputs().all(|input| input < states + 1 + earlier + constants.len());
+            has_inputs.then_some(formulas.written.results.len())
+        })
     }
 }

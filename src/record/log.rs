@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::assertion::NOT_RECORDED;
-use super::firings::{FiringEntry, Firings};
+use super::firings::{FiringEntry, Firings, Impulse};
 use crate::error::{Error, Result};
 use crate::model::{Direction, EventId, EventKey, Names, StateKey, known};
 use crate::store::{self, Stored, csv_text};
@@ -71,9 +71,14 @@ impl<'a> Firing<'a> {
         self.entry.time
     }
 
-    /// The way the event function crossed zero. A timer has none.
+    /// The way the event function crossed zero. A timer or a condition has none.
     pub fn direction(&self) -> Option<Direction> {
         self.entry.direction
+    }
+
+    /// The impulse of an impact. An event has none, and nor has an impact that stopped the run before its bounce.
+    pub fn impulse(&self) -> Option<Impulse> {
+        self.entry.impulse
     }
 
     /// One state just before.
@@ -126,6 +131,10 @@ pub enum ChangeKind {
     ContactBegan,
     /// A body left the surface that it rested on.
     ContactEnded,
+    /// A body that rests on a rough surface began to stick to it, or to roll.
+    StickBegan,
+    /// A body that rests on a rough surface began to slip along it.
+    SlipBegan,
 }
 
 /// A switch or a change of contact.
@@ -237,16 +246,26 @@ impl EventLog {
         self.firings.assert_fired(event, expected, tolerance);
     }
 
-    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, and the states after.
+    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, the states after, and if there was an
+    /// impact, `normal_impulse` and `friction_impulse`.
     pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check_kept()?;
         store::write_csv(path.as_ref(), |csv| {
             let states = ["before", "after"]
                 .into_iter()
                 .flat_map(|side| self.firings.names.states.iter().map(move |name| csv_text(&format!("{name}_{side}"))));
-            csv.write_record(["t", "event", "direction"].map(String::from).into_iter().chain(states))?;
+            let impulses = if self.iter().any(|firing| firing.impulse().is_some()) { 2 } else { 0 };
+            let last = ["normal_impulse", "friction_impulse"].map(String::from).into_iter().take(impulses);
+            csv.write_record(["t", "event", "direction"].map(String::from).into_iter().chain(states).chain(last))?;
             self.iter().try_for_each(|firing| {
-                csv.serialize((firing.time(), csv_text(firing.name()), firing.direction(), firing.states))
+                let impulse = firing.impulse().map_or([None; 2], |it| [Some(it.normal), Some(it.friction)]);
+                csv.serialize((
+                    firing.time(),
+                    csv_text(firing.name()),
+                    firing.direction(),
+                    firing.states,
+                    &impulse[..impulses],
+                ))
             })
         })
     }
@@ -265,7 +284,7 @@ impl EventLog {
 
 impl Stored for EventLog {
     const FORMAT: &'static str = "carom event log";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 /// The stored format.

@@ -6,8 +6,9 @@ mod formulas;
 mod log;
 mod trajectory;
 
+pub use firings::Impulse;
 pub(crate) use firings::{FiringEntry, Firings, Logged};
-pub(crate) use formulas::{Formulas, Readout};
+pub(crate) use formulas::{Formulas, Readout, Stage};
 pub use log::{Change, ChangeKind, EventLog, Firing};
 pub(crate) use log::{ChangeEntry, Subject};
 pub(crate) use trajectory::{EventFunctions, Piece, recorded, times_every};

@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::outputs::Outputs;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::events::RunState;
 use crate::expr::{Program, Registers};
 use crate::hybrid::Compiled;
 use crate::lower::Equations;
 use crate::model::{Method, ModeSlot, Names, Settings, Values};
-use crate::record::EventFunctions;
+use crate::record::{EventFunctions, Formulas};
 
 pub(crate) trait Description {
     fn names(&self) -> &Arc<Names>;
@@ -38,6 +39,16 @@ pub(crate) trait Description {
 
     fn outputs(&self) -> Option<Outputs> {
         None
+    }
+
+    /// The contact forces that those read, in the current mode, with the slots of their constants.
+    fn forces(&self) -> Option<&(Arc<Formulas>, Vec<usize>)> {
+        None
+    }
+
+    /// An error of the engine, or its deeper cause if the system knows one.
+    fn explain(&mut self, error: Error, _run: &RunState) -> Error {
+        error
     }
 
     /// The events whose functions cannot change sign, by their form.
@@ -73,6 +84,8 @@ pub(crate) struct Catalogue {
     pub surfaces: Vec<ModeSlot>,
     pub crossings: Range<usize>,
     pub switches: Vec<SwitchEntry>,
+    /// For each rough surface, the slots of its grip, its side and what was logged, and the watch of its grip.
+    pub grips: Vec<([ModeSlot; 3], usize)>,
 }
 
 pub(crate) struct SwitchEntry {
@@ -116,7 +129,9 @@ impl Description for Compiled {
             sliding: switch.sliding,
             floor: switch.centre.map(|centre| (centre, self.equations.range_watch(index))),
         });
+        let frictions = self.equations.rough_surfaces.iter().filter_map(|&index| self.equations.friction(index));
         Catalogue {
+            grips: frictions.map(|(it, watch)| ([it.grip, it.side, it.logged], watch)).collect(),
             surfaces: surfaces.iter().map(|surface| surface.resting).collect(),
             crossings: surfaces.len()..self.equations.switch_watch(0),
             switches: entries.collect(),
@@ -125,6 +140,15 @@ impl Description for Compiled {
 
     fn outputs(&self) -> Option<Outputs> {
         Outputs::new(&self.equations)
+    }
+
+    #[inline]
+    fn forces(&self) -> Option<&(Arc<Formulas>, Vec<usize>)> {
+        Compiled::forces(self)
+    }
+
+    fn explain(&mut self, error: Error, run: &RunState) -> Error {
+        Compiled::explain(self, error, run)
     }
 
     fn one_signed_events(&self) -> Vec<usize> {

@@ -8,7 +8,7 @@ use super::recorder::Recorder;
 use crate::error::{Error, Result};
 use crate::events::Run;
 use crate::model::{Direction, EventId, EventKey, Names, ParamKey, StateKey, known};
-use crate::record::FiringEntry;
+use crate::record::{FiringEntry, Impulse};
 
 /// What [`next_event`](crate::Integrator::next_event) came to.
 #[derive(Debug)]
@@ -57,6 +57,11 @@ impl Hit<'_> {
     /// The way the event function crossed zero. A timer or a condition has none.
     pub fn direction(&self) -> Option<Direction> {
         self.entry.direction
+    }
+
+    /// The impulse of an impact. An event has none, and nor has an impact that stops the run before its bounce.
+    pub fn impulse(&self) -> Option<Impulse> {
+        self.entry.impulse
     }
 
     /// The state now.

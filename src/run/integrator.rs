@@ -68,8 +68,10 @@ impl<D: Integrable> Integrator<D> {
         let engine = Engine::new(system, values, start_time)?;
         let mut initial = InitialValues::default();
         initial.renew(engine.run.values.state());
+        let mut recorder = Recorder::new(Arc::clone(engine.system.names()), engine.system.outputs());
+        recorder.follow_mode(&engine.system);
         Ok(Self {
-            recorder: Recorder::new(Arc::clone(engine.system.names()), engine.system.outputs()),
+            recorder,
             engine,
             initial,
             meter: Meter::default(),
@@ -174,8 +176,10 @@ impl<D: Integrable> Integrator<D> {
     fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
         self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
         let halt = self.engine.system.next_halt(self.time(), until);
-        let advance = self.engine.advance(halt)?;
+        let advance = self.engine.advance(halt);
         let Engine { system, run, before, .. } = &mut self.engine;
+        self.recorder.follow_mode(system);
+        let advance = advance.map_err(|error| system.explain(error, run))?;
         let (names, now) = (&**system.names(), |error: Error| error.at(run.time.rounded()));
         Ok(match advance {
             Advance::Moved { from_offset, from_time } => {
@@ -226,6 +230,7 @@ impl<D: Integrable> Integrator<D> {
         self.set_budget(self.meter.budget);
         (self.monitor, self.pending_end) = (ProgressMonitor::default(), None);
         self.initial.release_all();
+        self.recorder.follow_mode(&self.engine.system);
         self.recorder.restart(&self.engine.run);
         self.capture_functions();
     }

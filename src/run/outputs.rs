@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use crate::events::{Jump, RunState};
-use crate::lower::Equations;
-use crate::record::{Formulas, Readout};
+use crate::lower::{Equations, FIRST_FORCE};
+use crate::record::{Formulas, Readout, Stage};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Outputs {
     formulas: Arc<Formulas>,
-    constants: Vec<Constant>,
+    constants: Arc<[Constant]>,
+    /// Those of the current mode, with the slots of their constants, if the outputs read any.
+    pub forces: Option<(Arc<Formulas>, Vec<usize>)>,
 }
 
 /// Where a constant of the formulas comes from. The mode only tells them which functions are exactly zero.
@@ -22,19 +24,22 @@ enum Constant {
 
 impl Outputs {
     pub fn new(equations: &Equations) -> Option<Self> {
-        let (slots, mut constants) = (equations.slots, Vec::new());
+        let (slots, forces, mut constants) = (equations.slots, &equations.forces_read, Vec::new());
         let renumber = |slot: usize| {
             constants.push(match equations.switches.binary_search_by_key(&slot, |switch| switch.latch.0) {
                 _ if slot <= slots.time() => return slot,
+                _ if slot >= FIRST_FORCE => {
+                    return slots.time() + forces.partition_point(|&it| FIRST_FORCE + it <= slot);
+                }
                 _ if slots.params().contains(&slot) => Constant::Param(slot),
                 Ok(switch) => Constant::Latch { slot, watch: equations.switch_watch(switch) },
                 Err(_) => Constant::OtherOfMode(slot),
             });
-            slots.time() + constants.len()
+            slots.time() + forces.len() + constants.len()
         };
         let has_any = !equations.outputs.is_empty();
         let formulas = has_any.then(|| Formulas::new(&equations.graph, &equations.outputs, renumber))?;
-        Some(Self { formulas: formulas.into(), constants })
+        Some(Self { formulas: formulas.into(), constants: constants.into(), forces: None })
     }
 
     fn constants(&self, run: &RunState) -> impl Iterator<Item = f64> {
@@ -55,14 +60,16 @@ impl Outputs {
         })
     }
 
-    pub fn values(&self, run: &RunState) -> Vec<f64> {
-        self.formulas.values(run.values.state(), run.values.time(), &Vec::from_iter(self.constants(run)))
-    }
-
-    /// What a trajectory needs to work them out later. It is the `last` one again, if that still holds.
-    pub fn readout(&self, run: &RunState, last: Option<&Arc<Readout>>) -> Arc<Readout> {
-        let new =
-            || Arc::new(Readout { formulas: Arc::clone(&self.formulas), constants: self.constants(run).collect() });
-        last.filter(|last| self.constants(run).eq(last.constants.iter().copied())).map_or_else(new, Arc::clone)
+    /// What it takes to work them out, now or later.
+    pub fn readout(&self, run: &RunState) -> Readout {
+        let forces = self.forces.iter().map(|(formulas, slots)| Stage {
+            formulas: Arc::clone(formulas),
+            constants: slots.iter().map(|&slot| run.values[slot]).collect(),
+        });
+        Readout(
+            forces
+                .chain([Stage { formulas: Arc::clone(&self.formulas), constants: self.constants(run).collect() }])
+                .collect(),
+        )
     }
 }

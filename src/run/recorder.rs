@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::description::Description;
 use super::outputs::Outputs;
 use crate::events::{Fired, Run};
 use crate::model::Names;
@@ -19,22 +20,35 @@ pub(super) enum Detail {
 pub(super) struct Recorder {
     pub detail: Detail,
     pub trajectory: Trajectory,
-    outputs: Option<Arc<Outputs>>,
+    outputs: Option<Box<Outputs>>,
 }
 
 impl Recorder {
     pub fn new(names: Arc<Names>, outputs: Option<Outputs>) -> Self {
-        Self { detail: Detail::Nothing, trajectory: Trajectory::new(names), outputs: outputs.map(Arc::new) }
+        Self { detail: Detail::Nothing, trajectory: Trajectory::new(names), outputs: outputs.map(Box::new) }
     }
 
     /// The value of every output now.
     pub fn outputs(&self, run: &Run) -> Vec<f64> {
-        self.outputs.as_ref().map_or(Vec::new(), |outputs| outputs.values(run))
+        self.outputs
+            .as_ref()
+            .map_or(Vec::new(), |outputs| outputs.readout(run).values(run.values.state(), run.values.time()))
     }
 
     fn readout(&mut self, run: &Run) -> Option<Arc<Readout>> {
         let last = self.trajectory.pieces_mut().last().and_then(|piece| piece.readout.as_ref());
-        self.outputs.as_ref().map(|outputs| outputs.readout(run, last))
+        let readout = self.outputs.as_ref()?.readout(run);
+        Some(last.filter(|last| ***last == readout).map_or_else(|| readout.into(), Arc::clone))
+    }
+
+    /// Takes the formulas of the contact forces from the system's current mode.
+    #[inline]
+    pub fn follow_mode(&mut self, system: &impl Description) {
+        if let (Some(outputs), Some(forces)) = (&mut self.outputs, system.forces())
+            && outputs.forces.as_ref().is_none_or(|known| !Arc::ptr_eq(&known.0, &forces.0))
+        {
+            outputs.forces = Some(forces.clone());
+        }
     }
 
     /// Forgets everything, and begins again from where the run is.

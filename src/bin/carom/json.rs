@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use carom::{ChangeKind, Direction, WarningKind};
+use carom::{ChangeKind, Direction, Impulse, WarningKind};
 use serde::{Serialize, Serializer};
 
 use crate::run::Report;
@@ -31,6 +31,8 @@ struct Event<'a> {
     t: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     direction: Option<Direction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    impulse: Option<Impulse>,
     #[serde(skip_serializing_if = "Option::is_none")]
     before: Option<State<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -94,6 +96,7 @@ pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result
                 name: firing.name(),
                 t: firing.time(),
                 direction: firing.direction(),
+                impulse: firing.impulse().filter(|_| !is_brief),
                 before: (!is_brief).then(|| State(names, firing.state_before())),
                 after: (!is_brief).then(|| State(names, firing.state_after())),
             })

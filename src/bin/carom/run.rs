@@ -20,7 +20,7 @@ pub struct Run {
     #[arg(long, help_heading = "Output")]
     json: bool,
 
-    /// Leave the states before and after each event out of the JSON
+    /// Leave each event's states and impulse out of the JSON
     #[arg(long, help_heading = "Output")]
     brief: bool,
 

@@ -68,6 +68,8 @@ fn describe(kind: ChangeKind) -> &'static str {
         ChangeKind::SlidingEnded => "sliding ended",
         ChangeKind::ContactBegan => "contact began",
         ChangeKind::ContactEnded => "contact ended",
+        ChangeKind::StickBegan => "stick began",
+        ChangeKind::SlipBegan => "slip began",
         _ => "switched",
     }
 }

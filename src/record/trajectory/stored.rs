@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Piece, Trajectory};
-use crate::record::formulas::{Formulas, Readout};
+use crate::record::formulas::{Formulas, Readout, Stage};
 use crate::record::log::EventLog;
 use crate::store::Stored;
 
@@ -34,8 +34,8 @@ struct Outputs {
 #[derive(Serialize, Deserialize)]
 struct Stretch {
     pieces: usize,
-    formulas: usize,
-    constants: Vec<f64>,
+    /// The place of each stage's formulas, and its constants.
+    stages: Vec<(usize, Vec<f64>)>,
 }
 
 impl Serialize for Trajectory {
@@ -43,11 +43,14 @@ impl Serialize for Trajectory {
         let mut outputs = Outputs { names: self.output_names().to_vec(), ..Outputs::default() };
         let address = |piece: &Piece| piece.readout.as_ref().map(Arc::as_ptr);
         for pieces in self.pieces.chunk_by(|a, b| address(a) == address(b)) {
-            let Some(Readout { formulas, constants }) = pieces[0].readout.as_deref() else { continue };
-            let known = &mut outputs.formulas;
-            let place = known.iter().position(|it| Arc::ptr_eq(it, formulas)).unwrap_or(known.len());
-            known.extend((place == known.len()).then(|| Arc::clone(formulas)));
-            outputs.stretches.push(Stretch { pieces: pieces.len(), formulas: place, constants: constants.clone() });
+            let Some(Readout(stages)) = pieces[0].readout.as_deref() else { continue };
+            let stage = |Stage { formulas, constants }: &Stage| {
+                let known = &mut outputs.formulas;
+                let place = known.iter().position(|it| Arc::ptr_eq(it, formulas)).unwrap_or(known.len());
+                known.extend((place == known.len()).then(|| Arc::clone(formulas)));
+                (place, constants.clone())
+            };
+            outputs.stretches.push(Stretch { pieces: pieces.len(), stages: stages.iter().map(stage).collect() });
         }
         StoredTrajectory { log: Cow::Borrowed(&self.log), pieces: Cow::Borrowed(&self.pieces), outputs }
             .serialize(serializer)
@@ -66,10 +69,12 @@ impl TryFrom<StoredTrajectory<'_>> for Trajectory {
             return Err("a piece of the trajectory does not match its states");
         }
         let mut rest = &mut pieces[..];
-        for Stretch { pieces, formulas, constants } in outputs.stretches {
-            let formulas =
-                outputs.formulas.get(formulas).filter(|it| it.fit(outputs.names.len(), states + 1 + constants.len()));
-            let readout = Arc::new(Readout { formulas: Arc::clone(formulas.ok_or(MISMATCH)?), constants });
+        for Stretch { pieces, stages } in outputs.stretches {
+            let stage = |(place, constants): (usize, _)| {
+                Some(Stage { formulas: Arc::clone(outputs.formulas.get(place)?), constants })
+            };
+            let readout = stages.into_iter().map(stage).collect::<Option<_>>().map(Readout);
+            let readout = Arc::new(readout.filter(|it| it.count(states) == Some(outputs.names.len())).ok_or(MISMATCH)?);
             let stretch = rest.split_off_mut(..pieces).ok_or(MISMATCH)?;
             stretch.iter_mut().for_each(|piece| piece.readout = Some(Arc::clone(&readout)));
         }

@@ -89,7 +89,13 @@ pub(super) fn is_whole(
         .chain(run.appointments.iter().map(|it| &it.time))
         .chain([&run.start, &run.time]);
     let of_switches = run.switches.iter().flat_map(|it| it.floor.iter().map(|floor| &floor.range).chain([&it.watch]));
-    let mut watches = run.surfaces.iter().map(|it| &it.watch).chain(&run.crossings).chain(of_switches);
+    let mut watches = run
+        .surfaces
+        .iter()
+        .map(|it| &it.watch)
+        .chain(&run.crossings)
+        .chain(of_switches)
+        .chain(run.grips.iter().map(|it| &it.watch));
     let mut latches = run.switches.iter().flat_map(|switch| [switch.side.now, switch.side.anchor]);
     let (progress, pending, events) = (&run.progress, &run.pending, model.events.len());
     let totals = [run.steps, progress.work_since_review, progress.reviews, progress.last_review.map_or(0, |it| it.0)];
@@ -118,6 +124,11 @@ pub(super) fn is_whole(
         ("cascade", pending.cascade.rounds.iter().all(|&(event, rounds)| event < events && is_count(rounds))),
         ("sides", run.surfaces.len() == catalogue.surfaces.len() && run.crossings.len() == catalogue.crossings.len()),
         ("sides", watches.all(|it| is_sign(it.sign) && is_length(it.carried_error) && is_count(it.repeats))),
+        (
+            "grips",
+            run.grips.len() == catalogue.grips.len()
+                && run.grips.iter().all(|it| is_sign(it.side.now) && is_sign(it.side.anchor)),
+        ),
         ("branches", latches.all(is_sign)),
         ("counts", run.events.len() == events),
         ("counts", run.events.iter().map(|event| event.count).chain(totals).all(|count| count <= MOST_COUNTED)),

@@ -90,6 +90,13 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
             set_watch(&mut state, range, floor.range);
         }
     }
+    for (grip, &(slots, index)) in run.grips.iter().zip(&catalogue.grips) {
+        slots
+            .into_iter()
+            .zip([grip.kind, grip.side, grip.logged])
+            .for_each(|(slot, it)| set_mode(&mut state, slot, it));
+        set_watch(&mut state, index, grip.watch);
+    }
     state.zeno.sort_unstable();
     let watch_of = |place: usize| Some(catalogue.switches[places[place]?].watch);
     // A switch that the saving release did not have takes its side from the state, as after a `set`.

@@ -88,6 +88,10 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
         params: values.params().into(),
     };
     let event = |(&count, end): (&u64, &Option<Time>)| schema::Event { count, cooling_until: end.map(Time::parts) };
+    let grip = |&(slots, index): &([ModeSlot; 3], usize)| {
+        let [kind, side, logged] = slots.map(|slot| both(state, |values| values.of(slot) as i8));
+        schema::Grip { kind, side, logged, watch: watch(state, index) }
+    };
     let (timers, appointments) = queue(state);
     schema::Run {
         conditions: state.conditions.as_deref().map(|it| conditions(it, state.review, &catalogue)),
@@ -98,6 +102,7 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
         surfaces: catalogue.surfaces.iter().enumerate().map(surface).collect(),
         crossings: catalogue.crossings.map(|index| watch(state, index)).collect(),
         switches: catalogue.switches.iter().zip(&system.names().switches).map(switch).collect(),
+        grips: catalogue.grips.iter().map(grip).collect(),
         timers,
         appointments,
         timer_params: state.timer_params.to_vec(),

@@ -51,6 +51,8 @@ pub(super) struct Run {
     pub way: i8,
     pub point: Both<Point>,
     pub surfaces: Vec<Surface>,
+    /// One for each surface with friction.
+    pub grips: Vec<Grip>,
     /// The events that fire at a zero.
     pub crossings: Vec<Watch>,
     pub switches: Vec<Switch>,
@@ -131,6 +133,17 @@ pub(super) struct Point {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Surface {
     pub rests: Both<bool>,
+    pub watch: Watch,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Grip {
+    /// 0 if it slips or is open, 1 if it sticks, and 2 if other contacts hold it.
+    pub kind: Both<i8>,
+    /// The sign of the slip that friction opposes, or 0.
+    pub side: Both<i8>,
+    /// 1 if the log last said that it sticks, -1 if that it slips, and otherwise 0.
+    pub logged: Both<i8>,
     pub watch: Watch,
 }
 

@@ -147,6 +147,7 @@ impl Checkpoint {
             events: old.counts.iter().zip(&old.cooling_until).map(event).collect(),
             timer_params: old.timer_params,
             appointments: Vec::new(),
+            grips: Vec::new(),
             conditions: None,
             jump: old.jump,
             open_step: old.course.map(Course::migrate),
