@@ -84,6 +84,7 @@ mod manual {
         readme: "../README.md",
         tutorial: "../docs/tutorial.md",
         model_files: "../docs/model-files.md",
+        contact: "../docs/contact.md",
         figures: "../docs/figures.md",
         methods: "../docs/methods.md",
         checkpoints: "../docs/checkpoints.md",

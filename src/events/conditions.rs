@@ -6,6 +6,7 @@
 //! A switch that has *arrived* at this instant is on zero now, and on its side from now on. A condition holds for the
 //! rest of the instant if it holds in either view. So `==` is true as it is passed, and `>` as it is crossed.
 
+use super::timers::coincide;
 use crate::numeric::Time;
 
 /// When the conditions are next to be looked at.
@@ -37,14 +38,12 @@ pub(crate) struct Conditions {
     pub arrivals: Vec<usize>,
     /// Whether they have yet to be reviewed for the first time.
     pub has_new_arrival: bool,
-    /// Whether an impact may yet turn those switches back, so that their sides say nothing.
-    pub is_bouncing: bool,
 }
 
 impl Conditions {
     /// Forgets what held only at an earlier instant.
     pub(super) fn move_to(&mut self, time: Time) {
-        if std::mem::replace(&mut self.instant, time) != time {
+        if !coincide(std::mem::replace(&mut self.instant, time), time) {
             self.end_instant();
         }
     }

@@ -37,8 +37,8 @@ pub(super) fn no_mode_holds(labels: &impl Labels, watches: Vec<usize>) -> Error 
 #[cold]
 pub(super) fn endless_cascade<'a>(events: impl Iterator<Item = &'a str>) -> Error {
     let message = format!(
-        "the cascade of {} never ends: each firing sets off another at this instant; give one a delay, or a condition \
-         that the others do not undo",
+        "the cascade of {} never ends: each firing sets off another at this instant; give one a delay that does \
+         not shrink to nothing, or a condition that the others do not undo",
         name_list(events)
     );
     Error::new(ErrorKind::Ambiguous, message)

@@ -80,7 +80,7 @@ pub(super) fn queue<S: System>(
     }
     let is_review_due = state.review != Review::Done;
     if is_review_due {
-        review::look(engine, Some(has_impact))?;
+        review::look(engine)?;
     }
     timers_at.map_or(Ok(()), |time| rounds::trigger_timers(engine, time))?;
     if is_review_due {

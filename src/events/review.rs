@@ -23,15 +23,11 @@ pub(super) fn begin<S: System>(engine: &mut Engine<S>, is_start: bool) -> Result
 }
 
 /// Triggers the events whose conditions have turned true. Nothing counts until the review is [concluded](conclude).
-///
-/// `has_impact` is none after an assignment. Otherwise the mode has settled, unless it says that a gap closes.
-pub(super) fn look<S: System>(engine: &mut Engine<S>, has_impact: Option<bool>) -> Result<()> {
+pub(super) fn look<S: System>(engine: &mut Engine<S>) -> Result<()> {
     evaluate(engine)?;
     for index in 0..engine.truths.len() {
-        let Some(conditions) = &mut engine.run.state.conditions else { break };
-        conditions.is_bouncing = has_impact.unwrap_or(conditions.is_bouncing);
+        let Some(conditions) = &engine.run.conditions else { break };
         let Truth { now, from_now_on } = engine.truths[index];
-        let from_now_on = if conditions.is_bouncing { now } else { from_now_on };
         // One that fails just on the threshold, as `!=` does, turns true again as that is passed.
         let has_held = conditions.truths[index].now && (now || !conditions.has_new_arrival);
         engine.truths[index] = Truth { now: now || from_now_on, from_now_on };
@@ -65,7 +61,7 @@ fn evaluate<S: System>(engine: &mut Engine<S>) -> Result<()> {
 /// Triggers what an assignment or a callback has just made true.
 pub(super) fn follow_assignment<S: System>(engine: &mut Engine<S>) -> Result<()> {
     engine.triggered.clear();
-    look(engine, None)?;
+    look(engine)?;
     conclude(engine, Review::OnceSettled);
     rounds::line_up(engine, true);
     Ok(())

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use super::conditions::{Conditions, Review};
 use super::side::Side;
-use super::timers::Timers;
+use super::timers::{Timers, coincide};
 use super::watch::{Role, Watch};
 use crate::model::{Direction, Values};
 use crate::numeric::Time;
@@ -81,7 +81,7 @@ impl RunState {
     }
 
     pub(super) fn is_cooling(&self, event: usize) -> bool {
-        self.cooling_until[event].is_some_and(|end| self.way * end.since(self.time) > 0.0)
+        self.cooling_until[event].is_some_and(|end| self.way * end.since(self.time) > 0.0 && !coincide(end, self.time))
     }
 
     #[inline]

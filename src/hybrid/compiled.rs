@@ -280,7 +280,7 @@ impl Guards for Compiled {
         let is_rough = !cx.equations.rough_surfaces.is_empty();
         if is_rough {
             (draft.run.steps == 0).then(|| friction::check_start(cx, draft.values())).transpose()?;
-            friction::follow_disturbances(cx, draft)?;
+            friction::follow_disturbances(cx, 0.0, draft)?;
             friction::share_out(cx, draft)?;
         }
         if !cx.equations.switches.is_empty() {

@@ -46,6 +46,7 @@ pub(super) fn settle(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft
 /// whose normal depends on those before it needs none, and becomes no contact.
 fn stop_on(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> Result<()> {
     let (equations, mut all) = (cx.equations, linked_contacts(cx.equations, surfaces, draft.values()));
+    let resolution = friction::speed_resolution(cx, surfaces, draft)?;
     if let ([], &[index]) = (&all[..], surfaces) {
         touch(cx, index, draft.values())?.row.enforce(draft.values_mut().state_mut());
     } else {
@@ -72,7 +73,7 @@ fn stop_on(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> R
             draft.report(ChangeKind::ContactBegan, Subject::Surface(surface.event));
         }
     }
-    friction::follow_disturbances(cx, draft)?;
+    friction::follow_disturbances(cx, resolution, draft)?;
     draft.note_settled_contacts();
     Ok(())
 }

@@ -4,16 +4,20 @@
 //! that needs more friction than it has breaks away.
 
 use super::context::Context;
+use super::hops::find_least_speeds;
 use super::surface::{linked_contacts, normal_speeds, tangent, touch};
 use crate::constraint::{ConstraintSet, DEPENDENT, Row};
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Draft, ROUNDING_MARGIN, RunState};
+use crate::events::{ClosedGap, Draft, ROUNDING_MARGIN, RunState};
 use crate::lower::{Equations, Friction, Grip, ModeKey};
 use crate::model::Values;
 use crate::record::{ChangeKind, Subject};
 
 /// A contact that friction leaves less than this share of its mobility is the likely cause if the steps fail.
 const NEARLY_JAMMED: f64 = 1e-3;
+
+/// The last hops before rest, and the impulse that ends them, leave a slip of up to this many times their own speed.
+const SLIP_OF_A_HOP: f64 = 16.0;
 
 /// The rough surfaces that are rested on.
 fn contacts<'a>(equations: &'a Equations, values: &Values) -> impl Iterator<Item = usize> + use<'a> {
@@ -67,8 +71,21 @@ pub(super) fn check_forward(equations: &Equations, index: usize, run: &RunState)
     if run.way < 0.0 { Err(Error::invalid(message()).about(name)) } else { Ok(()) }
 }
 
+/// The speed that is lost as bodies are laid on some surfaces, as the root of an energy. A slip below it means nothing.
+pub(super) fn speed_resolution(cx: &mut Context<'_>, surfaces: &[usize], draft: &Draft<'_>) -> Result<f64> {
+    if cx.equations.rough_surfaces.is_empty() {
+        return Ok(0.0);
+    }
+    let mut gaps = Vec::from_iter(surfaces.iter().map(|&watch| ClosedGap { watch, ..ClosedGap::default() }));
+    find_least_speeds(cx, draft.run, &mut gaps)?;
+    gaps.into_iter().try_fold(0.0, |most: f64, gap| {
+        let touch = touch(cx, gap.watch, draft.values())?;
+        Ok(most.max(SLIP_OF_A_HOP * gap.least_speed.max(touch.row.residual.abs()) / touch.mobility.sqrt()))
+    })
+}
+
 /// Takes the grip from the slip, for each contact that is new or whose slip a jump has changed.
-pub(super) fn follow_disturbances(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<()> {
+pub(super) fn follow_disturbances(cx: &mut Context<'_>, resolution: f64, draft: &mut Draft<'_>) -> Result<()> {
     let equations = cx.equations;
     for index in contacts(equations, draft.values()) {
         let Some((friction, _)) = equations.friction(index) else { continue };
@@ -76,7 +93,9 @@ pub(super) fn follow_disturbances(cx: &mut Context<'_>, draft: &mut Draft<'_>) -
         let is_new = !draft.values().is_set(friction.grip) && !draft.values().is_set(friction.side);
         let ([before, old_error], [now, error]) =
             (slip(cx, index, friction, draft.settled_values())?, slip(cx, index, friction, draft.values())?);
-        match now.abs() > error + old_error {
+        let least =
+            with_tangent(cx, index, friction, draft.values(), |_, row, _| resolution * row.response_to(row).sqrt())?;
+        match now.abs() > error + old_error + least {
             _ if !is_new && (now - before).abs() <= error + old_error => {}
             true => set_grip(equations, index, Grip::Slips, now.signum(), 0.0, draft),
             false => set_grip(equations, index, Grip::Sticks, 0.0, 0.0, draft),
@@ -108,7 +127,6 @@ pub(super) fn cross(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -
 fn break_away(cx: &mut Context<'_>, index: usize, force: f64, draft: &mut Draft<'_>) -> Result<()> {
     let Some((friction, _)) = cx.equations.friction(index) else { return Ok(()) };
     let [drift, _] = slip(cx, index, friction, draft.values())?;
-    stop_slip(cx, index, friction, draft.values_mut())?;
     set_grip(cx.equations, index, Grip::Slips, -force.signum(), 2.0 * drift.abs(), draft);
     Ok(())
 }
@@ -151,6 +169,10 @@ pub(super) fn share_out(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<(
         };
         group.sort_by_key(rank);
         group.iter().try_for_each(|&index| fit_into(cx, index, &mut basis, draft))?;
+        // This takes away what was too small to count as a slip.
+        if basis.rows.len() > group.len() {
+            basis.enforce(draft.values_mut().state_mut());
+        }
         done.extend(group);
     }
     Ok(())

@@ -1,18 +1,14 @@
 //! What a closing gap comes to, and the bounce.
 
 use super::context::Context;
+use super::hops::{LEAST_HOP, find_least_speeds};
 use super::surface::{Touch, tangent, touch};
 use super::{contact, friction};
 use crate::constraint::{Row, coulomb};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Approach, ClosedGap, Crossing, Draft, GapVerdict, Impact, Repetition, RunState, SideChange};
-use crate::lower::ModeKey;
 use crate::numeric::SPEED_RESOLUTION;
 use crate::record::Impulse;
-
-/// A hop is lost in rounding unless it is this many times the error of the gap. Putting a body back on one surface
-/// moves it by that error, which gives it the energy for a hop of a few times as much on the next.
-const LEAST_HOP: f64 = 64.0;
 
 pub(super) fn cross_gap(cx: &mut Context<'_>, crossing: Crossing, draft: &mut Draft<'_>) -> Result<GapVerdict> {
     let (equations, index, run) = (cx.equations, crossing.watch, draft.run);
@@ -77,37 +73,6 @@ pub(super) fn closed_gaps(cx: &mut Context<'_>, run: &RunState, gaps: &mut Vec<C
     }
     // A body on one surface shows by itself when its hops are too small: they no longer leave the band.
     if gaps.len() > 1 { find_least_speeds(cx, run, gaps) } else { Ok(()) }
-}
-
-/// Surfaces that meet one body resolve its hops no better than the coarsest of them does, and the strongest force on
-/// any of them may press on all. Otherwise a ball could rattle for ever in a corner, or under another.
-fn find_least_speeds(cx: &mut Context<'_>, run: &RunState, gaps: &mut [ClosedGap]) -> Result<()> {
-    let Some(free) = cx.modes.map(|modes| modes.get(cx.equations, &ModeKey::default())) else { return Ok(()) };
-    let (mut rates, mut worst) = (std::mem::take(&mut cx.buffers.samples), std::mem::take(&mut cx.buffers.point));
-    rates.clear();
-    rates.extend(cx.run(&free.mode.rates, &run.values).outputs());
-    // For each velocity, the greatest error of position and the greatest acceleration along any normal that it is in.
-    worst.clear();
-    worst.resize(2 * rates.len(), 0.0);
-    let (errors, accelerations) = worst.split_at_mut(rates.len());
-    for gap in &mut *gaps {
-        let touch = touch(cx, gap.watch, &run.values)?;
-        let slope = touch.slope();
-        let acceleration = touch.row.gradient.iter().map(|&(state, normal)| (normal * rates[state]).abs()).sum::<f64>();
-        for &(state, _) in &touch.row.gradient {
-            errors[state] = errors[state].max(touch.position_error(&run.sides[gap.watch]));
-            accelerations[state] = accelerations[state].max(acceleration / slope);
-        }
-        gap.least_speed = slope;
-    }
-    for gap in gaps {
-        let most =
-            |of: &[f64]| cx.equations.surfaces[gap.watch].velocity.iter().fold(0.0, |most, &it| of[it].max(most));
-        let speed = gap.least_speed * (2.0 * LEAST_HOP * most(errors)).sqrt() * most(accelerations).sqrt();
-        gap.least_speed = if speed.is_finite() { speed } else { 0.0 };
-    }
-    (cx.buffers.samples, cx.buffers.point) = (rates, worst);
-    Ok(())
 }
 
 /// Whether the rate of a gap is too small to tell from what rounding has left of the chain.

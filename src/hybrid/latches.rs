@@ -7,7 +7,7 @@
 use super::context::{Buffers, Context};
 use super::friction;
 use crate::events::{Draft, Jump, ROUNDING_MARGIN, Repetition, SideChange};
-use crate::expr::Id;
+use crate::expr::{Id, Program};
 use crate::lower::{Equations, FLOOR_RANGE, ModeKey, Tie};
 use crate::model::Values;
 use crate::numeric::{NEGLIGIBLE, ulp};
@@ -149,15 +149,21 @@ pub(super) fn set_with_ties(cx: &mut Context<'_>, leader: usize, sign: i8, draft
 }
 
 fn tie(cx: &mut Context<'_>, switch: usize, leader: usize, values: &Values) -> Option<Tie> {
-    let (switches, time) = (&cx.equations.switches, cx.equations.slots.time());
+    let [own, other] = [switch, leader].map(|index| &cx.equations.switches[index].program);
+    coincidence(cx, own, other, values).map(|ratio| Tie { switch, leader, is_opposite: ratio < 0.0 })
+}
+
+/// If two functions have the same zero and the same tangent plane here, the ratio of the first to the second.
+pub(super) fn coincidence(cx: &mut Context<'_>, first: &Program, second: &Program, values: &Values) -> Option<f64> {
+    let time = cx.equations.slots.time();
     let Buffers { registers, row, point, .. } = &mut *cx.buffers;
     let moves = |&(input, slope): &(usize, f64)| input <= time && slope != 0.0;
-    let mut own = switches[switch].program.run(values, registers);
+    let mut own = first.run(values, registers);
     let (value, rounding, slopes) = (own.output(0), own.differentiate(0), &mut row.gradient);
     slopes.clear();
     slopes.extend(own.gradient().filter(moves));
 
-    let mut other = switches[leader].program.run(values, registers);
+    let mut other = second.run(values, registers);
     let other_rounding = other.differentiate(0);
     // Every program lists its inputs in the same order.
     let others = || other.gradient().filter(moves);
@@ -173,7 +179,7 @@ fn tie(cx: &mut Context<'_>, switch: usize, leader: usize, values: &Values) -> O
     values[..].clone_into(point);
     let [below, above] = [-4.0, 4.0].map(|bands| {
         point[input] = values[input] + bands * (value.abs() + band + NEGLIGIBLE) / slope;
-        switches[switch].program.run(point, registers).output(0)
+        first.run(point, registers).output(0)
     });
-    (below < 0.0 && above > 0.0).then_some(Tie { switch, leader, is_opposite: ratio < 0.0 })
+    (below < 0.0 && above > 0.0).then_some(ratio)
 }

@@ -7,7 +7,7 @@
 //! | --- | --- |
 //! | [`surface`]: the gap, the normal and the inverse mass at a point | [`latches`], [`on_zero`]: the side that each is on |
 //! | [`friction`], [`contact`]: rest begins and ends, and sticks or slips | [`sliding`]: Filippov's motion begins and ends |
-//! | [`impact`]: the law of a bounce | [`singular`], [`switching`]: crossing to another branch |
+//! | [`hops`], [`impact`]: the law of a bounce | [`singular`], [`switching`]: crossing to another branch |
 //!
 //! [`drift`] puts the state back on both kinds of constraint, and [`pairs`] applies the rules for switches to a force
 //! between many bodies. [`rules`] and [`becomes`] evaluate what the user wrote for each event.
@@ -18,6 +18,7 @@ mod contact;
 mod context;
 mod drift;
 mod friction;
+mod hops;
 mod impact;
 mod latches;
 mod modes;

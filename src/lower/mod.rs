@@ -35,3 +35,4 @@ pub(crate) use field::{FieldBuffers, ModeField};
 pub(crate) use mode::{FLOOR_RANGE, Mode};
 pub(crate) use mode_key::{Grip, ModeKey, Tie};
 pub(crate) use pairs::{Pair, PairSpace, Pairs};
+pub(crate) use switches::Switch;

@@ -206,7 +206,10 @@ fn piecewise(
     (0..last).for_each(|piece| write_row(piece, piece + 1, &mut rows));
     ends.for_each(|_| write_row(last, last - reach, &mut rows));
     if !rows.iter().chain(&knots).chain([&(x[last] - x[0])]).all(|number| number.is_finite()) {
-        return Err(refuse(name, "the numbers are so large, or the knots so close, that a slope overflows".to_owned()));
+        return Err(refuse(
+            name,
+            "the knots are so close, or so far apart, that a coefficient overflows or underflows".to_owned(),
+        ));
     }
     let (name, repeats) = (name.to_owned(), outside == Outside::Repeat);
     Ok(Arc::new(Piecewise { name, knots, rows, repeats, range, jumps, fingerprint }))

@@ -52,9 +52,12 @@ pub(crate) fn monotone_slopes(x: &[f64], y: &[f64]) -> Vec<f64> {
     [at_end(0, 1)].into_iter().chain(inner).chain([at_end(last, last - 1)]).collect()
 }
 
-/// The cubic with these values and slopes at two points, in powers of the distance from the first.
+/// The cubic with these values and slopes at two points, in powers of the distance from the first. Its last
+/// coefficient is NaN if that has underflowed.
 pub(crate) fn hermite(x: [f64; 2], y: [f64; 2], slopes: [f64; 2]) -> [f64; 4] {
     let (width, chord) = (x[1] - x[0], (y[1] - y[0]) / (x[1] - x[0]));
     let [first, second] = slopes.map(|slope| (slope - chord) / width);
-    [y[0], slopes[0], -2.0 * first - second, (first + second) / width]
+    let (cubic, is_parabola) =
+        ((first + second) / width, slopes[0] - chord == chord - slopes[1] || first == -second && first != 0.0);
+    [y[0], slopes[0], -2.0 * first - second, if cubic.is_normal() || is_parabola { cubic } else { f64::NAN }]
 }

@@ -71,6 +71,37 @@ fn a_bounce_touches_its_floor_and_never_goes_below() {
 }
 
 #[test]
+fn a_body_that_settles_or_rests_on_a_surface_is_never_behind_it() {
+    let floor = "surface = [{ name = 'floor', gap = 'y - 1', position = ['y'], velocity = ['v'], restitution = 0.5 }]";
+    let dropped = format!("state = {{ y = 2, v = 0 }}\nrates = {{ y = 'v', v = -9.81 }}\nrun.until = 8\n{floor}");
+    watching(&dropped, &[("y < 1", &[]), ("y^2 < 1", &[])]);
+    assert_finishes(&format!("{dropped}\nevent = [{{ name = 'rest', becomes = 'y <= 1 and v == 0' }}]"), |run, _| {
+        assert_eq!(run.count("rest"), 1)
+    });
+    let lifted =
+        format!("state = {{ y = 1, v = 0 }}\nrates = {{ y = 'v', v = 'if(t < 2, -1, 1)' }}\nrun.until = 3\n{floor}");
+    watching(&lifted, &[("y < 1", &[]), ("y != 1", &[2.0])]);
+}
+
+#[test]
+fn a_function_that_jumps_onto_its_threshold_is_on_it() {
+    let whole: &[f64] = &[1.0, 2.0, 3.0];
+    watching(
+        "state.x = 0\nrates.x = 1\nrun.until = 3.5\ntables.peak = { x = [0, 1, 2], y = [0, 5, 0], interpolation = 'pchip' }",
+        &[
+            ("mod(x, 1) == 0", whole),
+            ("mod(t, 1) == 0", whole),
+            ("mod(x, 1) <= 0", whole),
+            ("mod(t, 1) < 0", &[]),
+            ("x == floor(x)", whole),
+            ("x == ceil(x)", whole),
+            ("x > 2", &[2.0]),
+            ("peak(t) >= 5", &[1.0]),
+        ],
+    );
+}
+
+#[test]
 fn a_condition_never_sees_a_state_that_does_not_last() {
     // At t = 2 one part turns true, and the other false.
     watching(

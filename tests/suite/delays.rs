@@ -24,6 +24,7 @@ fn timers_and_delays_fire_at_their_times() {
         ("every = 1, after = 2.5", &[13.5, 14.5]),
         ("every = 1, after = '4 - x', if = 'x < 3.5'", &[14.0, 14.0, 14.0]),
         ("every = 1, after = 0.25, cooldown = 1.9", &[11.25, 13.25]),
+        ("every = 1.1, cooldown = 1.1", &[11.1, 12.2, 13.3, 14.4]),
         ("zero = 'x - 1', after = 4", &[15.0]),
         ("zero = 'x - 1', after = 1e308", &[]),
         ("becomes = 'x >= 1', after = 1, set.x = 0", &[12.0, 14.0]),

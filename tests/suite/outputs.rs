@@ -62,8 +62,8 @@ fn damaged_outputs_in_a_saved_trajectory_are_refused() {
         ("/outputs/names", json!(["one"])),
         ("/outputs/stretches", json!([])),
         ("/outputs/stretches/0/pieces", json!(99)),
-        ("/outputs/stretches/0/constants", json!([])),
-        ("/outputs/stretches/0/formulas", json!(7)),
+        ("/outputs/stretches/0/stages/0/1", json!([])),
+        ("/outputs/stretches/0/stages/0/0", json!(7)),
         ("/outputs/formulas/0/terms/0", json!({ "apply": ["Add", [5, 6]] })),
         ("/outputs/formulas/0/tables/0/knots", json!([])),
     ] {

@@ -193,7 +193,11 @@ impl Walk<'_> {
     fn recoil(&self, arrival_rate: f64) -> Recoil {
         match self.slopes.first().map_or(0.0, |slope| slope / self.curve.scale.abs()) / arrival_rate {
             ratio if ratio < -SPEED_RESOLUTION || self.state.recoil == Recoil::Reversed => Recoil::Reversed,
-            ratio if ratio <= SPEED_RESOLUTION => Recoil::Halted,
+            ratio
+                if ratio <= SPEED_RESOLUTION + self.curve.band.per_offset / (self.curve.scale * arrival_rate).abs() =>
+            {
+                Recoil::Halted
+            }
             _ => Recoil::None,
         }
     }

@@ -133,7 +133,7 @@ impl Builder<'_> {
             let [is_close, is_indefinite] =
                 [[square, allowed], [diagonals, Id::ZERO]].map(|it| graph.apply(Operation::AtMost, &it));
             let fault = format!(
-                "the mass matrix of `{name}` is not symmetric: row {} differs from column {0} in entry {}",
+                "the mass matrix of `{name}` is not symmetric: the entries ({0}, {1}) and ({1}, {0}) differ",
                 i + 1,
                 j + 1
             );

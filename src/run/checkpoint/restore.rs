@@ -157,7 +157,6 @@ fn conditions(saved: &schema::Conditions, watch_of: impl Fn(usize) -> Option<usi
         instant: Time::from_parts(saved.instant),
         arrivals: saved.arrivals.iter().copied().filter_map(watch_of).collect(),
         has_new_arrival: saved.has_new_arrival,
-        is_bouncing: saved.is_bouncing,
     }
 }
 

@@ -177,14 +177,13 @@ fn watch(state: &RunState, index: usize) -> schema::Watch {
 }
 
 fn conditions(conditions: &Conditions, review: Review, catalogue: &Catalogue) -> schema::Conditions {
-    let &Conditions { ref truths, instant, ref arrivals, has_new_arrival, is_bouncing } = conditions;
+    let &Conditions { ref truths, instant, ref arrivals, has_new_arrival } = conditions;
     let place = |watch: &usize| catalogue.switches.binary_search_by_key(watch, |switch| switch.watch).ok();
     schema::Conditions {
         truths: truths.iter().map(|truth| [truth.now, truth.from_now_on]).collect(),
         instant: instant.parts(),
         arrivals: arrivals.iter().filter_map(place).collect(),
         has_new_arrival,
-        is_bouncing,
         review: match review {
             Review::Done => schema::Review::Done,
             Review::OnceSettled => schema::Review::OnceSettled,

@@ -95,7 +95,6 @@ pub(super) struct Conditions {
     /// The switches that were crossed then, by their places in this checkpoint's list.
     pub arrivals: Vec<usize>,
     pub has_new_arrival: bool,
-    pub is_bouncing: bool,
     pub review: Review,
 }
 
