@@ -1,5 +1,7 @@
 //! The ways in which the engine itself can fail, and their messages. It knows watches and states only by number.
 
+use std::collections::BTreeSet;
+
 use crate::error::{Error, ErrorKind, name_list};
 use crate::step::{Quantity, Stall};
 
@@ -30,7 +32,8 @@ pub(super) fn stalled(labels: &impl Labels, stall: Stall) -> Error {
 
 #[cold]
 pub(super) fn no_mode_holds(labels: &impl Labels, watches: Vec<usize>) -> Error {
-    let names = name_list(watches.into_iter().map(|watch| labels.name(Quantity::Watch(watch))));
+    let names = BTreeSet::from_iter(watches.into_iter().map(|watch| labels.name(Quantity::Watch(watch))));
+    let names = name_list(names);
     Error::new(ErrorKind::Ambiguous, format!("sliding or contact on {names} has no unique answer"))
 }
 

@@ -11,7 +11,10 @@ use super::syntax;
 use crate::error::Error;
 
 /// A word in a message, and the key of an event or a surface that it is about.
-const CLUES: [(&str, &str); 13] = [
+const CLUES: [(&str, &str); 16] = [
+    ("potential", "potential"),
+    ("kinetic", "kinetic"),
+    ("one force", "force"),
     ("slip", "slip"),
     ("friction", "friction"),
     ("shifts", "offset"),

@@ -17,7 +17,7 @@ pub(super) fn evaluate(
     if draft.run.jump != Jump::None {
         latches::update(cx, false, draft);
     }
-    keep_in_front_of_gaps(cx, draft);
+    keep_in_front_of_gaps(cx, arrivals, draft);
     truths.resize(equations.condition_events.len(), Truth::default());
     read(cx, draft, |index, holds| truths[index] = Truth { now: holds, from_now_on: holds })?;
     arrivals.retain(|&watch| {
@@ -42,7 +42,7 @@ pub(super) fn evaluate(
             draft.set_mode(switch.latch, 0);
         }
     }
-    keep_in_front_of_gaps(cx, draft);
+    keep_in_front_of_gaps(cx, arrivals, draft);
     read(cx, draft, |index, holds| truths[index].now = holds)
 }
 
@@ -53,22 +53,25 @@ fn is_near_zero(cx: &mut Context<'_>, switch: &Switch, carried: f64, draft: &Dra
 }
 
 /// A switch that coincides with a closed gap changes sides before the surface acts. But no body is behind a surface that
-/// holds it, and none is in front of one that it rests on.
-fn keep_in_front_of_gaps(cx: &mut Context<'_>, draft: &mut Draft<'_>) {
-    let (equations, sides) = (cx.equations, &draft.run.sides);
-    for (surface, side) in equations.surfaces.iter().zip(sides) {
+/// holds it, and none is in front of one that it rests on. One whose last hops are lost in rounding is still in front.
+fn keep_in_front_of_gaps(cx: &mut Context<'_>, arrivals: &[usize], draft: &mut Draft<'_>) {
+    let (equations, run) = (cx.equations, draft.run);
+    for (surface, gap) in equations.surfaces.iter().zip(&run.sides) {
         let rests = draft.values().is_set(surface.resting);
-        if !(rests || side.is_near_zero() && side.state.sign > 0) {
+        if !(rests || gap.is_near_zero() && gap.state.sign > 0) {
             continue;
         }
-        let rests = rests && draft.run.jump != Jump::Set;
-        for (switch, side) in equations.switches.iter().zip(&sides[equations.switch_watch(0)..]) {
-            let latch = draft.values().of(switch.latch);
-            let is_doubtful = latch != 0.0 && !switch.triggers.is_empty() && (rests || !side.state.is_clear);
+        let (hops, rests) = (!rests && gap.repeats.is_piling_up(run.time), rests && run.jump != Jump::Set);
+        for (switch, watch) in equations.switches.iter().zip(equations.switch_watch(0)..) {
+            let is_doubtful = !switch.triggers.is_empty() && (rests || !run.sides[watch].state.is_clear);
             let ratio =
                 is_doubtful.then(|| latches::coincidence(cx, &switch.program, &surface.program, draft.values()));
-            if ratio.flatten().is_some_and(|ratio| rests || ratio * latch < 0.0) {
-                draft.set_mode(switch.latch, 0);
+            match ratio.flatten() {
+                Some(ratio) if hops && !arrivals.contains(&watch) => draft.set_mode(switch.latch, ratio.signum()),
+                Some(ratio) if rests || ratio * draft.values().of(switch.latch) < 0.0 => {
+                    draft.set_mode(switch.latch, 0)
+                }
+                _ => {}
             }
         }
     }

@@ -293,8 +293,11 @@ impl Guards for Compiled {
             self.select_mode(draft.values());
         }
         if is_rough {
-            // Each pass ends one stick, and a contact that has broken away does not stick again here.
-            while friction::break_overloaded(&mut self.context(), draft)? {
+            // Each contact may try each of its three grips. Whatever is wrong after that, the next step shows.
+            for _ in 0..3 * self.current.mode.key.resting.len() {
+                if !friction::correct_one(&mut self.context(), draft)? {
+                    break;
+                }
                 friction::share_out(&mut self.context(), draft)?;
                 self.select_mode(draft.values());
             }

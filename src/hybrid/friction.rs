@@ -5,10 +5,11 @@
 
 use super::context::Context;
 use super::hops::find_least_speeds;
+use super::on_zero;
 use super::surface::{linked_contacts, normal_speeds, tangent, touch};
 use crate::constraint::{ConstraintSet, DEPENDENT, Row};
 use crate::error::{Error, ErrorKind, Result};
-use crate::events::{ClosedGap, Draft, ROUNDING_MARGIN, RunState};
+use crate::events::{ClosedGap, Draft, ROUNDING_MARGIN, Repetition, RunState};
 use crate::lower::{Equations, Friction, Grip, ModeKey};
 use crate::model::Values;
 use crate::record::{ChangeKind, Subject};
@@ -131,21 +132,32 @@ fn break_away(cx: &mut Context<'_>, index: usize, force: f64, draft: &mut Draft<
     Ok(())
 }
 
-/// Lets go of the first contact of the current mode that plainly cannot stick. Returns whether there was one.
+/// Corrects the first grip of the current mode that plainly cannot last. Returns whether there was one.
 ///
-/// The next step would show the same, but the log would have a stick that never was.
-pub(super) fn break_overloaded(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<bool> {
+/// The next step would show most of these too, but the log would have changes that never were.
+pub(super) fn correct_one(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<bool> {
     let (equations, mode) = (cx.equations, &cx.current.mode);
     for (place, &index) in mode.grips.sticking.0.iter().enumerate() {
-        let mut excess = |watch: usize| {
-            let mut value = cx.run(mode.watch_program(equations, watch)?, draft.values());
-            Some(-value.output(0) - ROUNDING_MARGIN * value.differentiate(0))
+        let mut is_negative = |watch: usize| {
+            mode.watch_program(equations, watch).is_some_and(|program| {
+                let mut value = cx.run(program, draft.values());
+                -value.output(0) > ROUNDING_MARGIN * value.differentiate(0)
+            })
         };
-        let is_overloaded = equations.friction(index).and_then(|(_, watch)| excess(watch)) > Some(0.0);
-        // One that would have to pull is about to end.
-        if is_overloaded && excess(index) <= Some(0.0) {
+        // A contact that must pull in order to stick may still push as it slips.
+        if equations.friction(index).is_some_and(|(_, watch)| is_negative(watch)) || is_negative(index) {
             let force = cx.run(&mode.grips.sticking.1, draft.values()).output(place);
             return break_away(cx, index, force, draft).map(|()| true);
+        }
+    }
+    for &index in &mode.grips.slipping.0 {
+        let Some((friction, watch)) = equations.friction(index) else { continue };
+        let [slip, error] = slip(cx, index, friction, draft.values())?;
+        let is_still = slip.abs() <= error + draft.run.sides[watch].carried_error;
+        let pushes = cx.run(&mode.watches, draft.values()).output(index) > 0.0;
+        if is_still && pushes && on_zero::rate(cx, watch, draft.values(), |_| ()) < 0.0 {
+            set_grip(equations, index, Grip::Sticks, 0.0, 0.0, draft);
+            return Ok(true);
         }
     }
     Ok(false)
@@ -167,8 +179,9 @@ pub(super) fn share_out(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<(
             let (friction, _) = equations.friction(index)?;
             Some((draft.values().is_set(friction.side), Grip::of(draft.values().of(friction.grip)) != Grip::Sticks))
         };
+        let contested = group.iter().position(|&index| draft.run.sides[index].repeats.has_reached(Repetition::Suspect));
         group.sort_by_key(rank);
-        group.iter().try_for_each(|&index| fit_into(cx, index, &mut basis, draft))?;
+        group.iter().try_for_each(|&index| fit_into(cx, index, &mut basis, contested, draft))?;
         // This takes away what was too small to count as a slip.
         if basis.rows.len() > group.len() {
             basis.enforce(draft.values_mut().state_mut());
@@ -179,7 +192,16 @@ pub(super) fn share_out(cx: &mut Context<'_>, draft: &mut Draft<'_>) -> Result<(
 }
 
 /// Settles the grip of one contact, given the rows so far, and adds its own if it sticks.
-fn fit_into(cx: &mut Context<'_>, index: usize, basis: &mut ConstraintSet<f64>, draft: &mut Draft<'_>) -> Result<()> {
+///
+/// The `contested` row is that of a contact that keeps beginning and ending: its gap sinks while this one sticks, and it
+/// pulls while this one gives no friction. Friction that presses on that gap gives it something to push against.
+fn fit_into(
+    cx: &mut Context<'_>,
+    index: usize,
+    basis: &mut ConstraintSet<f64>,
+    contested: Option<usize>,
+    draft: &mut Draft<'_>,
+) -> Result<()> {
     let Some((friction, watch)) = cx.equations.friction(index) else { return Ok(()) };
     let (old, side) = (Grip::of(draft.values().of(friction.grip)), draft.values().of(friction.side));
     let (row, error) = with_tangent(cx, index, friction, draft.values(), |_, row, error| (row.clone(), error))?;
@@ -194,6 +216,8 @@ fn fit_into(cx: &mut Context<'_>, index: usize, basis: &mut ConstraintSet<f64>, 
         _ => Grip::Slips,
     };
     if grip != old {
+        let pressing = contested.map(|place| shares[place]).filter(|_| grip == Grip::IsHeld && side == 0.0);
+        let side = pressing.filter(|share| share * share > DEPENDENT).map_or(side, f64::signum);
         set_grip(cx.equations, index, grip, side, 2.0 * row.residual.abs(), draft);
     }
     basis.rows.extend((grip == Grip::Sticks).then_some(row));

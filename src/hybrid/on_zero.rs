@@ -19,7 +19,7 @@ fn switch(cx: &Context<'_>, watch: usize, values: &Values) -> Option<usize> {
 }
 
 /// The derivative in time of a watch at some values, once they are edited. It is 0 where its terms cancel.
-fn rate(cx: &mut Context<'_>, watch: usize, values: &Values, edit: impl FnOnce(&mut [f64])) -> f64 {
+pub(super) fn rate(cx: &mut Context<'_>, watch: usize, values: &Values, edit: impl FnOnce(&mut [f64])) -> f64 {
     let (mode, Buffers { registers, samples: rates, point, .. }) = (&cx.current.mode, &mut *cx.buffers);
     values[..].clone_into(point);
     edit(point);

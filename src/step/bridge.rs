@@ -61,9 +61,9 @@ struct Horizons {
 }
 
 impl Bridge {
-    pub fn new(tolerance: f64) -> Self {
-        let (end, at_end, at_start, pole_test, rest) = Default::default();
-        Self { tolerance, layout: None, pole_test, rest, end, at_end, at_start }
+    pub fn new(tolerance: f64, counts: [usize; 2]) -> Self {
+        let (end, at_end, at_start, pole_test) = Default::default();
+        Self { tolerance, layout: None, pole_test, rest: RestSearch::new(counts), end, at_end, at_start }
     }
 
     /// Proposes a bridge for a method that has stalled, or says why there is none.

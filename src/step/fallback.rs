@@ -130,8 +130,8 @@ pub(crate) struct WithBridge<S> {
 }
 
 impl<S> WithBridge<S> {
-    pub fn new(method: S, tolerance: f64) -> Self {
-        Self { method, bridge: Box::new(Bridge::new(tolerance)) }
+    pub fn new(method: S, tolerance: f64, counts: [usize; 2]) -> Self {
+        Self { method, bridge: Box::new(Bridge::new(tolerance, counts)) }
     }
 
     #[inline(always)]

@@ -35,7 +35,7 @@ impl ModelStepper {
         let taylor = Taylor::new(settings);
         let tolerance = taylor.tolerance();
         let explicit = WithFallback::new(taylor, RungeKutta::new(tolerance, settings, counts));
-        Self::Taylor(WithBridge::new(Auto::new(explicit, method, tolerance, settings), tolerance))
+        Self::Taylor(WithBridge::new(Auto::new(explicit, method, tolerance, settings), tolerance, counts))
     }
 
     /// The order to which the model's Taylor series must be compiled, if the method reads them.
@@ -56,10 +56,12 @@ impl ClosureStepper {
             Method::Taylor => return None,
             Method::Dop853 | Method::Auto => {
                 let explicit = RungeKutta::new(tolerance, settings, counts);
-                Self::Dop853(WithBridge::new(Auto::new(explicit, method, tolerance, settings), tolerance))
+                Self::Dop853(WithBridge::new(Auto::new(explicit, method, tolerance, settings), tolerance, counts))
             }
-            Method::Dopri5 => Self::Dopri5(WithBridge::new(RungeKutta::new(tolerance, settings, counts), tolerance)),
-            Method::Radau => Self::Radau(WithBridge::new(Radau::new(tolerance, settings, counts), tolerance)),
+            Method::Dopri5 => {
+                Self::Dopri5(WithBridge::new(RungeKutta::new(tolerance, settings, counts), tolerance, counts))
+            }
+            Method::Radau => Self::Radau(WithBridge::new(Radau::new(tolerance, settings, counts), tolerance, counts)),
         })
     }
 }

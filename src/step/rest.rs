@@ -16,7 +16,7 @@ const REACH: f64 = 8.0;
 const MOST_STATES: usize = 64;
 
 /// Working space.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct RestSearch {
     /// The states that a step barely moves.
     hovering: Vec<usize>,
@@ -27,6 +27,13 @@ pub(super) struct RestSearch {
 }
 
 impl RestSearch {
+    /// With room for all that it needs, since a healthy run searches now and then too, and its steps must not allocate.
+    pub fn new([states, watches]: [usize; 2]) -> Self {
+        let hovering = Vec::with_capacity(states.min(MOST_STATES));
+        let [points, rates] = [states, states + watches].map(|length| [vec![0.0; length], vec![0.0; length]]);
+        Self { hovering, points, rates }
+    }
+
     /// The states at a point close to the start, toward which they move, and where all those that differ have a rate of
     /// exactly zero. Only states that a `step` barely moves are considered.
     #[cold]

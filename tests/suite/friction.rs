@@ -179,3 +179,46 @@ fn a_rough_disc_on_a_random_wavy_floor_stays_above_it_and_never_gains_energy() {
         }
     }
 }
+
+#[test]
+fn a_crate_that_starts_at_rest_on_two_corners_slides_when_the_push_exceeds_friction() {
+    let text = body(&[[-0.5, -1.0], [0.5, -1.0]], "restitution = 0\nfriction = 0.2", "y = 1, a = 0, vx = 0", "5");
+    assert_ends_with(&text, &[("vx", 8.0 * (5.0 - 0.2 * 10.0)), ("a", 0.0)], 1e-12);
+}
+
+#[test]
+fn a_crate_that_sways_within_its_cones_logs_no_slip() {
+    let text =
+        body(&[[-0.4, -1.0], [0.4, -1.0]], "restitution = 0\nfriction = 0.7", "y = 1, a = 0, vx = 0", "3*sin(8*t)");
+    assert_finishes(&text, |run, slack| {
+        assert_close(run["x"], 0.0, 1e-14 * slack);
+        assert!(!changes(run).contains("SlipBegan"), "{}", changes(run));
+    });
+}
+
+#[test]
+fn three_stacked_logs_stay_at_rest_when_friction_exceeds_two_minus_root_three() {
+    let starts = [("-1", "1"), ("1", "1"), ("0", "1 + sqrt(3)")];
+    let mut text = String::from("run.until = 6\n");
+    for (i, (x, y)) in starts.iter().enumerate() {
+        text += &format!("state.x{i} = '{x}'\nstate.y{i} = '{y}'\nrates.u{i} = 0\nrates.v{i} = -10\nrates.w{i} = 0\n");
+        text += &format!("rates.x{i} = 'u{i}'\nrates.y{i} = 'v{i}'\nrates.a{i} = 'w{i}'\n");
+        text += &String::from_iter(["a", "u", "v", "w"].map(|name| format!("state.{name}{i} = 0\n")));
+    }
+    for i in 0..2 {
+        text += &format!(
+            "[[surface]]\nname = 'floor{i}'\ngap = 'y{i} - 1'\nslip = 'u{i} + w{i}'\nrestitution = 0\nfriction = 0.3
+            position = ['x{i}', 'y{i}', 'a{i}']\nvelocity = ['u{i}', 'v{i}', 'w{i}']\nmass = [1, 1, 0.5]\n"
+        );
+    }
+    for (i, j) in [(0, 1), (0, 2), (1, 2)] {
+        let (dx, dy) = (format!("(x{j} - x{i})"), format!("(y{j} - y{i})"));
+        text += &format!(
+            "[[surface]]\nname = 'pair{i}{j}'\ngap = 'hypot({dx}, {dy}) - 2'\nrestitution = 0\nfriction = 0.3
+            slip = '({dx}*(v{j} - v{i}) - {dy}*(u{j} - u{i}))/hypot({dx}, {dy}) - w{i} - w{j}'
+            position = ['x{i}', 'y{i}', 'a{i}', 'x{j}', 'y{j}', 'a{j}']
+            velocity = ['u{i}', 'v{i}', 'w{i}', 'u{j}', 'v{j}', 'w{j}']\nmass = [1, 1, 0.5, 1, 1, 0.5]\n"
+        );
+    }
+    assert_ends_with(&text, &[("x0", -1.0), ("x1", 1.0), ("y2", 1.0 + 3.0_f64.sqrt())], 1e-12);
+}

@@ -168,7 +168,7 @@ fn bad_mechanisms_and_surfaces_are_refused_at_their_line() {
         (pair("mass = [1, 1]", ""), 3, "2 rows of 2 entries"),
         (pair("kinetic = 'u^4 + v^2'", ""), 3, "quadratic"),
         (pair("kinetic = 'u^2 + v^2', potential = 'u'", ""), 3, "depends on a velocity"),
-        (pair("kinetic = 'u^2 + v^2', force = [1]", ""), 3, "1 forces for 2"),
+        (pair("kinetic = 'u^2 + v^2', force = [1]", ""), 3, "needs one force, but the list has 1"),
         (pair("potential = 'x'", ""), 3, "needs a `mass` or a `kinetic`"),
         (pair(unit, "rates.x = 'u'"), 3, "`x` belongs to a mechanism"),
         (pair(&format!("{unit} }}, {{ position = 'y', velocity = 'v', mass = 1"), ""), 3, "`y` is listed twice"),

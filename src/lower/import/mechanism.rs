@@ -73,7 +73,10 @@ impl Builder<'_> {
             None => vec![Id::ZERO; size],
         };
         if forces.len() != size {
-            return Err(invalid(&format!("there are {} forces for {size} coordinates", forces.len())));
+            return Err(invalid(&format!(
+                "each of the {size} coordinates needs one force, but the list has {}",
+                forces.len()
+            )));
         }
         let potential = self.expression(&mechanism.potential, "the potential", name)?;
         if reads(&self.graph, &[potential], &velocity) {

@@ -189,7 +189,10 @@ impl Builder<'_> {
         if !self.graph.is_linear(slip, |input| own.velocity.contains(&input)) {
             return Err(invalid(name, "has a slip that is not linear in its velocities"));
         } else if tangent.iter().all(|&component| component == Id::ZERO) {
-            return Err(invalid(name, "has a slip that depends on none of its velocities"));
+            return Err(invalid(
+                name,
+                "has a slip that depends on none of its velocities; list each coordinate that the slip reads",
+            ));
         }
         let [grip, side, logged] = [ModeSlot::default(); 3];
         let is_driven = at_rest != Id::ZERO;
