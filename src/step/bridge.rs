@@ -11,7 +11,7 @@ use super::pole::{Neighbourhood, PoleTest, Sliver, tolerated_share};
 use super::rest::RestSearch;
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory};
-use super::tangent::LAST_DIGITS;
+use super::tangent::{LAST_DIGITS, Tangent};
 use crate::numeric::{Layout, NEGLIGIBLE, Segment, ulp};
 
 /// The factor between the lengths that are tried.
@@ -61,8 +61,11 @@ struct Horizons {
 }
 
 impl Bridge {
+    /// A healthy run looks for a [rest](Self::settle) now and then too, so the room for that is made here, and not in a step.
     pub fn new(tolerance: f64, counts: [usize; 2]) -> Self {
-        let (end, at_end, at_start, pole_test) = Default::default();
+        let ([end, at_end, at_start], mut pole_test) =
+            ([(); 3].map(|()| Vec::with_capacity(counts[0] + counts[1])), PoleTest::default());
+        pole_test.tangent = Tangent::with_room(counts);
         Self { tolerance, layout: None, pole_test, rest: RestSearch::new(counts), end, at_end, at_start }
     }
 

@@ -27,7 +27,6 @@ pub(super) struct RestSearch {
 }
 
 impl RestSearch {
-    /// With room for all that it needs, since a healthy run searches now and then too, and its steps must not allocate.
     pub fn new([states, watches]: [usize; 2]) -> Self {
         let hovering = Vec::with_capacity(states.min(MOST_STATES));
         let [points, rates] = [states, states + watches].map(|length| [vec![0.0; length], vec![0.0; length]]);

@@ -30,6 +30,11 @@ pub(super) struct Tangent {
 }
 
 impl Tangent {
+    pub fn with_room([states, watches]: [usize; 2]) -> Self {
+        let [here, slopes, state, there] = [states + watches, states, states, states + watches].map(Vec::with_capacity);
+        Self { here, slopes, state, time: 0.0, there }
+    }
+
     /// Finds the line. Where a rate is not finite, its limit serves as the slope, or else zero.
     pub fn begin(&mut self, field: &mut impl Field, start: &Start<'_>) {
         let (time, state) = (start.time.rounded(), &start.values[..field.state_count()]);
