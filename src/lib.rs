@@ -25,6 +25,7 @@
 //! | simulate many bodies | [`Bodies`] |
 //! | run, with callbacks | [`Integrator`], [`Hit`], [`Outcome`] |
 //! | look at the result | [`Trajectory`], [`EventLog`], and `Plot` (feature `plot`) |
+//! | differentiate a run, through its events | [`Integrator::differentiate_by`], [`Sensitivity`] |
 //! | read a model from TOML | `ModelFile` (feature `file`) |
 //!
 //! The manual, with the exact rules of events and contact, is in the repository's `docs` folder.
@@ -45,6 +46,7 @@ mod numeric;
 mod plot;
 mod record;
 mod run;
+mod sensitivity;
 mod step;
 mod store;
 mod tape;
@@ -60,12 +62,12 @@ pub use expr::{Condition, Expr, Param, Var, math};
 pub use file::ModelFile;
 pub use hybrid::Compiled;
 pub use model::{
-    Backend, Budget, Direction, Event, EventId, EventKey, Interpolation, Mechanism, Method, Model, Outside, ParamKey,
-    Rule, Settings, StateKey, Surface, Table, Table2,
+    Backend, Budget, Direction, Event, EventId, EventKey, InputKey, Interpolation, Mechanism, Method, Model, Outside,
+    ParamKey, Rule, Settings, StateKey, Surface, Table, Table2,
 };
 #[cfg(feature = "plot")]
 pub use plot::Plot;
-pub use record::{Change, ChangeKind, EventLog, Firing, Impulse, Sample, Trajectory};
+pub use record::{Change, ChangeKind, EventLog, Firing, Impulse, Sample, Sensitivity, Trajectory};
 pub use run::{
     CallbackResult, Checkpoint, Hit, Integrable, Integrator, Next, Observer, Outcome, Step, Warning, WarningKind, Zeno,
 };
@@ -87,6 +89,7 @@ mod manual {
         contact: "../docs/contact.md",
         figures: "../docs/figures.md",
         methods: "../docs/methods.md",
+        sensitivities: "../docs/sensitivities.md",
         checkpoints: "../docs/checkpoints.md",
         bodies: "../docs/bodies.md",
     }

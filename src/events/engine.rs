@@ -1,6 +1,7 @@
 //! A system joined to a run of it.
 
 use super::conditions::{Review, Truth};
+use super::journal::{Journal, Note};
 use super::run::Run;
 use super::side::Side;
 use super::state::{Jump, RunState};
@@ -56,6 +57,7 @@ pub(crate) struct Engine<S> {
     pub needs_interior: bool,
     /// Where steps are proposed if many runs share the engine.
     pub workspace: Option<Box<Workspace>>,
+    pub journal: Option<Box<Journal>>,
     /// Whether the last step that the system proposed was for this run.
     pub(super) has_own_step: bool,
     // Buffers, kept so that a run allocates nothing.
@@ -76,6 +78,7 @@ impl<S: System> Engine<S> {
             before: Vec::new(),
             needs_interior: false,
             workspace: None,
+            journal: None,
             has_own_step: false,
             transition: Transition::default(),
             crossings: Vec::new(),
@@ -146,8 +149,19 @@ impl<S: System> Engine<S> {
         cause: Cause,
         write: impl FnOnce(&mut S, &mut Draft<'_>) -> Result<T>,
     ) -> Result<T> {
+        self.transit_as(Note::Changed { watch: None }, cause, write)
+    }
+
+    /// The same, with a note for the journal.
+    #[inline]
+    pub(super) fn transit_as<T>(
+        &mut self,
+        note: Note,
+        cause: Cause,
+        write: impl FnOnce(&mut S, &mut Draft<'_>) -> Result<T>,
+    ) -> Result<T> {
         let result = write(&mut self.system, &mut Draft::new(cause, &self.run.state, &mut self.transition))?;
-        self.run.apply(&mut self.transition);
+        self.apply(note);
         if self.transition.settles_contacts {
             // A contact ends the bounces that any switch was following.
             let switches =
@@ -155,6 +169,15 @@ impl<S: System> Engine<S> {
             switches.for_each(|(side, _)| side.repeats.count = 0);
         }
         Ok(result)
+    }
+
+    /// Applies the transition that has been written.
+    #[inline]
+    pub(super) fn apply(&mut self, note: Note) {
+        self.run.apply(&mut self.transition);
+        if let Some(journal) = &mut self.journal {
+            journal.write(note, self.transition.replaced_values().and(Some(&self.run.values)));
+        }
     }
 
     /// What has accumulated. A threshold goes by the names of the conditions that it has been firing.

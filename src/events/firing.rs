@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::conditions::Review;
 use super::engine::Engine;
+use super::journal::{self, Note, Trigger};
 use super::repeats::Repetition;
 use super::review;
 use super::rounds::{self, may_fire};
@@ -30,7 +31,7 @@ pub(super) fn queue<S: System>(
     timers_at: Option<Time>,
     has_impact: bool,
 ) -> Result<bool> {
-    let Engine { system, run, triggered, .. } = engine;
+    let Engine { system, run, triggered, journal, .. } = engine;
     triggered.clear();
     let (state, scale) = (&mut run.state, run.segment.scale.abs());
     for mark in &mut run.scanner.marks[marks] {
@@ -44,10 +45,14 @@ pub(super) fn queue<S: System>(
         };
         // Bounces that die out are the surface's to end, so an event must not take its rebound for its own.
         mark.rate = if has_impact { 0.0 } else { mark.rate };
-        let repeats = state.sides[mark.watch].repeats;
+        let (repeats, may_fire) = (state.sides[mark.watch].repeats, may_fire(system, state, event)?);
+        if let (Some(journal), Some(crossing)) = (&mut *journal, mark.crossing()) {
+            journal.write(Note::Crossed(crossing), None);
+            journal.write(Note::Triggered { event, trigger: Trigger::Zero(mark.watch), may_fire }, None);
+        }
         let accumulates = match approach {
             // The last of some dying hops is lost in rounding, and with it the sign that a condition like `v < 0` asks for.
-            _ if !may_fire(system, state, event)? => {
+            _ if !may_fire => {
                 has_sunk(mark)
                     && repeats.is_piling_up(state.time)
                     && !state.is_cooling(event)
@@ -128,8 +133,10 @@ pub(super) fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bo
     if S::IS_OPAQUE {
         engine.run.note_jump(Jump::Mode);
     }
-    if !stops {
-        engine.transit(Cause::Event, |system, draft| system.fire(event, draft))?;
+    if stops {
+        journal::note(&mut engine.journal, Note::Fired { event, stops });
+    } else {
+        engine.transit_as(Note::Fired { event, stops }, Cause::Event, |system, draft| system.fire(event, draft))?;
         note_skipped_events(engine, event);
     }
     let state = &mut engine.run.state;

@@ -2,6 +2,7 @@
 
 use super::engine::{Engine, Fired};
 use super::fault;
+use super::journal::{self, Note};
 use super::state::{ClosedGap, ImpactChain};
 use super::system::System;
 use super::transition::{Cause, Draft};
@@ -43,10 +44,11 @@ pub(super) fn next_impact<S: System>(engine: &mut Engine<S>) -> Result<Option<Fi
         // A surface stops the run before the bounce, so the transition is dropped, and written again on resuming.
         if !is_resuming && engine.system.stops(event, &engine.run)? {
             engine.run.state.impacts.is_resuming = true;
+            journal::note(&mut engine.journal, Note::Struck { surface: gap.watch, impulse: None });
             return Ok(Some(Fired { event, direction, stops: true, impulse: None }));
         }
         let impact = impact?;
-        engine.run.apply(&mut engine.transition);
+        engine.apply(Note::Struck { surface: gap.watch, impulse: Some(impact.impulse) });
         let chain = &mut engine.run.state.impacts;
         chain.closed[chain.next] = ClosedGap { last_struck: Some(chain.passes), loss: gap.loss + impact.loss, ..gap };
         (chain.next, chain.struck_in_pass) = (chain.next + 1, true);

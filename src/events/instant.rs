@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use super::conditions::Review;
 use super::engine::{Advance, Engine, Fired};
+use super::journal::{self, Note};
 use super::repeats::Repetition;
 use super::side::{Recoil, SignState};
 use super::state::Jump;
@@ -60,6 +61,7 @@ fn decide<S: System>(
     engine.run.note_jump(Jump::Mode);
     let state = &mut engine.run.state;
     for crossing in &*guards {
+        journal::note(&mut engine.journal, Note::Crossed(*crossing));
         let repeats = &mut state.sides[crossing.watch].repeats;
         if !matches!(crossing.approach, Approach::Clear | Approach::Jumped) {
             repeats.note_firing_on_zero(state.time, state.start, state.last_progress);
@@ -98,7 +100,8 @@ fn cross_switches<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> 
     }
     for &crossing in crossings_to_apply(engine, crossings)? {
         let rebounds = engine.run.sides[crossing.watch].state.recoil == Recoil::Reversed;
-        engine.transit(Cause::Guard, |system, draft| system.cross_switch(crossing, draft))?;
+        let note = Note::Changed { watch: Some(crossing.watch) };
+        engine.transit_as(note, Cause::Guard, |system, draft| system.cross_switch(crossing, draft))?;
         if rebounds {
             engine.run.state.sides[crossing.watch].state.recoil = Recoil::Rebounding;
         }
@@ -111,7 +114,8 @@ fn cross_gaps<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Resu
     crossings.iter().for_each(|gap| engine.run.state.sides[gap.watch].state = SignState::leaving(1));
     let mut has_impact = false;
     for &gap in crossings_to_apply(engine, crossings)? {
-        let verdict = engine.transit(Cause::Guard, |system, draft| system.cross_gap(gap, draft));
+        let note = Note::Changed { watch: Some(gap.watch) };
+        let verdict = engine.transit_as(note, Cause::Guard, |system, draft| system.cross_gap(gap, draft));
         match verdict.inspect_err(|_| engine.run.note_jump(Jump::Set))? {
             GapVerdict::Passes => {
                 let side = &mut engine.run.state.sides[gap.watch];

@@ -2,6 +2,7 @@
 
 use super::conditions::{Conditions, Review, Truth};
 use super::engine::Engine;
+use super::journal::Trigger;
 use super::rounds;
 use super::system::System;
 use super::transition::{Cause, Draft};
@@ -32,7 +33,8 @@ pub(super) fn look<S: System>(engine: &mut Engine<S>) -> Result<()> {
         let has_held = conditions.truths[index].now && (now || !conditions.has_new_arrival);
         engine.truths[index] = Truth { now: now || from_now_on, from_now_on };
         if (now || from_now_on) && !has_held {
-            rounds::trigger(engine, engine.system.condition_events()[index], None, true)?;
+            let trigger = Trigger::Condition { by_assignment: engine.run.review == Review::AtOnce };
+            rounds::trigger(engine, engine.system.condition_events()[index], trigger)?;
         }
     }
     Ok(())

@@ -5,12 +5,12 @@
 
 use super::engine::Engine;
 use super::fault;
+use super::journal::{self, Note, Trigger};
 use super::state::RunState;
 use super::system::System;
 use super::timers::{Due, coincide};
 use super::trigger::Triggered;
 use crate::error::Result;
-use crate::model::Direction;
 use crate::numeric::Time;
 
 /// A cascade is endless once one event has been in this many rounds of an instant. A loop that counts something out may
@@ -22,15 +22,12 @@ pub(super) fn may_fire(system: &mut impl System, state: &RunState, event: usize)
 }
 
 /// Notes an event that is due, if it may fire.
-pub(super) fn trigger<S: System>(
-    engine: &mut Engine<S>,
-    event: usize,
-    direction: Option<Direction>,
-    may_wait: bool,
-) -> Result<()> {
-    let Engine { system, run, triggered, .. } = engine;
-    if may_fire(system, run, event)? {
-        triggered.push(Triggered::new(system, run, event, direction, may_wait)?);
+pub(super) fn trigger<S: System>(engine: &mut Engine<S>, event: usize, trigger: Trigger) -> Result<()> {
+    let Engine { system, run, triggered, journal, .. } = engine;
+    let may_fire = may_fire(system, run, event)?;
+    journal::note(journal, Note::Triggered { event, trigger, may_fire });
+    if may_fire {
+        triggered.push(Triggered::new(system, run, event, None, matches!(trigger, Trigger::Condition { .. }))?);
     }
     Ok(())
 }
@@ -40,8 +37,8 @@ pub(super) fn trigger_timers<S: System>(engine: &mut Engine<S>, time: Time) -> R
     let mut taken = std::mem::take(&mut engine.taken);
     engine.run.state.timers.take_due(time, &mut taken);
     let result = taken.iter().try_for_each(|&(_, due)| match due {
-        Due::Timer(timer) => trigger(engine, engine.run.timers.event_of(timer), None, false),
-        Due::Scheduled(event) => trigger(engine, event, None, false),
+        Due::Timer(timer) => trigger(engine, engine.run.timers.event_of(timer), Trigger::Timer(timer)),
+        Due::Scheduled(event) => trigger(engine, event, Trigger::Scheduled),
         Due::Delayed(event, direction) => {
             engine.triggered.push(Triggered { event, direction, delay: None, cooldown: 0.0 });
             Ok(())

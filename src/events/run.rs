@@ -1,7 +1,7 @@
 //! One run: its state, the segment that it is going through, and the one place where transitions take effect.
 
 use super::conditions::Review;
-use super::scan::Scanner;
+use super::scan::{Grazes, Scanner};
 use super::side::{Recoil, SignState};
 use super::state::{Jump, RunState};
 use super::timers::{Due, coincide};
@@ -31,6 +31,11 @@ impl std::ops::Deref for Run {
 impl Run {
     pub fn segment(&self) -> &Segment {
         &self.segment
+    }
+
+    /// The grazes of the open segment, within an `error` relative to each watch's size.
+    pub fn grazes(&self, error: f64) -> Grazes<'_> {
+        Grazes { scanner: &self.scanner, segment: &self.segment, run: &self.state, error }
     }
 
     /// Whether going any further takes a new step.

@@ -5,6 +5,7 @@ mod batch;
 mod derivative;
 mod display;
 mod enclose;
+mod forward;
 mod gradients;
 mod graph;
 pub mod math;

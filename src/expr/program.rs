@@ -117,6 +117,10 @@ impl Program {
         self.inputs.iter().map(|&index| index as usize)
     }
 
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
     pub(super) fn first_result(&self) -> usize {
         self.numbers.len() + self.inputs.len()
     }
@@ -241,7 +245,7 @@ impl Evaluation<'_> {
 
 /// The derivative of an operation's result by each of its operands.
 #[inline(always)]
-fn partials(instruction: &Instruction, [a, b]: [f64; 2], result: f64, values: &[f64]) -> [f64; 3] {
+pub(super) fn partials(instruction: &Instruction, [a, b]: [f64; 2], result: f64, values: &[f64]) -> [f64; 3] {
     use Operation::*;
     let slope = || values[instruction.slope as usize];
     match instruction.operation {

@@ -25,6 +25,10 @@ impl Constants {
         self.0.run(params, &mut Registers::default()).outputs().collect()
     }
 
+    pub fn reads(&self, param: usize) -> bool {
+        self.0.inputs().any(|input| input == param)
+    }
+
     pub fn evaluate(expr: &Expr, params: &[f64]) -> f64 {
         Self::new([expr]).values(params)[0]
     }

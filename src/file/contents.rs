@@ -9,7 +9,7 @@ use super::constants::Constants;
 use super::entry::{Entry, entries, fields, table_or_empty};
 use super::figure::Figure;
 use super::rules::{self, Reader};
-use super::scope::{Role, Scope};
+use super::scope::{Loosening, Role, Scope};
 use super::source::{Fault, Loaded};
 use super::spelling::{composed, quoted};
 use super::tables::{self, Tables};
@@ -42,6 +42,8 @@ pub(super) struct Contents {
     /// The numbers of `[run]` and the params: the name and the offset of each, and a program for their values.
     places: Vec<(Number, usize)>,
     numbers: Constants,
+    /// `from` by itself, with its offset.
+    start: Option<(usize, Constants)>,
 }
 
 #[derive(Debug)]
@@ -57,7 +59,7 @@ impl Contents {
         text: &'a str,
         folder: &Path,
         tables: Option<Tables>,
-        is_pinned: impl Fn(&str) -> bool,
+        loosening: impl Fn(&str) -> Loosening,
     ) -> Loaded<Self> {
         if document.is_empty() {
             return Err(Fault::new(0, "the file is empty; a model needs [state] and [rates]"));
@@ -97,7 +99,7 @@ impl Contents {
             [&initial_values, &params, &definitions, &list(outputs)?],
             tables,
             surface_names,
-            is_pinned,
+            loosening,
         )?;
         model.initial_state = initial_values.iter().map(|&entry| scope.constant(entry)).collect::<Loaded<_>>()?;
         for rate in table_or_empty(rates)? {
@@ -125,7 +127,15 @@ impl Contents {
         }
         let name = name.map(Entry::text).transpose()?.map(|name| composed(name).into_owned());
         let figure = Figure::read(plot, &model, &scope, name.as_deref())?;
-        Ok(Self { name, model, scope, figure, method, places, numbers: Constants::new(&exprs) })
+        let start = places.iter().zip(&exprs).find(|(place, _)| matches!(place.0, Number::Run("from")));
+        let start = start.map(|(place, expr)| (place.1, Constants::new([expr])));
+        Ok(Self { name, model, scope, figure, method, places, start, numbers: Constants::new(&exprs) })
+    }
+
+    /// The offset of the start time, if that depends on the param with an index.
+    pub fn start_reading(&self, param: usize) -> Option<usize> {
+        let (offset, reads) = self.start.as_ref()?;
+        reads.reads(param).then_some(*offset)
     }
 
     /// The settings and the end time that follow from these values of the params.

@@ -27,8 +27,8 @@ use std::sync::Arc;
 
 use constants::Constants;
 use contents::Contents;
-use scope::{Role, Symbol};
-use source::Source;
+use scope::{Loosening, Role, Symbol};
+use source::{Fault, Source};
 use spelling::{quoted, suggestion};
 use tables::Tables;
 
@@ -61,6 +61,8 @@ pub struct ModelFile {
     contents: Arc<Contents>,
     /// By the names that the model uses.
     overrides: Vec<(String, f64)>,
+    /// What a run is to be differentiated by, likewise.
+    inputs: Vec<String>,
 }
 
 impl ModelFile {
@@ -75,11 +77,11 @@ impl ModelFile {
     }
 
     fn from_source(mut source: Source) -> Result<Self> {
-        let contents = read_contents(&source, None, &[]).or_else(|error| {
+        let contents = read_contents(&source, None, &[], &[]).or_else(|error| {
             source.text = syntax::mended(&source.text).ok_or(error)?;
-            read_contents(&source, None, &[])
+            read_contents(&source, None, &[], &[])
         })?;
-        let file = Self { source: source.into(), contents: contents.into(), overrides: Vec::new() };
+        let file = Self { source: source.into(), contents: contents.into(), overrides: Vec::new(), inputs: Vec::new() };
         file.run_table().map(|_| file)
     }
 
@@ -102,12 +104,25 @@ impl ModelFile {
         }
         self.overrides.retain(|(other, _)| *other != name);
         self.overrides.push((name, value));
-        if role == Role::Derived {
-            // Its expression stands in every use of it, so those have to be read again.
-            self.contents =
-                read_contents(&self.source, Some(self.contents.scope.tables.clone()), &self.overrides)?.into();
-        }
-        Ok(())
+        if role == Role::Derived { self.read_again() } else { Ok(()) }
+    }
+
+    /// Has [`compile`](Self::compile) make an integrator that is [differentiated](Integrator::differentiate_by) by some
+    /// params and initial values.
+    ///
+    /// Here a param may be an expression of others. It then still follows those, and the model gets a param of its name,
+    /// which is 0 and is added to it.
+    pub fn differentiate_by(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let symbols =
+            names.into_iter().map(|name| self.settable(name.as_ref()).cloned()).collect::<Result<Vec<_>>>()?;
+        self.inputs.extend(symbols.iter().map(|symbol| symbol.name.clone()));
+        if symbols.iter().any(|symbol| symbol.role == Role::Derived) { self.read_again() } else { Ok(()) }
+    }
+
+    /// The expression of a param stands in every use of it, so those are read again when it is loosened.
+    fn read_again(&mut self) -> Result<()> {
+        let tables = Some(self.contents.scope.tables.clone());
+        read_contents(&self.source, tables, &self.overrides, &self.inputs).map(|it| self.contents = it.into())
     }
 
     fn settable(&self, name: &str) -> Result<&Symbol> {
@@ -157,7 +172,17 @@ impl ModelFile {
             true => self.contents.model.compile_with(settings),
             false => self.model().compile_with(settings),
         };
-        compiled.map_err(|error| trace::trace(error, &self.source, &self.contents.scope))
+        for name in &self.inputs {
+            let param = self.contents.model.names.params.iter().position(|param| param == name);
+            if let Some(offset) = param.and_then(|param| self.contents.start_reading(param)) {
+                let message =
+                    format!("`from` depends on `{name}`, and a run cannot be differentiated by its start time");
+                return Err(self.source.point(Fault::new(offset, message)).about(name));
+            }
+        }
+        compiled
+            .map_err(|error| trace::trace(error, &self.source, &self.contents.scope))?
+            .differentiate_by(&self.inputs)
     }
 
     /// The figure that the `[plot]` table describes, of a run of this file. Without the table, an automatic one.
@@ -185,9 +210,18 @@ impl ModelFile {
     }
 }
 
-fn read_contents(source: &Source, tables: Option<Tables>, overrides: &[(String, f64)]) -> Result<Contents> {
-    let is_pinned = |name: &str| overrides.iter().any(|(other, _)| other == name);
+fn read_contents(
+    source: &Source,
+    tables: Option<Tables>,
+    overrides: &[(String, f64)],
+    inputs: &[String],
+) -> Result<Contents> {
+    let loosening = |name: &str| match overrides.iter().any(|(other, _)| other == name) {
+        true => Loosening::Pinned,
+        false if inputs.iter().any(|input| input == name) => Loosening::Nudged,
+        false => Loosening::None,
+    };
     let contents = syntax::parse(source)
-        .and_then(|document| Contents::read(&document, &source.text, source.folder(), tables, is_pinned));
+        .and_then(|document| Contents::read(&document, &source.text, source.folder(), tables, loosening));
     contents.map_err(|fault| source.point(fault))
 }

@@ -27,6 +27,15 @@ pub(super) enum Role {
     Output,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Loosening {
+    None,
+    /// It follows the others, and a param of its own name, which is 0, is added to it for a run to be differentiated by.
+    Nudged,
+    /// It gets a value from outside, and is independent whatever the file says.
+    Pinned,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Symbol {
     pub name: String,
@@ -51,14 +60,14 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    /// Declares the states, with no initial values yet, and reads the params, definitions and outputs. A param that
-    /// `is_pinned` gets a value from outside, so it is independent whatever the file says.
+    /// Declares the states, with no initial values yet, and reads the params, definitions and outputs. `loosening` says
+    /// how far a param is freed from those that it is an expression of.
     pub fn new<'a>(
         model: &mut Model,
         [states, params, definitions, outputs]: [&[Entry]; 4],
         tables: Tables,
         surfaces: impl Iterator<Item = &'a str>,
-        is_pinned: impl Fn(&str) -> bool,
+        loosening: impl Fn(&str) -> Loosening,
     ) -> Loaded<Self> {
         let mut scope =
             Self { tables, surfaces: surfaces.map(|name| canonical(name).into_owned()).collect(), ..Self::default() };
@@ -84,11 +93,13 @@ impl Scope {
             let symbol = &mut scope.symbols[place];
             if symbol.role == Role::Derived {
                 let expr = constant(entry, (value.clone(), dependence))?;
-                if dependence == Dependence::Nothing || is_pinned(&symbol.name) {
+                if dependence == Dependence::Nothing || loosening(&symbol.name) == Loosening::Pinned {
                     let number = entry.literal().unwrap_or_else(|_| Constants::evaluate(&expr, &model.param_values));
                     let param = model.param(&symbol.name, number);
                     (symbol.role, value, dependence) =
                         (Role::Param(param), Value::Number(param.into()), Dependence::Params);
+                } else if loosening(&symbol.name) == Loosening::Nudged {
+                    value = Value::Number(expr + model.param(&symbol.name, 0.0));
                 }
             }
             symbol.meaning = Some((value, dependence));

@@ -94,6 +94,17 @@ impl Compiled {
         other.map(|mode| self.current = mode).is_some()
     }
 
+    /// Makes the mode of some values the current one, and gives it.
+    pub(crate) fn mode_of(&mut self, values: &Values) -> Arc<WatchedMode> {
+        self.select_mode(values);
+        Arc::clone(&self.current)
+    }
+
+    /// What the series are compiled for, if the method reads them.
+    pub(crate) fn target(&self) -> Option<Target> {
+        self.modes.target
+    }
+
     /// See [`Mode::forces`](crate::lower::Mode::forces).
     pub(crate) fn forces(&self) -> Option<&(Arc<Formulas>, Vec<usize>)> {
         self.current.mode.forces.as_ref()

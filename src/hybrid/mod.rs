@@ -33,3 +33,4 @@ mod switching;
 mod tests;
 
 pub use compiled::Compiled;
+pub(crate) use modes::WatchedMode;

@@ -13,13 +13,13 @@ const MOST_MODES_KEPT: usize = 256;
 
 #[derive(Debug)]
 pub(super) struct Modes {
-    target: Option<Target>,
+    pub target: Option<Target>,
     compiled: Mutex<FxHashMap<ModeKey, Arc<WatchedMode>>>,
 }
 
 /// A mode, with what the engine needs to know of its watches.
 #[derive(Debug)]
-pub(super) struct WatchedMode {
+pub(crate) struct WatchedMode {
     pub equations: Arc<Equations>,
     pub mode: Mode,
     pub watches: Vec<Watch>,

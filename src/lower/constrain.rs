@@ -12,14 +12,27 @@ use crate::expr::{Graph, Id, Operation};
 /// A sum of forces is rounding error if it is this small beside its terms, each of which has come through a solve.
 const CANCELLED: f64 = 32.0 * f64::EPSILON;
 
+#[derive(Clone)]
 pub(super) struct Constraint {
+    /// The surface, if this is the row of its normal.
+    pub surface: Option<usize>,
     pub function: Id,
     /// What a push of unit strength adds to the rate of each state.
     pub direction: Vec<(usize, Id)>,
 }
 
 /// For each contact and slide so far, the states that it restricts, or none if it depends on time.
-pub(super) type Held = Vec<Vec<usize>>;
+type Held = Vec<Vec<usize>>;
+
+/// The constraints of a mode so far.
+#[derive(Default)]
+pub(super) struct Constraints {
+    pub held: Held,
+    /// Those that were solved together: the contacts, and then the slides.
+    pub groups: Vec<Vec<Constraint>>,
+    /// Whether forces that balance are left as their sum, which has the right derivative, and not [flushed](flush_to_zero).
+    pub keeps_sums: bool,
+}
 
 /// The derivative in time of a function of the states and the time, whose input follows theirs.
 pub(super) fn along_motion(graph: &mut Graph, function: Id, rates: &[Id]) -> Id {
@@ -27,11 +40,16 @@ pub(super) fn along_motion(graph: &mut Graph, function: Id, rates: &[Id]) -> Id 
     graph.derivative(&[function], rate)[0]
 }
 
-/// Adds the pushes to the rates.
-pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Constraint]) -> Solution<Id> {
+/// Adds the pushes to the rates, and the constraints to `all`.
+pub(super) fn constrain(
+    graph: &mut Graph,
+    rates: &mut [Id],
+    constraints: &[Constraint],
+    all: &mut Constraints,
+) -> Solution<Id> {
     let mut is_pushed = vec![false; rates.len()];
     constraints.iter().flat_map(|constraint| &constraint.direction).for_each(|&(state, _)| is_pushed[state] = true);
-    let row = |&Constraint { function, ref direction }: &Constraint| {
+    let row = |&Constraint { function, ref direction, .. }: &Constraint| {
         let pushed = Vec::from_iter(graph.inputs_of(function).filter(|&input| is_pushed.get(input) == Some(&true)));
         let gradient = pushed.into_iter().map(|state| (state, graph.partial(function, state))).collect();
         Row { residual: along_motion(graph, function, rates), gradient, direction: direction.clone() }
@@ -45,10 +63,12 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
         let mut terms = vec![*rate];
         terms.extend(pushes[&state].iter().map(|&(row, component)| graph.mul(solution.multipliers[row], component)));
         *rate = terms.iter().fold(Id::ZERO, |sum, &term| graph.add(sum, term));
-        if !graph.inputs_of(*rate).any(|input| moving_inputs.get(input) == Some(&true)) {
+        if !all.keeps_sums && !graph.inputs_of(*rate).any(|input| moving_inputs.get(input) == Some(&true)) {
             *rate = flush_to_zero(graph, *rate, &terms);
         }
     }
+    pinned(&all.held).into_iter().for_each(|state| rates[state] = Id::ZERO);
+    all.groups.push(constraints.to_vec());
     solution
 }
 
@@ -57,7 +77,7 @@ pub(super) fn constrain(graph: &mut Graph, rates: &mut [Id], constraints: &[Cons
 ///
 /// Each constraint is matched with a state of its own. A state that is left over can move, and so can the state matched
 /// with any constraint that it is in, and so on. The rest cannot (Dulmage and Mendelsohn, 1958).
-pub(super) fn pinned(held: &Held) -> BTreeSet<usize> {
+fn pinned(held: &Held) -> BTreeSet<usize> {
     let mut matched: BTreeMap<usize, usize> = BTreeMap::new();
     for constraint in 0..held.len() {
         find_state(held, constraint, &mut matched, &mut BTreeSet::new());

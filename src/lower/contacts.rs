@@ -4,7 +4,7 @@
 //! slips pushes along the edge of its friction cone, so the matrix is no longer symmetric, and a pivot can turn negative.
 //! That is Painlevé's paradox: Brogliato, "Nonsmooth Mechanics", 3rd edition (2016), section 5.6.
 
-use super::constrain::{Constraint, Held, along_motion, constrain, pinned};
+use super::constrain::{Constraint, Constraints, along_motion, constrain};
 use super::equations::{Equations, SurfaceRule};
 use super::mode_key::{Grip, ModeKey};
 use crate::expr::{Graph, Id, Program};
@@ -26,7 +26,7 @@ pub(super) fn rest(
     key: &ModeKey,
     rates: &mut [Id],
     watches: &mut [Id],
-    held: &mut Held,
+    all: &mut Constraints,
 ) -> [Vec<(usize, Id)>; 2] {
     // Those that slip come last, so that theirs are the only pivots that can be negative.
     let slips = |index: &usize| equations.surfaces[*index].friction.is_some() && key.grip(*index) == Grip::Slips;
@@ -37,17 +37,29 @@ pub(super) fn rest(
         let function = if surface.is_limit { surface.gap } else { along_motion(graph, surface.gap, &equations.rates) };
         let normal = gradient(graph, surface, surface.gap, &surface.coordinates);
         let moves = graph.inputs_of(surface.gap).any(|input| input == equations.slots.time());
-        held.push(restricted(&normal, moves));
+        all.held.push(restricted(&normal, moves));
         places.push((index, constraints.len(), normal.clone()));
         let Some(friction) = &surface.friction else {
-            constraints.push(Constraint { function, direction: direction(graph, surface, &normal) });
+            constraints.push(Constraint {
+                surface: Some(index),
+                function,
+                direction: direction(graph, surface, &normal),
+            });
             continue;
         };
         let (tangent, mut push) = (gradient(graph, surface, friction.slip, &surface.velocity), normal);
         if key.grip(index) == Grip::Sticks {
-            held.push(restricted(&tangent, friction.is_driven));
-            constraints.push(Constraint { function, direction: direction(graph, surface, &push) });
-            constraints.push(Constraint { function: friction.slip, direction: direction(graph, surface, &tangent) });
+            all.held.push(restricted(&tangent, friction.is_driven));
+            constraints.push(Constraint {
+                surface: Some(index),
+                function,
+                direction: direction(graph, surface, &push),
+            });
+            constraints.push(Constraint {
+                surface: None,
+                function: friction.slip,
+                direction: direction(graph, surface, &tangent),
+            });
         } else {
             let side = graph.input(friction.side.0);
             let ratio = graph.mul(side, friction.coefficient);
@@ -55,10 +67,14 @@ pub(super) fn rest(
             push.iter_mut()
                 .zip(tangent)
                 .for_each(|(entry, along)| entry.1 = graph.add_product(entry.1, ratio, along.1));
-            constraints.push(Constraint { function, direction: direction(graph, surface, &push) });
+            constraints.push(Constraint {
+                surface: Some(index),
+                function,
+                direction: direction(graph, surface, &push),
+            });
         }
     }
-    let (solution, mut sticking, mut slipping) = (constrain(graph, rates, &constraints), Vec::new(), Vec::new());
+    let (solution, mut sticking, mut slipping) = (constrain(graph, rates, &constraints, all), Vec::new(), Vec::new());
     for (index, place, normal) in places {
         watches[index] = solution.multipliers[place];
         let Some((friction, watch)) = equations.friction(index) else { continue };
@@ -81,24 +97,23 @@ pub(super) fn rest(
             }
         };
     }
-    pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
     [sticking, slipping]
 }
 
 /// The derivatives of a function by the positions or the velocities of a surface, each with the velocity that it goes with.
-fn gradient(graph: &mut Graph, surface: &SurfaceRule, function: Id, by: &[usize]) -> Vec<(usize, Id)> {
+pub(super) fn gradient(graph: &mut Graph, surface: &SurfaceRule, function: Id, by: &[usize]) -> Vec<(usize, Id)> {
     surface.velocity.iter().zip(by).map(|(&velocity, &state)| (velocity, graph.partial(function, state))).collect()
 }
 
 /// The accelerations that a force causes.
-fn direction(graph: &mut Graph, surface: &SurfaceRule, force: &[(usize, Id)]) -> Vec<(usize, Id)> {
+pub(super) fn direction(graph: &mut Graph, surface: &SurfaceRule, force: &[(usize, Id)]) -> Vec<(usize, Id)> {
     let mut direction = Vec::new();
     surface.inverse_mass.multiply(graph, surface.inverse_mass_entries.iter().copied(), force, &mut direction);
     direction.retain(|&(_, component)| component != Id::ZERO);
     direction
 }
 
-/// See [`Held`].
+/// See [`Constraints::held`].
 fn restricted(gradient: &[(usize, Id)], is_driven: bool) -> Vec<usize> {
     gradient.iter().filter(|entry| entry.1 != Id::ZERO && !is_driven).map(|entry| entry.0).collect()
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::emit::PairCode;
 use super::equations::{Equations, Watched};
-use super::mode::watch;
 use super::mode_key::ModeKey;
+use super::motion::watch;
 use super::pairs::{Pair, PairGuard, Pairs};
 use crate::expr::{Id, Program};
 

@@ -117,6 +117,7 @@ pub(crate) struct SurfaceRule {
     /// Whether the gap limits the velocities themselves.
     pub is_limit: bool,
     pub has_switches: bool,
+    pub restitution: Id,
     /// Over the coordinates, with an expression for each of its entries.
     pub inverse_mass: InverseMass,
     pub inverse_mass_entries: Vec<Id>,
@@ -152,6 +153,36 @@ pub(crate) struct Friction {
 }
 
 impl Equations {
+    /// With no rates and no rules yet.
+    pub(super) fn blank(names: Arc<Names>, slots: Slots) -> Self {
+        Self {
+            graph: Graph::new(),
+            names,
+            slots,
+            mode_count: 0,
+            param_values: Vec::new(),
+            initial_state: Program::default(),
+            rates: Vec::new(),
+            rules: Vec::new(),
+            surfaces: Vec::new(),
+            rough_surfaces: Vec::new(),
+            forces_read: Vec::new(),
+            requirements: Requirements::default(),
+            crossings: Vec::new(),
+            timers: Vec::new(),
+            condition_events: Vec::new(),
+            conditions: Program::default(),
+            table_readers: None,
+            outputs: Vec::new(),
+            switches: Vec::new(),
+            switch_labels: Vec::new(),
+            readers: Vec::new(),
+            pushers: Vec::new(),
+            watched: Vec::new(),
+            pairs: None,
+        }
+    }
+
     pub fn state_count(&self) -> usize {
         self.rates.len()
     }
@@ -229,7 +260,7 @@ impl Equations {
 
     /// The program for that function.
     #[inline]
-    pub(super) fn usual_program(&self, watch: usize) -> &Program {
+    pub fn usual_program(&self, watch: usize) -> &Program {
         match self.watched[watch] {
             Watched::Surface(index) => &self.surfaces[index].program,
             Watched::Grip(index) => self.friction(index).map_or(&self.surfaces[index].program, |it| &it.0.program),

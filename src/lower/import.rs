@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 use super::conditions::{OnZero, given};
 use super::equations::{CrossingRule, Equations, FIRST_FORCE, Rule, TimerRule};
 use super::link::Unlinked;
-use super::requirements::Requirements;
 use crate::error::{Error, Result};
 use crate::expr::{Condition, Expr, Graph, Id, Imported, Leaf, Program, Stamp, Var};
 use crate::model::{Event, EventId, EventKey, Kind, Model, Names, ParamKey, Slots, StateKey, Trigger, check_timing};
@@ -37,28 +36,10 @@ impl Equations {
         let mut equations = Self {
             initial_state: Program::new(&builder.graph, &initial),
             rates: builder.rates(model)?,
-            graph: Graph::new(),
-            names: Arc::new(model.names.clone()),
-            slots: Slots::new(model.names.states.len(), model.names.params.len()),
-            mode_count: 0,
-            switch_labels: Vec::new(),
-            readers: Vec::new(),
-            pushers: Vec::new(),
-            watched: Vec::new(),
             param_values: model.param_values.clone(),
             rules: Vec::with_capacity(model.rules.len()),
-            surfaces: Vec::with_capacity(model.rules.iter().filter(|rule| matches!(***rule, Kind::Surface(_))).count()),
-            crossings: Vec::new(),
-            timers: Vec::new(),
-            condition_events: Vec::new(),
-            conditions: Program::default(),
-            table_readers: None,
-            requirements: Requirements::default(),
-            rough_surfaces: Vec::new(),
-            forces_read: Vec::new(),
-            outputs: Vec::new(),
-            switches: Vec::new(),
-            pairs: None,
+            surfaces: Vec::with_capacity(model.names.surfaces.len()),
+            ..Self::blank(Arc::new(model.names.clone()), builder.slots())
         };
         for (rule, name) in model.rules.iter().zip(&model.names.events) {
             match &**rule {
@@ -149,7 +130,7 @@ impl Builder<'_> {
     }
 
     fn slots(&self) -> Slots {
-        Slots::new(self.names.states.len(), self.names.params.len())
+        self.names.slots()
     }
 
     /// The indices of some states, none of them twice.

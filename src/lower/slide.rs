@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::constrain::{Constraint, Held, constrain, pinned};
+use super::constrain::{Constraint, Constraints, constrain};
 use super::equations::Equations;
 use super::mode_key::{ModeKey, Tie};
 use super::switches::Switch;
@@ -101,7 +101,7 @@ pub(super) fn slide(
     sliding: &[usize],
     rates: &mut [Id],
     watches: &mut [Id],
-    held: &mut Held,
+    all: &mut Constraints,
 ) -> Vec<Slide> {
     let roots = [&*rates, &*watches].concat();
     let base = on_sides(equations, graph, &roots, sliding, &[]);
@@ -116,17 +116,16 @@ pub(super) fn slide(
         let moving = graph
             .inputs_of(function)
             .filter(|&input| input == equations.slots.time() || rates.get(input).is_some_and(|&rate| rate != Id::ZERO));
-        held.push(
+        all.held.push(
             Some(Vec::from_iter(moving)).filter(|held| !held.contains(&equations.slots.time())).unwrap_or_default(),
         );
-        constraints.push(Constraint { function, direction });
+        constraints.push(Constraint { surface: None, function, direction });
         watch_jumps.push(jumps);
     }
     let (base_rates, base_watches) = base.split_at(rates.len());
     rates.copy_from_slice(base_rates);
     watches.copy_from_slice(base_watches);
-    let solution = constrain(graph, rates, &constraints);
-    pinned(held).into_iter().for_each(|state| rates[state] = Id::ZERO);
+    let solution = constrain(graph, rates, &constraints, all);
     for (jumps, &weight) in watch_jumps.into_iter().zip(&solution.multipliers) {
         for (root, jump) in jumps {
             watches[root - rates.len()] = graph.add_product(watches[root - rates.len()], weight, jump);

@@ -14,7 +14,7 @@ pub(crate) use event::{Trigger, check_timing};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use mechanism::Inertia;
 pub use mechanism::Mechanism;
-pub use names::{EventId, EventKey, ParamKey, StateKey};
+pub use names::{EventId, EventKey, InputKey, ParamKey, StateKey};
 pub(crate) use names::{Names, known};
 pub use settings::{Backend, Budget, Method, Settings};
 pub use surface::Surface;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::values::Slots;
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::expr::{Expr, Leaf, Param, Stamp, Var};
 
@@ -92,6 +93,15 @@ impl Names {
 
     pub(crate) fn event_id(&self, index: usize) -> EventId {
         EventId { stamp: self.stamps.as_ref().map_or(Stamp::STORED, |stamps| stamps.events[index]), index }
+    }
+
+    pub(crate) fn slots(&self) -> Slots {
+        Slots::new(self.states.len(), self.params.len())
+    }
+
+    /// The name of the state or the param in a slot.
+    pub(crate) fn of_slot(&self, slot: usize) -> &str {
+        self.states.get(slot).unwrap_or_else(|| &self.params[slot - self.slots().param(0)])
     }
 
     pub(crate) fn output_index(&self, name: &str) -> Result<usize> {
@@ -193,6 +203,38 @@ pub trait ParamKey: Copy + sealed::Sealed {
 pub trait EventKey: Copy + sealed::Sealed {
     #[doc(hidden)]
     fn event_index(self, names: &Names) -> Result<usize>;
+}
+
+/// Picks what a run is [differentiated by](crate::Integrator::differentiate_by): a [`Param`], the initial value of a
+/// [`Var`], or either by its name.
+pub trait InputKey: Copy + sealed::Sealed {
+    #[doc(hidden)]
+    fn slot(self, names: &Names) -> Result<usize>;
+}
+
+impl InputKey for Var {
+    fn slot(self, names: &Names) -> Result<usize> {
+        self.state_index(names)
+    }
+}
+
+impl InputKey for Param {
+    fn slot(self, names: &Names) -> Result<usize> {
+        Ok(names.slots().param(self.param_index(names)?))
+    }
+}
+
+impl InputKey for &str {
+    fn slot(self, names: &Names) -> Result<usize> {
+        let place = by_name("state or param", &[&names.states[..], &names.params].concat(), self)?;
+        Ok(place.checked_sub(names.states.len()).map_or(place, |param| names.slots().param(param)))
+    }
+}
+
+impl InputKey for &String {
+    fn slot(self, names: &Names) -> Result<usize> {
+        self.as_str().slot(names)
+    }
 }
 
 impl StateKey for Var {

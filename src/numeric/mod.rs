@@ -36,3 +36,9 @@ pub(crate) const SPEED_RESOLUTION: f64 = 64.0 * f64::EPSILON;
 /// A distance from zero that is nothing beside any real value, though its square is still not negligible. A function
 /// that is undefined on zero has its one-sided limit there.
 pub(crate) const TINY: f64 = 1e-140;
+
+/// `a + b`, or zero in place of what a cancellation leaves of the few roundings in each term.
+#[inline]
+pub(crate) fn sum_unless_cancelled(a: f64, b: f64) -> f64 {
+    if (a + b).abs() < 16.0 * f64::EPSILON * a.abs() { 0.0 } else { a + b }
+}

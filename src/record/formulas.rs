@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::expr::{Graph, Id, Node, Operation, Piecewise, Program, Registers};
+use crate::model::Slots;
 
 /// Their inputs are the states, the time, the results of earlier formulas, and then some *constants*: the params and the
 /// flags of the mode that they read.
@@ -23,6 +24,25 @@ struct Written {
     /// The term of each output.
     results: Vec<usize>,
     tables: Vec<Arc<Piecewise>>,
+    constants: Vec<Constant>,
+}
+
+/// What a constant is, as far as derivatives care.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Constant {
+    /// By its index.
+    Param(usize),
+    /// 0 where a switch is on zero, and the formulas take its function to be exactly that.
+    OffZero,
+    Mode,
+}
+
+impl Constant {
+    /// The plain value of a slot.
+    pub fn at(slot: usize, slots: Slots) -> Self {
+        if slots.params().contains(&slot) { Self::Param(slot - slots.param(0)) } else { Self::Mode }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -58,8 +78,15 @@ impl Formulas {
             places.insert(id, terms.len());
             terms.push(term);
         }
-        let written = Written { terms, results: roots.iter().map(|root| places[root]).collect(), tables };
+        let results = roots.iter().map(|root| places[root]).collect();
+        let written = Written { terms, results, tables, constants: Vec::new() };
         Self::try_from(written).expect("a graph is written in order")
+    }
+
+    /// Says what each constant is.
+    pub fn with_constants(mut self, constants: Vec<Constant>) -> Self {
+        self.written.constants = constants;
+        self
     }
 }
 
@@ -87,7 +114,7 @@ impl TryFrom<Written> for Formulas {
                     }
                 });
             }
-            Some(Program::new(&graph, &nodes(&written.results, &ids)?))
+            Some(Program::differentiable(&mut graph, &nodes(&written.results, &ids)?))
         };
         Ok(Self { program: program().ok_or("the formulas of the outputs are damaged")?, written })
     }
@@ -118,11 +145,30 @@ impl Readout {
         })
     }
 
+    /// The derivatives of the outputs, from those of the states followed by that of the time, and by a `param` if any.
+    pub fn derivatives(&self, state: &[f64], time: f64, rates: &[f64], param: Option<usize>) -> Vec<f64> {
+        let stage = |[earlier, earlier_rates]: [Vec<f64>; 2], Stage { formulas, constants }: &Stage| {
+            let kinds = || formulas.written.constants.iter();
+            // A function that is on zero need not stay there as an input changes.
+            let constants =
+                constants.iter().zip(kinds()).map(|it| if *it.1 == Constant::OffZero { 1.0 } else { *it.0 });
+            let seeds = kinds().map(|&kind| f64::from(Some(kind) == param.map(Constant::Param)));
+            let inputs = [state, &[time], &earlier, &Vec::from_iter(constants)].concat();
+            let (rates, mut registers) =
+                ([rates, &earlier_rates, &Vec::from_iter(seeds)].concat(), Registers::default());
+            let mut evaluation = formulas.program.run(&inputs, &mut registers);
+            [evaluation.outputs().collect(), evaluation.push_forward(|input| rates[input]).collect()]
+        };
+        let [_, derivatives] = self.0.iter().fold(Default::default(), stage);
+        derivatives
+    }
+
     /// The number of outputs, if every stage has the inputs that it reads.
     pub fn count(&self, states: usize) -> Option<usize> {
         self.0.iter().try_fold(0, |earlier, Stage { formulas, constants }| {
             let has_inputs = formulas.program.inputs().all(|input| input < states + 1 + earlier + constants.len());
-            has_inputs.then_some(formulas.written.results.len())
+            (has_inputs && constants.len() == formulas.written.constants.len())
+                .then_some(formulas.written.results.len())
         })
     }
 }

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::assertion::NOT_RECORDED;
 use super::firings::{FiringEntry, Firings, Impulse};
+use super::sensitivity::column;
 use crate::error::{Error, Result};
-use crate::model::{Direction, EventId, EventKey, Names, StateKey, known};
+use crate::model::{Direction, EventId, EventKey, InputKey, Names, StateKey, known};
+use crate::numeric::ulp;
 use crate::store::{self, Stored, csv_text};
 
 /// Every event and impact of a run, in order, with the state before and after it.
@@ -21,6 +23,10 @@ pub struct EventLog {
     /// For each firing, the state before and then the state after.
     states: Vec<f64>,
     changes: Vec<ChangeEntry>,
+    /// The slots of what the run is differentiated by.
+    pub(crate) inputs: Arc<[usize]>,
+    /// For each firing, the derivative of its time by each of those.
+    pub(crate) shifts: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -53,6 +59,8 @@ pub struct Firing<'a> {
     entry: FiringEntry,
     names: &'a Names,
     states: &'a [f64],
+    inputs: &'a [usize],
+    shifts: &'a [f64],
 }
 
 impl<'a> Firing<'a> {
@@ -79,6 +87,15 @@ impl<'a> Firing<'a> {
     /// The impulse of an impact. An event has none, and nor has an impact that stopped the run before its bounce.
     pub fn impulse(&self) -> Option<Impulse> {
         self.entry.impulse
+    }
+
+    /// The derivative of its time by an [input](crate::Integrator::differentiate_by), or NaN if there is none.
+    ///
+    /// # Panics
+    /// If the run is not differentiated by that.
+    #[track_caller]
+    pub fn time_sensitivity(&self, by: impl InputKey) -> f64 {
+        self.shifts[column(self.names, self.inputs, by)]
     }
 
     /// One state just before.
@@ -168,13 +185,15 @@ impl<'a> Change<'a> {
 
 impl EventLog {
     pub(crate) fn new(names: Arc<Names>) -> Self {
-        Self { firings: Firings::new(names), states: Vec::new(), changes: Vec::new() }
+        let (states, changes, inputs, shifts) = Default::default();
+        Self { firings: Firings::new(names), states, changes, inputs, shifts }
     }
 
     pub(crate) fn clear(&mut self) {
         self.firings.entries.clear();
         self.states.clear();
         self.changes.clear();
+        self.shifts.clear();
     }
 
     pub(crate) fn push(&mut self, entry: FiringEntry, before: &[f64], after: &[f64]) {
@@ -188,6 +207,14 @@ impl EventLog {
         if let Some(first) = self.states.len().checked_sub(after.len()) {
             self.states[first..].copy_from_slice(after);
         }
+    }
+
+    /// Takes back the derivative of the time by one input, for the latest firings, which were at this time.
+    pub(crate) fn retract(&mut self, time: f64, column: usize) {
+        let firings = self.firings.entries.iter().rev().zip(self.shifts.rchunks_mut(self.inputs.len()));
+        firings
+            .take_while(|(entry, _)| (entry.time - time).abs() <= 4.0 * ulp(time))
+            .for_each(|(_, shifts)| shifts[column] = f64::NAN);
     }
 
     pub(crate) fn push_change(&mut self, entry: ChangeEntry) {
@@ -220,6 +247,8 @@ impl EventLog {
             entry,
             names: &self.firings.names,
             states: &self.states[index * width..][..width],
+            inputs: &self.inputs,
+            shifts: &self.shifts[index * self.inputs.len()..][..self.inputs.len()],
         })
     }
 
@@ -295,12 +324,19 @@ struct StoredLog<'a> {
     firings: Cow<'a, [FiringEntry]>,
     states: Cow<'a, [f64]>,
     changes: Cow<'a, [ChangeEntry]>,
+    /// By their names. Version 1 has neither these nor the shifts.
+    #[serde(default)]
+    inputs: Vec<String>,
+    #[serde(default)]
+    shifts: Vec<Option<f64>>,
 }
 
 impl Serialize for EventLog {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (names, firings) = (Arc::clone(&self.firings.names), Cow::from(&self.firings.entries));
-        StoredLog { names, firings, states: Cow::from(&self.states), changes: Cow::from(&self.changes) }
+        let inputs = self.inputs.iter().map(|&slot| names.of_slot(slot).to_owned()).collect();
+        let shifts = self.shifts.iter().map(|&shift| shift.is_finite().then_some(shift)).collect();
+        StoredLog { names, firings, states: Cow::from(&self.states), changes: Cow::from(&self.changes), inputs, shifts }
             .serialize(serializer)
     }
 }
@@ -308,12 +344,18 @@ impl Serialize for EventLog {
 impl TryFrom<StoredLog<'_>> for EventLog {
     type Error = &'static str;
 
-    fn try_from(StoredLog { names, firings, states, changes }: StoredLog<'_>) -> Result<Self, Self::Error> {
+    fn try_from(
+        StoredLog { names, firings, states, changes, inputs, shifts }: StoredLog<'_>,
+    ) -> Result<Self, Self::Error> {
+        const MISMATCH: &str = "the log does not match its own names";
         let is_whole = states.len() == 2 * names.states.len() * firings.len()
+            && shifts.len() == inputs.len() * firings.len()
             && firings.iter().all(|entry| entry.event < names.events.len())
             && changes.iter().all(|entry| entry.subject.name(&names).is_some());
+        let inputs = inputs.iter().map(|name| name.slot(&names).or(Err(MISMATCH))).collect::<Result<_, _>>()?;
+        let shifts = shifts.into_iter().map(|shift| shift.unwrap_or(f64::NAN)).collect();
         let firings = Firings { names, entries: firings.into_owned(), is_kept: true };
-        let log = Self { firings, states: states.into_owned(), changes: changes.into_owned() };
-        is_whole.then_some(log).ok_or("the log does not match its own names")
+        let log = Self { firings, states: states.into_owned(), changes: changes.into_owned(), inputs, shifts };
+        is_whole.then_some(log).ok_or(MISMATCH)
     }
 }

@@ -6,14 +6,16 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
 use self::stored::StoredTrajectory;
 use super::formulas::Readout;
 use super::log::EventLog;
+use super::sensitivity::Sensitivity;
 use crate::error::{Error, Result};
 use crate::model::{Names, known};
-use crate::numeric::{Time, polynomial};
+use crate::numeric::{Segment, Time, polynomial};
 use crate::store::{self, csv_text};
 
 /// The motion of a run, which can be evaluated at any time to the accuracy of the run itself.
@@ -23,6 +25,8 @@ pub struct Trajectory {
     pub(crate) log: EventLog,
     /// In the order of the run. A jump ends a piece, and the first and last may have no length.
     pieces: Vec<Piece>,
+    /// In the same order. Empty unless the run is differentiated.
+    pub(crate) tangents: Vec<TangentPiece>,
     pub(crate) functions: Option<Arc<dyn EventFunctions>>,
 }
 
@@ -56,7 +60,30 @@ pub(crate) struct Piece {
     pub readout: Option<Arc<Readout>>,
 }
 
+/// The derivatives over a stretch of smooth motion.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TangentPiece {
+    /// The places of the inputs by which there are any.
+    pub columns: Vec<usize>,
+    /// Those of every state, by each of these in turn.
+    pub piece: Piece,
+}
+
 impl Piece {
+    /// Part of a segment, for its states from the `first` on. Their `values` serve for those that are constant.
+    pub fn of(segment: &Segment, origin: Time, span: [f64; 2], times: [f64; 2], first: usize, values: &[f64]) -> Self {
+        let terms = segment.layout.states.iter().map(|bundle| bundle.degree + 1).max().unwrap_or(1);
+        let mut coefficients = vec![0.0; terms * values.len()];
+        coefficients.chunks_mut(terms).zip(values).for_each(|(polynomial, &value)| polynomial[0] = value);
+        for bundle in &segment.layout.states {
+            for (lane, state) in bundle.lanes().filter(|&(_, state)| (first..first + values.len()).contains(&state)) {
+                let polynomial = coefficients[(state - first) * terms..].iter_mut();
+                polynomial.zip(bundle.rows(&segment.rows)).for_each(|(coefficient, row)| *coefficient = row.0[lane]);
+            }
+        }
+        Self { origin, scale: segment.scale, span, times, coefficients, terms, readout: None }
+    }
+
     /// A piece of no length.
     pub fn point(time: Time, state: &[f64], readout: Option<Arc<Readout>>) -> Self {
         let times = [time.rounded(); 2];
@@ -114,7 +141,7 @@ pub struct Sample {
 
 impl Trajectory {
     pub(crate) fn new(names: Arc<Names>) -> Self {
-        Self { log: EventLog::new(names), pieces: Vec::new(), functions: None }
+        Self { log: EventLog::new(names), pieces: Vec::new(), tangents: Vec::new(), functions: None }
     }
 
     #[cfg(feature = "plot")]
@@ -175,6 +202,20 @@ impl Trajectory {
         Some(self.sample(time)?.outputs[index])
     }
 
+    /// The derivatives at a time that is held still; at a jump, those just after it. None outside the
+    /// [`span`](Self::span), and unless the run is [differentiated](crate::Integrator::differentiate_by).
+    pub fn sensitivity(&self, time: f64) -> Option<Sensitivity> {
+        let (way, motion, inputs) = (self.way_through(time)?, self.piece_at(time)?, &self.log.inputs);
+        let begun = &self.tangents[..self.tangents.partition_point(|it| way * it.piece.times[0] <= way * time)];
+        let (TangentPiece { columns, piece }, state) = (begun.last()?, motion.state_at_time(time));
+        let mut jacobian = DMatrix::from_element(state.len(), inputs.len(), f64::NAN);
+        for (&column, derivatives) in columns.iter().zip(piece.state_at_time(time).chunks(state.len())) {
+            jacobian.column_mut(column).copy_from_slice(derivatives);
+        }
+        let sensitivity = Sensitivity::new(&self.log.firings.names, inputs, vec![0.0; inputs.len()], jacobian);
+        Some(sensitivity.with_outputs(motion.readout.as_deref(), &state, time))
+    }
+
     fn piece_at(&self, time: f64) -> Option<&Piece> {
         let way = self.way_through(time)?;
         self.pieces[..self.pieces.partition_point(|piece| way * piece.times[0] <= way * time)].last()
@@ -230,8 +271,8 @@ impl Trajectory {
         store::save(self, path.as_ref())
     }
 
-    /// Reads a trajectory that [`save`](Self::save) wrote. It holds the motion, the log and the outputs, but not
-    /// the model.
+    /// Reads a trajectory that [`save`](Self::save) wrote. It holds the motion, the log, the outputs and any
+    /// derivatives, but not the model.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         store::load(path.as_ref())
     }

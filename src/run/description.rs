@@ -37,6 +37,11 @@ pub(crate) trait Description {
 
     fn catalogue(&self) -> Catalogue;
 
+    /// Itself, if it is made of expressions.
+    fn as_model(&self) -> Option<&Compiled> {
+        None
+    }
+
     fn outputs(&self) -> Option<Outputs> {
         None
     }
@@ -136,6 +141,10 @@ impl Description for Compiled {
             crossings: surfaces.len()..self.equations.switch_watch(0),
             switches: entries.collect(),
         }
+    }
+
+    fn as_model(&self) -> Option<&Compiled> {
+        Some(self)
     }
 
     fn outputs(&self) -> Option<Outputs> {

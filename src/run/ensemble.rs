@@ -90,7 +90,9 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
 
     /// Undoes whatever a member can do to its copy of `original`, and keeps the copy's buffers.
     fn reset_to(&mut self, original: &Self) -> Result<()> {
-        if !Arc::ptr_eq(self.engine.system.names(), original.engine.system.names()) {
+        if !Arc::ptr_eq(self.engine.system.names(), original.engine.system.names())
+            || self.log().inputs != original.log().inputs
+        {
             self.clone_from(original);
         } else if self.engine.system.changes_as_it_runs() {
             self.engine.system.clone_from(&original.engine.system);

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::Index;
 
+use super::editor::Editor;
 use super::outcome::Outcome;
 use super::recorder::Recorder;
-use crate::error::{Error, Result};
-use crate::events::Run;
-use crate::model::{Direction, EventId, EventKey, Names, ParamKey, StateKey, known};
-use crate::record::{FiringEntry, Impulse};
+use crate::error::Result;
+use crate::model::{Direction, EventId, EventKey, ParamKey, StateKey, known};
+use crate::record::{FiringEntry, Impulse, Sensitivity};
 
 /// What [`next_event`](crate::Integrator::next_event) came to.
 #[derive(Debug)]
@@ -25,9 +25,8 @@ pub enum Next<'a> {
 /// index out of range. An edit that cannot be made is left out, and fails the run when it goes on.
 pub struct Hit<'a> {
     pub(super) entry: FiringEntry,
-    pub(super) run: &'a mut Run,
+    pub(super) editor: Editor<'a>,
     pub(super) before: &'a [f64],
-    pub(super) names: &'a Names,
     pub(super) recorder: &'a mut Recorder,
     pub(super) pending_end: &'a mut Option<Result<EventId>>,
 }
@@ -35,18 +34,18 @@ pub struct Hit<'a> {
 impl Hit<'_> {
     /// The event or surface.
     pub fn event(&self) -> EventId {
-        self.names.event_id(self.entry.event)
+        self.editor.names.event_id(self.entry.event)
     }
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.names.events[self.entry.event]
+        &self.editor.names.events[self.entry.event]
     }
 
     /// Whether it is this one.
     #[track_caller]
     pub fn is(&self, event: impl EventKey) -> bool {
-        known(event.event_index(self.names)) == self.entry.event
+        known(event.event_index(self.editor.names)) == self.entry.event
     }
 
     /// The time.
@@ -66,25 +65,38 @@ impl Hit<'_> {
 
     /// The state now.
     pub fn state(&self) -> &[f64] {
-        self.run.values.state()
+        self.editor.run.values.state()
     }
 
     /// A state as it was just before the event.
     #[track_caller]
     pub fn before(&self, state: impl StateKey) -> f64 {
-        self.before[known(state.state_index(self.names))]
+        self.before[known(state.state_index(self.editor.names))]
     }
 
     /// The value of a param.
     #[track_caller]
     pub fn param(&self, param: impl ParamKey) -> f64 {
-        self.run.values.params()[known(param.param_index(self.names))]
+        self.editor.run.values.params()[known(param.param_index(self.editor.names))]
     }
 
     /// The value of an output now.
     #[track_caller]
     pub fn output(&self, name: &str) -> f64 {
-        self.recorder.outputs(self.run)[known(self.names.output_index(name))]
+        self.recorder.outputs(self.editor.run)[known(self.editor.names.output_index(name))]
+    }
+
+    /// The derivatives of the hit's time, and of the state and the outputs now, by the inputs of
+    /// [`differentiate_by`](crate::Integrator::differentiate_by).
+    pub fn sensitivity(&self) -> Sensitivity {
+        self.recorder.sensitivity(self.editor.tracker.as_deref(), self.editor.run)
+    }
+
+    /// Gives the derivatives of a state by each input, in order, as [`sensitivity`](Self::sensitivity) would report them.
+    /// Call it after each [`set`](Self::set), or the derivatives end here.
+    pub fn set_sensitivity(&mut self, state: impl StateKey, derivatives: &[f64]) {
+        let edit = self.editor.set_sensitivity(state, derivatives);
+        self.note(edit);
     }
 
     /// Triggers an event at a time that the run has not passed, as a timer would. Any number may be pending.
@@ -109,25 +121,25 @@ impl Hit<'_> {
     /// # Ok::<(), carom::Error>(())
     /// ```
     pub fn schedule(&mut self, event: impl EventKey, time: f64) {
-        let edit = schedule(self.run, self.names, event, time);
+        let edit = self.editor.schedule(event, time);
         self.note(edit);
     }
 
     /// Changes a state. As with an event's own assignment, the jump is no crossing, but can make a condition true.
     pub fn set(&mut self, state: impl StateKey, value: f64) {
-        let edit = set_state(self.run, self.names, state, value);
+        let edit = self.editor.set(state, value);
         self.note(edit);
     }
 
     /// Changes every state, in order: `hit.set_state(vector.as_slice())`.
     pub fn set_state(&mut self, state: &[f64]) {
-        let edit = set_whole_state(self.run, self.names, state);
+        let edit = self.editor.set_state(state);
         self.note(edit);
     }
 
     /// Changes a param.
     pub fn set_param(&mut self, param: impl ParamKey, value: f64) {
-        let edit = set_param(self.run, self.names, param, value);
+        let edit = self.editor.set_param(param, value);
         self.note(edit);
     }
 
@@ -139,7 +151,7 @@ impl Hit<'_> {
 
     fn note(&mut self, edit: Result<()>) {
         match edit {
-            Ok(()) => self.recorder.amend(self.run),
+            Ok(()) => self.recorder.amend(self.editor.run),
             Err(error) => *self.pending_end = Some(Err(error.at(self.time()))),
         }
     }
@@ -150,7 +162,7 @@ impl<K: StateKey> Index<K> for Hit<'_> {
 
     #[track_caller]
     fn index(&self, state: K) -> &f64 {
-        &self.state()[known(state.state_index(self.names))]
+        &self.state()[known(state.state_index(self.editor.names))]
     }
 }
 
@@ -158,37 +170,4 @@ impl fmt::Debug for Hit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` at t = {:?}: {:?}", self.name(), self.time(), self.state())
     }
-}
-
-// Edits by the user, checked before they are made.
-
-pub(super) fn set_state(run: &mut Run, names: &Names, state: impl StateKey, value: f64) -> Result<()> {
-    let index = state.state_index(names)?;
-    Names::check_finite("the state", &names.states[index..], &[value]).map(|()| run.set_state(index, value))
-}
-
-pub(super) fn set_whole_state(run: &mut Run, names: &Names, state: &[f64]) -> Result<()> {
-    if state.len() != names.states.len() {
-        return Err(Error::invalid(format!("{} values were given for {} states", state.len(), names.states.len())));
-    }
-    Names::check_finite("the state", &names.states, state)?;
-    state.iter().enumerate().for_each(|(index, &value)| run.set_state(index, value));
-    Ok(())
-}
-
-pub(super) fn set_param(run: &mut Run, names: &Names, param: impl ParamKey, value: f64) -> Result<()> {
-    let index = param.param_index(names)?;
-    Names::check_finite("the param", &names.params[index..], &[value]).map(|()| run.set_param(index, value))
-}
-
-pub(super) fn schedule(run: &mut Run, names: &Names, event: impl EventKey, time: f64) -> Result<()> {
-    let event = event.event_index(names)?;
-    let fault = match names.surfaces.binary_search(&event) {
-        Ok(_) => "it is a surface",
-        _ if !time.is_finite() => "that is not a finite time",
-        _ if run.schedule(event, time) => return Ok(()),
-        _ => "the run has passed that",
-    };
-    let name = &names.events[event];
-    Err(Error::invalid(format!("`{name}` cannot be scheduled for t = {time:?}: {fault}")).about(name))
 }

@@ -19,6 +19,10 @@ impl InitialValues {
         self.0.iter().any(Option::is_some)
     }
 
+    pub fn follows_params(&self, state: usize) -> bool {
+        self.0.get(state).is_some_and(Option::is_some)
+    }
+
     pub fn release(&mut self, state: usize) {
         if let Some(value) = self.0.get_mut(state) {
             *value = None;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::description::Description;
 use super::driver::{Driven, Meter, Pause, Work, drive};
-use super::hit::{self, Hit, Next};
+use super::editor::Editor;
+use super::hit::{Hit, Next};
 use super::initial::InitialValues;
 use super::monitor::{ProgressMonitor, stiffness};
 use super::observer::{CallbackResult, Observer, OnHit, Step};
@@ -17,6 +18,7 @@ use crate::events::{Advance, Engine, Fired, System};
 use crate::hybrid::Compiled;
 use crate::model::{Budget, EventId, EventKey, Model, ParamKey, Settings, StateKey, Values, known};
 use crate::record::{Change, EventLog, Trajectory};
+use crate::sensitivity::Tracker;
 
 impl Model {
     /// Checks the model and makes an integrator for it, with the default settings.
@@ -42,7 +44,9 @@ pub struct Integrator<D = Compiled> {
     pub(super) recorder: Recorder,
     pub(super) meter: Meter,
     pub(super) monitor: ProgressMonitor,
-    initial: InitialValues,
+    pub(super) initial: InitialValues,
+    /// None unless the run is differentiated.
+    pub(super) tracker: Option<Box<Tracker>>,
     /// A stop or a failed edit at the latest hit, which ends the run as soon as it goes on.
     pub(super) pending_end: Option<Result<EventId>>,
 }
@@ -74,6 +78,7 @@ impl<D: Integrable> Integrator<D> {
             recorder,
             engine,
             initial,
+            tracker: None,
             meter: Meter::default(),
             monitor: ProgressMonitor::default(),
             pending_end: None,
@@ -167,6 +172,7 @@ impl<D: Integrable> Integrator<D> {
         }
         if self.engine.aim(until)? {
             self.recorder.restart_motion(&self.engine.run);
+            self.tracker.iter_mut().for_each(|tracker| tracker.turn());
         }
         drive(self, until, |integrator| integrator.tick(until, observer))
     }
@@ -176,7 +182,8 @@ impl<D: Integrable> Integrator<D> {
     fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
         self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
         let halt = self.engine.system.next_halt(self.time(), until);
-        let advance = self.engine.advance(halt);
+        let advance =
+            if self.tracker.is_some() { self.advance_with_derivatives(halt) } else { self.engine.advance(halt) };
         let Engine { system, run, before, .. } = &mut self.engine;
         self.recorder.follow_mode(system);
         let advance = advance.map_err(|error| system.explain(error, run))?;
@@ -206,8 +213,14 @@ impl<D: Integrable> Integrator<D> {
     }
 
     fn hit(&mut self, fired: Fired) -> Hit<'_> {
-        let Self { engine: Engine { system, run, before, .. }, recorder, pending_end, .. } = self;
-        Hit { entry: fired.entry(run.time.rounded()), run, before, names: system.names(), recorder, pending_end }
+        let Self { engine: Engine { system, run, before, .. }, recorder, pending_end, tracker, .. } = self;
+        let entry = fired.entry(run.time.rounded());
+        let editor = Editor { run, names: system.names(), tracker: tracker.as_deref_mut() };
+        Hit { entry, editor, before, recorder, pending_end }
+    }
+
+    pub(super) fn editor(&mut self) -> Editor<'_> {
+        Editor { run: &mut self.engine.run, names: self.engine.system.names(), tracker: self.tracker.as_deref_mut() }
     }
 
     /// Goes back to the start. The params stay as they are, and the initial values are computed from them again.
@@ -227,6 +240,7 @@ impl<D: Integrable> Integrator<D> {
 
     /// Clears what belonged to the run before a reset or a restore.
     pub(super) fn begin_anew(&mut self) {
+        self.restart_derivatives();
         self.set_budget(self.meter.budget);
         (self.monitor, self.pending_end) = (ProgressMonitor::default(), None);
         self.initial.release_all();
@@ -243,7 +257,7 @@ impl<D: Integrable> Integrator<D> {
 
     /// Limits the work from now on.
     pub fn set_budget(&mut self, budget: Budget) {
-        self.meter = Meter::new(budget, self.steps());
+        self.meter = Meter::new(budget, self.work().steps);
     }
 
     /// Keeps the [`trajectory`](Self::trajectory) and the [`log`](Self::log) from now on. It changes no result. A run
@@ -308,13 +322,13 @@ impl<D: Integrable> Integrator<D> {
     /// Triggers an event at a time that the run has not passed, as [`Hit::schedule`] does. A run that has not begun is
     /// taken to go forward. A reset, or a run in the other direction, drops what is pending.
     pub fn schedule(&mut self, event: impl EventKey, time: f64) -> Result<()> {
-        hit::schedule(&mut self.engine.run, self.engine.system.names(), event, time)
+        self.editor().schedule(event, time)
     }
 
     /// Changes a state. The jump is no crossing, but a condition that it makes true fires when the run goes on.
     pub fn set(&mut self, state: impl StateKey, value: f64) -> Result<()> {
         let index = state.state_index(self.engine.system.names())?;
-        hit::set_state(&mut self.engine.run, self.engine.system.names(), index, value)?;
+        self.editor().set(index, value)?;
         self.initial.release(index);
         self.note_edit();
         Ok(())
@@ -322,7 +336,7 @@ impl<D: Integrable> Integrator<D> {
 
     /// Changes every state, in order.
     pub fn set_state(&mut self, state: &[f64]) -> Result<()> {
-        hit::set_whole_state(&mut self.engine.run, self.engine.system.names(), state)?;
+        self.editor().set_state(state)?;
         self.initial.release_all();
         self.note_edit();
         Ok(())
@@ -346,13 +360,16 @@ impl<D: Integrable> Integrator<D> {
     /// follow at once, except those that were [`set`](Self::set) or [`restored`](Self::restore). Later they follow at
     /// the next [`reset`](Self::reset).
     pub fn set_param(&mut self, param: impl ParamKey, value: f64) -> Result<()> {
-        hit::set_param(&mut self.engine.run, self.engine.system.names(), param, value)?;
+        self.editor().set_param(param, value)?;
         if self.initial.follow_params() {
             let Engine { system, run, .. } = &mut self.engine;
             self.initial.update(&system.initial_state(&run.values), run);
             self.note_edit();
         } else if !self.output_names().is_empty() {
             self.note_edit();
+        }
+        if let Some(tracker) = self.tracker.as_mut().filter(|_| self.engine.run.way == 0.0) {
+            tracker.initialise(&self.engine.run.values, |state| self.initial.follows_params(state).then_some(true));
         }
         self.capture_functions();
         Ok(())
@@ -399,7 +416,8 @@ impl<D: Integrable> Driven for Integrator<D> {
 
     fn work(&self) -> Work {
         let (run, time) = (&self.engine.run, self.time());
-        Work { time, steps: run.steps, needs_step: run.is_at_end_of_step(), is_busy: !run.impacts.closed.is_empty() }
+        let steps = self.tracker.as_ref().map_or(0, |tracker| tracker.steps).max(run.steps);
+        Work { time, steps, needs_step: run.is_at_end_of_step(), is_busy: !run.impacts.closed.is_empty() }
     }
 
     fn hindrance(&mut self) -> Option<String> {

@@ -1,8 +1,10 @@
 //! Running a system: the integrator, what it shows to callbacks, and how a run ends.
 
 mod checkpoint;
+mod derivatives;
 mod description;
 mod driver;
+mod editor;
 mod ensemble;
 mod hit;
 mod initial;

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use crate::events::{Jump, RunState};
 use crate::lower::{Equations, FIRST_FORCE};
-use crate::record::{Formulas, Readout, Stage};
+use crate::record::{Constant, Formulas, Readout, Stage};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Outputs {
     formulas: Arc<Formulas>,
-    constants: Arc<[Constant]>,
+    constants: Arc<[Source]>,
     /// Those of the current mode, with the slots of their constants, if the outputs read any.
     pub forces: Option<(Arc<Formulas>, Vec<usize>)>,
 }
 
 /// Where a constant of the formulas comes from. The mode only tells them which functions are exactly zero.
 #[derive(Clone, Copy, Debug)]
-enum Constant {
+enum Source {
     Param(usize),
     Latch { slot: usize, watch: usize },
     OtherOfMode(usize),
@@ -31,14 +31,19 @@ impl Outputs {
                 _ if slot >= FIRST_FORCE => {
                     return slots.time() + forces.partition_point(|&it| FIRST_FORCE + it <= slot);
                 }
-                _ if slots.params().contains(&slot) => Constant::Param(slot),
-                Ok(switch) => Constant::Latch { slot, watch: equations.switch_watch(switch) },
-                Err(_) => Constant::OtherOfMode(slot),
+                _ if slots.params().contains(&slot) => Source::Param(slot),
+                Ok(switch) => Source::Latch { slot, watch: equations.switch_watch(switch) },
+                Err(_) => Source::OtherOfMode(slot),
             });
             slots.time() + forces.len() + constants.len()
         };
         let has_any = !equations.outputs.is_empty();
         let formulas = has_any.then(|| Formulas::new(&equations.graph, &equations.outputs, renumber))?;
+        let kind = |source: &Source| match *source {
+            Source::Latch { .. } => Constant::OffZero,
+            Source::Param(slot) | Source::OtherOfMode(slot) => Constant::at(slot, slots),
+        };
+        let formulas = formulas.with_constants(constants.iter().map(kind).collect());
         Some(Self { formulas: formulas.into(), constants: constants.into(), forces: None })
     }
 
@@ -46,11 +51,11 @@ impl Outputs {
         // Until the next step the mode may be out of date, and then nothing is taken to be on zero.
         let is_mode_known = run.way != 0.0 && run.jump != Jump::Set;
         self.constants.iter().map(move |&constant| match constant {
-            Constant::Param(slot) => run.values[slot],
-            Constant::Latch { slot, watch } => {
+            Source::Param(slot) => run.values[slot],
+            Source::Latch { slot, watch } => {
                 f64::from(!is_mode_known || run.values[slot] != 0.0 && !run.arrivals().contains(&watch))
             }
-            Constant::OtherOfMode(slot) => {
+            Source::OtherOfMode(slot) => {
                 if is_mode_known {
                     run.values[slot]
                 } else {

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use nalgebra::DMatrix;
+
 use super::description::Description;
 use super::outputs::Outputs;
 use crate::events::{Fired, Run};
 use crate::model::Names;
-use crate::record::{ChangeEntry, Piece, Readout, Trajectory};
+use crate::record::{ChangeEntry, Piece, Readout, Sensitivity, Trajectory};
+use crate::sensitivity::Tracker;
 
 /// How much is kept.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -35,6 +38,14 @@ impl Recorder {
             .map_or(Vec::new(), |outputs| outputs.readout(run).values(run.values.state(), run.values.time()))
     }
 
+    /// The derivatives now, with those of the outputs. Without a tracker, they are by nothing.
+    pub fn sensitivity(&self, tracker: Option<&Tracker>, run: &Run) -> Sensitivity {
+        let (log, state) = (&self.trajectory.log, run.values.state());
+        let nothing = || Sensitivity::new(&log.firings.names, &log.inputs, Vec::new(), DMatrix::zeros(state.len(), 0));
+        let readout = self.outputs.as_ref().map(|outputs| outputs.readout(run));
+        tracker.map_or_else(nothing, Tracker::sensitivity).with_outputs(readout.as_ref(), state, run.values.time())
+    }
+
     fn readout(&mut self, run: &Run) -> Option<Arc<Readout>> {
         let last = self.trajectory.pieces_mut().last().and_then(|piece| piece.readout.as_ref());
         let readout = self.outputs.as_ref()?.readout(run);
@@ -59,6 +70,7 @@ impl Recorder {
 
     pub fn restart_motion(&mut self, run: &Run) {
         self.trajectory.pieces_mut().clear();
+        self.trajectory.tangents.clear();
         self.jumped(run);
     }
 
@@ -73,17 +85,8 @@ impl Recorder {
         let Some(open) = run.open else { return };
         let (readout, segment, pieces) = (self.readout(run), run.segment(), self.trajectory.pieces_mut());
         drop_trailing_point(pieces);
-        let terms = segment.layout.states.iter().map(|bundle| bundle.degree + 1).max().unwrap_or(1);
-        let mut coefficients = vec![0.0; terms * run.values.state().len()];
-        coefficients.chunks_mut(terms).zip(run.values.state()).for_each(|(polynomial, &value)| polynomial[0] = value);
-        for bundle in &segment.layout.states {
-            for (lane, state) in bundle.lanes() {
-                let polynomial = coefficients[state * terms..].iter_mut();
-                polynomial.zip(bundle.rows(&segment.rows)).for_each(|(coefficient, row)| *coefficient = row.0[lane]);
-            }
-        }
         let (span, times) = ([from_offset, open.offset], [from_time, run.time.rounded()]);
-        pieces.push(Piece { origin: open.origin, scale: segment.scale, span, times, coefficients, terms, readout });
+        pieces.push(Piece { readout, ..Piece::of(segment, open.origin, span, times, 0, run.values.state()) });
     }
 
     /// Ends the trajectory with the state as it is now, which the next piece then takes over.

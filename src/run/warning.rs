@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::integrator::{Integrable, Integrator};
 use crate::events::Oddity;
+use crate::sensitivity::Loss;
 
 /// What a [`Warning`] is about, for programs that act on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -22,6 +23,8 @@ pub enum WarningKind {
     NeverChangesSign,
     /// The tolerance is below what the method can reach, and counts as that.
     ToleranceTooTight,
+    /// A derivative that was asked for does not exist, and is NaN.
+    NotDifferentiable,
 }
 
 /// Something that is probably not what the model's author meant. It changes no result.
@@ -39,7 +42,7 @@ impl Warning {
         self.kind
     }
 
-    /// The name of the event or the setting.
+    /// The name of the event, the switch, the state or the setting.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -125,6 +128,10 @@ impl<D: Integrable> Integrator<D> {
             };
             warn(kind, name, time, format!("at t = {time:?}: {what}"));
         }
+        for Loss { time, name, message } in self.tracker.iter().flat_map(|tracker| tracker.losses()) {
+            warn(WarningKind::NotDifferentiable, &name, time, message);
+        }
+        warnings.sort_by(|a, b| (a.time - start).abs().total_cmp(&(b.time - start).abs()));
         warnings
     }
 }

@@ -19,6 +19,8 @@ struct Json<'a, Events, Changes> {
     t: f64,
     state: State<'a>,
     outputs: State<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sensitivity: Option<Map<'a, Derivatives<'a>>>,
     events: Events,
     changes: Changes,
     warnings: Vec<Warning<'a>>,
@@ -37,6 +39,31 @@ struct Event<'a> {
     before: Option<State<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     after: Option<State<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sensitivity: Option<Map<'a, f64>>,
+}
+
+/// By one input. JSON has null for NaN.
+#[derive(Serialize)]
+struct Derivatives<'a> {
+    t: f64,
+    state: Map<'a, f64>,
+    outputs: Map<'a, f64>,
+}
+
+/// An object with its keys in order.
+struct Map<'a, T>(&'a [String], Vec<T>);
+
+impl<'a, T> Map<'a, T> {
+    fn of(keys: &'a [String], value: impl FnMut(&'a String) -> T) -> Self {
+        Self(keys, keys.iter().map(value).collect())
+    }
+}
+
+impl<T: Serialize> Serialize for Map<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(&self.1))
+    }
 }
 
 #[derive(Serialize)]
@@ -82,7 +109,14 @@ impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
 pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result<()> {
     let Report { integrator, ending, .. } = report;
     let (names, log, warnings) = (integrator.state_names(), integrator.log(), integrator.warnings());
-    let outputs = integrator.outputs();
+    let (outputs, sensitivity) = (integrator.outputs(), integrator.sensitivity());
+    let inputs = &Vec::from_iter(sensitivity.inputs().map(str::to_owned));
+    let mut columns = sensitivity.jacobian().column_iter();
+    let derivatives = |by: &String| Derivatives {
+        t: sensitivity.time(by),
+        state: Map(names, columns.next().iter().flatten().copied().collect()),
+        outputs: Map::of(integrator.output_names(), |name| sensitivity.output(name, by)),
+    };
     let json = Json {
         outcome: ending.word(),
         stopped_by: ending.stopped_by(integrator),
@@ -91,6 +125,7 @@ pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result
         t: integrator.time(),
         state: State(names, integrator.state()),
         outputs: State(integrator.output_names(), &outputs),
+        sensitivity: (!inputs.is_empty()).then(|| Map::of(inputs, derivatives)),
         events: Streamed(|| {
             log.iter().map(|firing| Event {
                 name: firing.name(),
@@ -99,6 +134,7 @@ pub fn write(out: &mut dyn Write, report: &Report, is_brief: bool) -> io::Result
                 impulse: firing.impulse().filter(|_| !is_brief),
                 before: (!is_brief).then(|| State(names, firing.state_before())),
                 after: (!is_brief).then(|| State(names, firing.state_after())),
+                sensitivity: (!inputs.is_empty()).then(|| Map::of(inputs, |by| firing.time_sensitivity(by))),
             })
         }),
         changes: Streamed(|| log.changes().map(|c| Change { kind: c.kind(), name: c.name(), t: c.time() })),

@@ -15,6 +15,10 @@ pub struct Options {
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, f64)>,
 
+    /// Differentiate the run by these params and initial values
+    #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
+    sensitivity: Vec<String>,
+
     /// The end time, in place of the file's
     #[arg(long, value_name = "TIME", value_parser = number, allow_hyphen_values = true)]
     until: Option<f64>,
@@ -73,6 +77,7 @@ impl Options {
     pub fn read(&self) -> carom::Result<ModelFile> {
         let mut file = ModelFile::load(&self.file)?;
         self.set.iter().try_for_each(|(name, value)| file.set(name, *value))?;
+        file.differentiate_by(self.sensitivity.iter().map(|name| name.trim()))?;
         Ok(file)
     }
 

@@ -28,6 +28,15 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let row = |(name, value): (&String, &f64)| (name.clone(), format!("{value:?}"));
     table(out, "state", integrator.state_names().iter().zip(integrator.state()).map(row).collect())?;
     table(out, "outputs", integrator.output_names().iter().zip(&integrator.outputs()).map(row).collect())?;
+    let sensitivity = integrator.sensitivity();
+    for (by, column) in sensitivity.inputs().zip(sensitivity.jacobian().column_iter()) {
+        let time = Some(("t", sensitivity.time(by))).filter(|it| it.1 != 0.0);
+        let states = integrator.state_names().iter().map(String::as_str).zip(column.iter().copied());
+        let outputs = integrator.output_names().iter().map(|name| (&**name, sensitivity.output(name, by)));
+        let text = |value: f64| if value.is_nan() { "none".to_owned() } else { format!("{value:?}") };
+        let rows = time.into_iter().chain(states).chain(outputs).map(|(name, value)| (name.to_owned(), text(value)));
+        table(out, &format!("derivatives by {}", printable(by)), rows.collect())?;
+    }
     let log = integrator.log();
     table(out, "events", tally(log.iter().map(|firing| (firing.name(), firing.time())), str::to_owned))?;
     let changes = log.changes().map(|change| ((change.name(), change.kind()), change.time()));

@@ -117,7 +117,10 @@ impl Sweep {
         let names = integrator.state_names().iter().chain(integrator.output_names());
         let states = Vec::from_iter(names.map(|name| format!("final_{name}")));
         let counts = Vec::from_iter(integrator.events().map(|event| format!("count_{}", integrator.event_name(event))));
-        ("member", varied, "outcome", "stopped_by", "t", states, counts, "error")
+        let (sensitivity, columns) = (integrator.sensitivity(), [&["t".to_owned()], &states[..]].concat());
+        let by_each =
+            sensitivity.inputs().flat_map(|by| columns.iter().map(move |column| format!("d({column})/d({by})")));
+        ("member", varied, "outcome", "stopped_by", "t", states.clone(), counts, Vec::from_iter(by_each), "error")
     }
 
     fn member(&self, base: &Base, integrator: &mut Integrator, number: u64) -> Member {
@@ -131,8 +134,10 @@ impl Sweep {
         let finals = integrator.state().iter().copied().chain(integrator.outputs());
         let state = Vec::from_iter(finals.map(|value| has_run.then_some(value)));
         let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
+        let derivatives =
+            Vec::from_iter(derivatives(integrator).into_iter().map(|it| (has_run && !it.is_nan()).then_some(it)));
         let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
-        let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, error));
+        let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, derivatives, error));
         Member { status: ending.status(), row, warnings: integrator.warnings() }
     }
 
@@ -152,6 +157,16 @@ impl Sweep {
         }
         self.options.until(&file)
     }
+}
+
+/// By each input in turn, those of the time, the states and the outputs.
+fn derivatives(integrator: &Integrator) -> Vec<f64> {
+    let (sensitivity, mut all) = (integrator.sensitivity(), Vec::new());
+    for (by, states) in sensitivity.inputs().zip(sensitivity.jacobian().column_iter()) {
+        let outputs = integrator.output_names().iter().map(|name| sensitivity.output(name, by));
+        all.extend([sensitivity.time(by)].into_iter().chain(states.iter().copied()).chain(outputs));
+    }
+    all
 }
 
 fn csv_row(row: impl Serialize) -> io::Result<Vec<u8>> {

@@ -7,6 +7,7 @@
 //! look. A [`lone`] polynomial, such as the distance between two bodies, is searched in the same way.
 
 mod band;
+mod graze;
 mod lone;
 mod scanner;
 mod tangency;
@@ -15,6 +16,7 @@ mod tests;
 mod walk;
 
 pub(crate) use band::ROUNDING_MARGIN;
+pub(crate) use graze::Grazes;
 pub(crate) use lone::{Finding, LoneSearch};
 pub(super) use scanner::Scanner;
 pub(crate) use tangency::LocalError;

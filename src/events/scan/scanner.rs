@@ -26,18 +26,18 @@ const STILL: f64 = 1e-3;
 
 /// Where in a segment a watch's polynomial is.
 #[derive(Clone, Copy, Debug)]
-struct Place {
-    watch: usize,
-    bundle: usize,
-    lane: usize,
+pub(super) struct Place {
+    pub watch: usize,
+    pub bundle: usize,
+    pub lane: usize,
 }
 
 /// A watch that the cheap bound could not dismiss.
 #[derive(Clone, Copy, Debug)]
-struct Examined {
-    place: Place,
-    role: Role,
-    band: Band,
+pub(super) struct Examined {
+    pub place: Place,
+    pub role: Role,
+    pub band: Band,
     widest: f64,
     has_crossing: bool,
 }
@@ -46,7 +46,7 @@ struct Examined {
 pub(crate) struct Scanner {
     /// In order of offset.
     pub marks: Vec<Mark>,
-    examined: Vec<Examined>,
+    pub(super) examined: Vec<Examined>,
     /// The marks whose crossings have been taken back.
     deferred: Range<usize>,
     // Buffers.

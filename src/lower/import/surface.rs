@@ -56,6 +56,7 @@ impl Builder<'_> {
             velocity,
             is_limit: surface.position.is_none(),
             has_switches: false,
+            restitution,
             inverse_mass,
             inverse_mass_entries,
             has_switching_mass: false,

@@ -1,11 +1,11 @@
-//! Version 2 of the stored trajectory. Version 1 is the same without `outputs`.
+//! Version 2 of the stored trajectory. Version 1 is the same without `outputs` and `tangents`.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Piece, Trajectory};
+use super::{Piece, TangentPiece, Trajectory};
 use crate::record::formulas::{Formulas, Readout, Stage};
 use crate::record::log::EventLog;
 use crate::store::Stored;
@@ -21,6 +21,8 @@ pub(super) struct StoredTrajectory<'a> {
     pieces: Cow<'a, [Piece]>,
     #[serde(default)]
     outputs: Outputs,
+    #[serde(default)]
+    tangents: Cow<'a, [TangentPiece]>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -52,20 +54,27 @@ impl Serialize for Trajectory {
             };
             outputs.stretches.push(Stretch { pieces: pieces.len(), stages: stages.iter().map(stage).collect() });
         }
-        StoredTrajectory { log: Cow::Borrowed(&self.log), pieces: Cow::Borrowed(&self.pieces), outputs }
-            .serialize(serializer)
+        let (pieces, tangents) = (Cow::from(&self.pieces), Cow::from(&self.tangents));
+        StoredTrajectory { log: Cow::Borrowed(&self.log), pieces, outputs, tangents }.serialize(serializer)
     }
 }
 
 impl TryFrom<StoredTrajectory<'_>> for Trajectory {
     type Error = &'static str;
 
-    fn try_from(StoredTrajectory { log, pieces, outputs }: StoredTrajectory<'_>) -> Result<Self, Self::Error> {
+    fn try_from(
+        StoredTrajectory { log, pieces, outputs, tangents }: StoredTrajectory<'_>,
+    ) -> Result<Self, Self::Error> {
         const MISMATCH: &str = "the outputs of the trajectory do not match its pieces";
         let (mut log, mut pieces) = (log.into_owned(), pieces.into_owned());
         let states = log.state_names().len();
-        let fits = |piece: &Piece| piece.terms > 0 && Some(piece.coefficients.len()) == piece.terms.checked_mul(states);
-        if !pieces.iter().all(fits) {
+        let fits = |piece: &Piece, count: usize| {
+            piece.terms > 0 && Some(piece.coefficients.len()) == piece.terms.checked_mul(count)
+        };
+        let tangent_fits = |TangentPiece { columns, piece }: &TangentPiece| {
+            fits(piece, states * columns.len()) && columns.iter().all(|&column| column < log.inputs.len())
+        };
+        if !(pieces.iter().all(|piece| fits(piece, states)) && tangents.iter().all(tangent_fits)) {
             return Err("a piece of the trajectory does not match its states");
         }
         let mut rest = &mut pieces[..];
@@ -82,6 +91,6 @@ impl TryFrom<StoredTrajectory<'_>> for Trajectory {
             return Err(MISMATCH);
         }
         Arc::make_mut(&mut log.firings.names).outputs = outputs.names;
-        Ok(Self { log, pieces, functions: None })
+        Ok(Self { log, pieces, tangents: tangents.into_owned(), functions: None })
     }
 }

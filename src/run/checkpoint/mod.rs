@@ -4,6 +4,7 @@
 //! alter. [`save`] and [`restore`] translate between the two, and [`version_1`] reads the format before it.
 
 mod check;
+mod derivatives;
 mod file;
 mod restore;
 mod save;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::file::Checkpoint;
 use super::schema::{self, Both, End, Saved};
-use super::{check, save};
+use super::{check, derivatives, save};
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{
     Cascade, ClosedGap, Conditions, Due, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, Review, RunState,
@@ -22,7 +22,7 @@ impl<D: Integrable> Integrator<D> {
     /// Goes to a checkpoint, and takes its params. What was recorded is cleared, and the budget is renewed.
     ///
     /// One from another model or other settings is an error of kind [`Format`](ErrorKind::Format), as is a damaged
-    /// one. The integrator then stays as it was.
+    /// one, or one that lacks a derivative that this run carries. The integrator then stays as it was.
     pub fn restore(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let refuse = |why: String| Error::new(ErrorKind::Format, format!("the checkpoint {why}"));
         let (Saved { model, run }, system, own) = (&checkpoint.0, &self.engine.system, &*self.engine.run);
@@ -32,9 +32,12 @@ impl<D: Integrable> Integrator<D> {
         let places = match_switches(&run.switches, &catalogue, &system.names().switches);
         let state = run_state(run, &catalogue, &places, own.clone());
         check::same_rates(model, &save::identity(system, &state.values)).map_err(refuse)?;
+        let pick = |tracker| derivatives::restore(run.derivatives.as_ref(), tracker, system.names()).map_err(refuse);
+        let snapshot = self.tracker.as_deref().map(pick).transpose()?;
         let resumed = self.engine.resume(state);
         resumed.map_err(|cause| refuse(format!("cannot be taken up: {cause}")).caused_by(cause))?;
         self.begin_anew();
+        self.tracker.iter_mut().zip(snapshot).for_each(|(tracker, snapshot)| tracker.take_up(snapshot));
         self.monitor = ProgressMonitor {
             activity: run.progress.activity,
             steps_counted: run.steps,

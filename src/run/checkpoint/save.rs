@@ -1,5 +1,6 @@
 //! From a run to its checkpoint.
 
+use super::derivatives;
 use super::file::Checkpoint;
 use super::schema::{self, Both, End, Identity, Saved, Stepping};
 use crate::events::{
@@ -45,7 +46,9 @@ impl<D: Integrable> Integrator<D> {
             last_review: monitor.last.map(|last| (last.steps, last.elapsed)),
             time_run_at_doublings: monitor.doublings,
         };
-        Checkpoint(Saved { model: identity(system, &state.values), run: run(system, state, end, progress) })
+        let derivatives = self.tracker.as_ref().map(|tracker| derivatives::save(tracker, system.names()));
+        let run = schema::Run { derivatives, ..run(system, state, end, progress) };
+        Checkpoint(Saved { model: identity(system, &state.values), run })
     }
 }
 
@@ -94,6 +97,7 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
     };
     let (timers, appointments) = queue(state);
     schema::Run {
+        derivatives: None,
         conditions: state.conditions.as_deref().map(|it| conditions(it, state.review, &catalogue)),
         start: state.start.parts(),
         time: state.time.parts(),

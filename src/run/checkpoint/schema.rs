@@ -76,6 +76,48 @@ pub(super) struct Run {
     pub pending: Pending,
     pub progress: Progress,
     pub warnings: Vec<Warning>,
+    /// None unless the run is differentiated.
+    pub derivatives: Option<Derivatives>,
+}
+
+/// One for each input. None where a derivative does not exist.
+pub(super) type Numbers = Vec<Option<f64>>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Derivatives {
+    /// The params and states that they are by.
+    pub inputs: Vec<String>,
+    /// For each state. They follow the time of the `jump`.
+    pub states: Vec<Numbers>,
+    /// The largest size that each has had.
+    pub peaks: Vec<Numbers>,
+    /// Those of the time of the latest jump, if the run has made one at this instant.
+    pub jump: Option<Numbers>,
+    /// Likewise of the latest hit.
+    pub hit: Option<Numbers>,
+    /// Likewise of each event and surface that is due here.
+    pub due: Vec<(usize, Numbers)>,
+    pub delays: Vec<Delay>,
+    /// Whether an event has been scheduled since the run began.
+    pub has_unknown_schedule: bool,
+    pub has_moved: bool,
+    pub warnings: Vec<Missing>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Delay {
+    pub event: usize,
+    pub end: f64,
+    /// The derivatives of that time.
+    pub shifts: Numbers,
+}
+
+/// The warning of a derivative that does not exist.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Missing {
+    pub time: f64,
+    pub name: String,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

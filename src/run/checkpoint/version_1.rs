@@ -135,6 +135,7 @@ impl Checkpoint {
         let surface = |index: usize| schema::Surface { rests: flag(first_flag + index), watch: old.watch(index) };
         let event = |(&count, end): (&u64, &Option<Time>)| schema::Event { count, cooling_until: end.map(Time::parts) };
         let run = schema::Run {
+            derivatives: None,
             peaks: Vec::new(),
             start: old.start.parts(),
             time: old.time.parts(),

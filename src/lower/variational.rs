@@ -1,0 +1,105 @@
+//! The variational equations of a mode: `S' = (df/dx) S + df/dp`, for the derivatives `S` of the states by some inputs.
+//!
+//! With the mode's own rates they make a smooth system, which any method can step. Its states are those of the model, and
+//! then their derivatives by each input in turn. The time follows, and then the params and the mode, all as params.
+
+use std::sync::Arc;
+
+use super::constrain::{Constraint, Constraints};
+use super::emit::Target;
+use super::equations::Equations;
+use super::mode::Mode;
+use super::mode_key::ModeKey;
+use super::motion::Motion;
+use crate::expr::{Graph, Id, Node, Operation, Program};
+use crate::model::Slots;
+use crate::numeric::{Function, TINY};
+
+#[derive(Debug)]
+pub(crate) struct Variational {
+    pub equations: Equations,
+    pub mode: Mode,
+    /// The rates of the model's states, from the model's own values. Differentiable.
+    pub rates: Program,
+    /// Likewise the bases of their roots and fractional powers, whose slopes can be infinite on zero.
+    pub bases: Program,
+    /// What the mode holds on zero, in the order in which to project: gaps, their rates and the slips, and the slides.
+    pub constraints: Vec<Rows>,
+}
+
+/// Constraints that are solved together.
+#[derive(Debug)]
+pub(crate) struct Rows {
+    /// Differentiable.
+    pub functions: Program,
+    /// For each row, the states that it pushes.
+    pub pushed: Vec<Vec<usize>>,
+    /// By how much, row after row.
+    pub directions: Program,
+}
+
+impl Variational {
+    /// The `inputs` are slots of states and params.
+    pub fn new(model: &Equations, key: &ModeKey, inputs: &[usize], target: Option<Target>) -> Self {
+        let (mut graph, mut constraints) =
+            (model.graph.clone(), Constraints { keeps_sums: true, ..Default::default() });
+        let rates = Motion::new(model, &mut graph, key, &mut constraints).rates;
+        let (count, added) = (rates.len(), rates.len() * inputs.len());
+        let (own, bases) = with_bases_off_zero(&mut graph, &rates);
+        let own = graph.rewrite(&own, |graph, node| match node {
+            Node::Input(slot) if slot as usize >= count => Some(graph.input(slot as usize + added)),
+            _ => None,
+        });
+        let mut all = own.clone();
+        for (column, &input) in inputs.iter().enumerate() {
+            let tangents = Vec::from_iter((0..count).map(|state| graph.input((column + 1) * count + state)));
+            let seed = |slot: usize| if slot == input + added && input > count { Id::ONE } else { Id::ZERO };
+            all.extend(graph.derivative(&own, |slot| tangents.get(slot).copied().unwrap_or_else(|| seed(slot))));
+        }
+        let gaps = constraints.groups.iter().flatten().filter_map(|row| on_positions(model, row)).collect();
+        let groups = [gaps].into_iter().chain(constraints.groups).filter(|group| !group.is_empty());
+        let constraints = groups.map(|group| Rows::new(&mut graph, &group)).collect();
+        let (rates, bases) = (Program::differentiable(&mut graph, &rates), Program::new(&graph, &bases));
+        let slots = Slots::new(all.len(), model.param_values.len() + model.mode_count);
+        let equations = Equations { graph, rates: all, ..Equations::blank(Arc::clone(&model.names), slots) };
+        Self { mode: Mode::new(&equations, ModeKey::default(), target), equations, rates, bases, constraints }
+    }
+}
+
+/// The rates with the base of each root and fractional power raised by a trifle, and those bases.
+///
+/// A concentration that stays at zero, and whose derivative does too, would otherwise give zero times infinity.
+fn with_bases_off_zero(graph: &mut Graph, rates: &[Id]) -> (Vec<Id>, Vec<Id>) {
+    use {Function::*, Operation::*};
+    let base = |node: Node| match node {
+        Node::Apply(operation @ (Pow | Call(Sqrt | Cbrt)), [base, exponent, _]) => Some((operation, base, exponent)),
+        _ => None,
+    };
+    let bases = graph.cone(rates).into_iter().filter_map(|id| Some(base(graph.node(id))?.1)).collect();
+    let raised = graph.rewrite(rates, |graph, node| {
+        let ((operation, base, exponent), tiny) = (base(node)?, graph.number(TINY));
+        let base = graph.add(tiny, base);
+        Some(graph.apply(operation, &[base, exponent]))
+    });
+    (raised, bases)
+}
+
+/// From the row that holds the rate of a gap, the one that holds the gap itself.
+fn on_positions(model: &Equations, row: &Constraint) -> Option<Constraint> {
+    let surface = Some(&model.surfaces[row.surface?]).filter(|surface| !surface.is_limit)?;
+    let position = |&(velocity, component): &(usize, Id)| {
+        Some((surface.coordinates[surface.velocity.iter().position(|&it| it == velocity)?], component))
+    };
+    Some(Constraint { function: surface.gap, direction: row.direction.iter().filter_map(position).collect(), ..*row })
+}
+
+impl Rows {
+    fn new(graph: &mut Graph, rows: &[Constraint]) -> Self {
+        let components = Vec::from_iter(rows.iter().flat_map(|row| &row.direction).map(|entry| entry.1));
+        Self {
+            functions: Program::differentiable(graph, &Vec::from_iter(rows.iter().map(|row| row.function))),
+            pushed: rows.iter().map(|row| row.direction.iter().map(|entry| entry.0).collect()).collect(),
+            directions: Program::new(graph, &components),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Steps the variational equations, by the run's method.
+//!
+//! These steps are apart from the run's own, which therefore stay as they are without derivatives, even where those
+//! blow up. Each starts from the run's state, so that a chaotic run and its derivatives cannot drift apart.
+
+use std::sync::Arc;
+
+use super::tangent::Tangent;
+use crate::lower::{FieldBuffers, ModeField, Variational};
+use crate::model::{Method, Settings};
+use crate::numeric::{Segment, Time};
+use crate::record::{Piece, TangentPiece};
+use crate::step::{ModelStepper, Quantity, Start, StepHistory, Stepper};
+
+#[derive(Clone, Debug)]
+pub(super) struct Flow {
+    /// The columns that it carries, which are those that are not lost.
+    pub columns: Vec<usize>,
+    pub code: Arc<Variational>,
+    stepper: ModelStepper,
+    buffers: FieldBuffers,
+    history: StepHistory,
+    segment: Segment,
+    /// Where the open step begins. There is none after a jump.
+    origin: Option<Time>,
+    /// The offsets of the latest stretch that the run has gone through.
+    span: [f64; 2],
+    /// As [`Variational`] lays them out.
+    values: Vec<f64>,
+    peaks: Vec<f64>,
+}
+
+impl Flow {
+    pub fn new(columns: Vec<usize>, code: Arc<Variational>, settings: &Settings) -> Self {
+        // The absolute tolerance is in the units of the states, and not of their derivatives.
+        let (method, settings) = (settings.method.unwrap_or(Method::Auto), settings.absolute_tolerance(0.0));
+        let stepper = ModelStepper::new(method, &settings, [code.equations.state_count(), 0]);
+        let (buffers, history, segment, values, peaks) = Default::default();
+        Self { columns, code, stepper, buffers, history, segment, origin: None, span: [0.0; 2], values, peaks }
+    }
+
+    /// Drops the open step, and goes on under these equations.
+    pub fn restart(&mut self, code: Arc<Variational>) {
+        (self.code, self.origin) = (code, None);
+    }
+
+    /// Where the open step ends, if there is one that goes this `way`.
+    pub fn end(&self, way: f64) -> Option<Time> {
+        let origin = self.origin.filter(|_| self.segment.scale * way > 0.0)?;
+        Some(origin.plus(self.segment.length * self.segment.scale))
+    }
+
+    /// Opens a step from a tangent. Fails with the column to blame, if there is one.
+    pub fn step(&mut self, tangent: &Tangent, time: Time, way: f64, room: f64) -> Result<(), Option<usize>> {
+        let (count, follows_jump) = (tangent.carried.len(), self.end(way).is_none());
+        tangent.values.state().clone_into(&mut self.values);
+        self.columns.iter().for_each(|&column| self.values.extend_from_slice(tangent.states.column(column).as_slice()));
+        if self.history.needs_peaks() {
+            self.peaks.resize(self.values.len(), 0.0);
+            self.peaks.iter_mut().zip(&self.values).for_each(|(peak, value)| *peak = peak.max(value.abs()));
+        }
+        self.values.push(time.rounded());
+        self.values.extend_from_slice(&tangent.values[count + 1..]);
+        self.history.used = self.span[1] * self.segment.scale.abs();
+        self.buffers.has_constants &= !follows_jump && self.code.constraints.is_empty();
+
+        let Self { code, values, peaks, buffers, stepper, history, segment, .. } = self;
+        let start =
+            Start { time, values, peaks, way, room, follows_jump, follows_own_step: false, needs_interior: true };
+        let field = &mut ModeField { equations: &code.equations, mode: &code.mode, start: values, buffers };
+        let proposed = stepper.propose(field, &start, history, segment);
+        (self.origin, self.span) = (proposed.is_ok().then_some(time), [0.0; 2]);
+        proposed.map_err(|stall| match stall.explain().0 {
+            Quantity::State(state) if state >= count => Some(self.columns[state / count - 1]),
+            _ => None,
+        })
+    }
+
+    /// Moves a tangent along the open step, to a time or else to the end. Returns whether all of it is finite.
+    pub fn read(&mut self, time: Option<Time>, tangent: &mut Tangent) -> bool {
+        let (Some(origin), length) = (self.origin, self.segment.length) else { return true };
+        let offset = time.map_or(length, |time| (time.since(origin) / self.segment.scale).clamp(0.0, length));
+        if offset == self.span[1] {
+            return true;
+        }
+        self.span = [self.span[1], offset];
+        let is_finite = self.segment.write_state(offset, &mut self.values);
+        for (&column, derivatives) in self.columns.iter().zip(self.values.chunks(tangent.carried.len()).skip(1)) {
+            tangent.states.column_mut(column).as_mut_slice().copy_from_slice(derivatives);
+        }
+        is_finite
+    }
+
+    /// The latest stretch, which went between two times, for a model with this many states.
+    pub fn piece(&self, times: [f64; 2], count: usize) -> Option<TangentPiece> {
+        let values = self.values.get(count..count * (1 + self.columns.len()))?;
+        let piece = Piece::of(&self.segment, self.origin?, self.span, times, count, values);
+        Some(TangentPiece { columns: self.columns.clone(), piece })
+    }
+}

@@ -1,0 +1,226 @@
+//! Follows the engine: reads its journal, ends each instant, and keeps the flow abreast of the run.
+
+use std::sync::Arc;
+
+use super::flow::Flow;
+use super::tangent::NOISE;
+use super::tracker::Tracker;
+use crate::error::Result;
+use crate::events::{Advance, Engine, Role, Run, System, coincide};
+use crate::lower::Variational;
+use crate::model::Method;
+use crate::numeric::SPEED_RESOLUTION;
+use crate::numeric::polynomial::{self, MAX_TERMS};
+use crate::record::{Piece, TangentPiece};
+
+/// Derivatives that need this many steps within one of the run's are given up. At an equilibrium they can need many.
+const MOST_STEPS_WITHIN: u32 = 1_000_000;
+
+/// A graze is told from a miss to this many times the tolerance, since errors add up, but to no less than nine digits.
+const GRAZE_ERROR: [f64; 2] = [16.0, 1e-9];
+
+/// Offsets that are within this share of each other are the same place.
+const SAME_OFFSET: f64 = 4.0 * f64::EPSILON;
+
+impl Tracker {
+    /// [`Engine::advance`], with the derivatives.
+    pub fn advance(&mut self, engine: &mut Engine<impl System>, until: f64) -> Result<Advance> {
+        if !self.has_moved || self.instant.origin.is_some() {
+            self.conclude_edits();
+        }
+        let mut is_sliver = false;
+        let advance = engine.advance_with(until, |run, journal, goal| {
+            self.read(journal, run);
+            is_sliver = self.is_sliver(run, goal);
+            if is_sliver { goal } else { self.prepare_move(run, goal) }
+        });
+        let Engine { run, journal, .. } = engine;
+        self.read(journal.get_or_insert_default(), run);
+        match advance {
+            Ok(Advance::Moved { .. }) if is_sliver => self.tangent.values_mut().clone_from(&run.values),
+            Ok(Advance::Moved { .. }) => self.follow(run),
+            Ok(Advance::Changed(_)) => {}
+            Ok(Advance::Fired(fired)) => self.pause(run, fired.stops, false),
+            Ok(Advance::Zeno) => {
+                self.instant.frame = self.instant.timings.len() - 1;
+                self.pause(run, true, false);
+            }
+            Ok(Advance::Reached) | Err(_) => {
+                self.instant.frame = 0;
+                self.pause(run, true, true);
+            }
+        }
+        advance
+    }
+
+    /// Gets ready for a reader.
+    fn pause(&mut self, run: &Run, may_be_last: bool, is_time_still: bool) {
+        if may_be_last && self.instant.origin.is_some() {
+            self.tangent.mode = self.programs.system.mode_of(&self.tangent.values);
+            let code = self.code();
+            self.check_order(&code);
+        }
+        self.look_for_gap(run, is_time_still);
+    }
+
+    /// Whether a move is only the rounding error between two jumps of one instant.
+    fn is_sliver(&self, run: &Run, goal: f64) -> bool {
+        let (Some(open), Some(_)) = (&run.open, &self.instant.origin) else { return false };
+        let duration = (goal - open.offset) * run.segment().scale;
+        duration.abs() <= SPEED_RESOLUTION * run.history.proposed && coincide(run.time.plus(duration), run.time)
+    }
+
+    /// The equations of the present mode, for the columns that are not lost.
+    fn code(&mut self) -> Arc<Variational> {
+        let inputs = self.columns(|_| true).into_iter().map(|column| self.inputs()[column]).collect();
+        self.programs.variational(&self.tangent.mode.mode.key, inputs)
+    }
+
+    /// Takes the tangent out of an instant in which something has jumped, or out of the start.
+    fn end_instant(&mut self, run: &Run) {
+        let (equations, code) = (self.equations(), self.code());
+        self.check_placements(run);
+        if !self.has_moved {
+            self.check_first_contacts(&code);
+        }
+        let replayed = self.check_order(&code);
+        self.tangent.close();
+        code.constraints.iter().for_each(|rows| self.tangent.project(rows));
+        replayed.into_iter().for_each(|(column, it)| self.tangent.states.set_column(column, &it.states.column(0)));
+        self.lose_undefined("t", "the rates, or the constraints on them, are singular here");
+        if !self.has_base_on_zero(&code) {
+            self.check_rates(&code);
+        }
+        for &index in
+            self.tangent.mode.clone().mode.key.resting.iter().filter(|&&it| equations.surfaces[it].has_switching_mass)
+        {
+            let name = equations.watch_name(index);
+            self.lose(|_| true, name, &format!("a mass of `{name}` has a switch, which is not located during contact"));
+        }
+        self.flow.iter_mut().for_each(|flow| flow.restart(Arc::clone(&code)));
+    }
+
+    /// Has the flow cover the start of a move to an offset. Returns how far it does, up to the first graze.
+    fn prepare_move(&mut self, run: &Run, goal: f64) -> f64 {
+        let (Some(open), scale) = (run.open, run.segment().scale) else { return goal };
+        if self.instant.origin.is_some() || !self.has_moved {
+            self.end_instant(run);
+        }
+        self.instant.clear();
+        (self.has_moved, self.gap) = (true, None);
+        let reach = loop {
+            self.renew_flow();
+            let Some(flow) = &self.flow else { return goal };
+            match flow.end(run.way).map(|end| end.since(open.origin) / scale) {
+                Some(end) if end >= goal * (1.0 - SAME_OFFSET) => break goal,
+                Some(end) if end > open.offset * (1.0 + SAME_OFFSET) => break end,
+                _ => self.step(run),
+            }
+        };
+        let may_act = |watch: usize| match self.tangent.mode.watches[watch].role {
+            Role::Event(event, _) => self.event_acts(event),
+            _ => true,
+        };
+        run.grazes(self.graze_error()).first([open.offset, reach], may_act)
+    }
+
+    /// Makes the flow carry just the columns that are not lost.
+    fn renew_flow(&mut self) {
+        let count = self.is_lost.iter().filter(|&&is_lost| !is_lost).count();
+        if self.flow.as_ref().map_or(0, |flow| flow.columns.len()) != count {
+            self.flow =
+                (count > 0).then(|| Flow::new(self.columns(|_| true), self.code(), &self.programs.system.settings));
+        }
+    }
+
+    /// Opens the flow's next step.
+    fn step(&mut self, run: &Run) {
+        let (Some(mut flow), Some(open)) = (self.flow.take(), run.open) else { return };
+        let time = flow.end(run.way).inspect(|_| _ = flow.read(None, &mut self.tangent)).unwrap_or(run.time);
+        flow.code.constraints.iter().for_each(|rows| self.tangent.project(rows));
+        if self.has_base_on_zero(&flow.code) {
+            self.flush_noise(&flow.code);
+        }
+        let room = open.room.map(|room| room - run.way * time.since(open.origin)).filter(|&room| room > 0.0);
+        let stepped = flow.step(&self.tangent, time, run.way, room.unwrap_or(f64::INFINITY));
+        self.flow = Some(flow);
+        self.steps += 1;
+        self.steps_within = (run.steps, if self.steps_within.0 == run.steps { self.steps_within.1 + 1 } else { 0 });
+        if let Err(column) = stepped {
+            self.lose(|it| column.is_none_or(|column| column == it), "t", "it blows up, or its equations are singular");
+        } else if self.steps_within.1 > MOST_STEPS_WITHIN {
+            self.lose(
+                |_| true,
+                "t",
+                "it needs a million steps where the run needs one; if it is stiff, use the method `auto`",
+            );
+        }
+    }
+
+    /// Puts on zero what noise has left of a derivative that an infinite slope would multiply, as in a tank that has run dry.
+    fn flush_noise(&mut self, code: &Variational) {
+        for state in code.bases.inputs().filter(|&slot| slot < self.tangent.carried.len()) {
+            let (mut row, peaks) = (self.tangent.states.row_mut(state), self.tangent.peaks.row(state));
+            row.iter_mut().zip(&peaks).filter(|(entry, peak)| entry.abs() <= NOISE * **peak).for_each(|it| *it.0 = 0.0);
+        }
+    }
+
+    fn graze_error(&self) -> f64 {
+        let settings = &self.programs.system.settings;
+        (GRAZE_ERROR[0] * settings.tolerance_for(settings.method.unwrap_or(Method::Auto))).min(GRAZE_ERROR[1])
+    }
+
+    /// Brings the tangent up to where the run has moved.
+    fn follow(&mut self, run: &Run) {
+        self.tangent.values_mut().clone_from(&run.values);
+        let (Some(flow), Some(open)) = (&mut self.flow, run.open) else { return };
+        let (is_finite, code) = (flow.read(Some(run.time), &mut self.tangent), Arc::clone(&flow.code));
+        if !is_finite {
+            self.lose_undefined("t", "it blows up");
+        }
+        let (peaks, states) = (self.tangent.peaks.as_mut_slice(), self.tangent.states.as_slice());
+        peaks.iter_mut().zip(states).for_each(|(peak, entry)| *peak = peak.max(entry.abs()));
+        self.find_bias(run, open.offset);
+        self.grazing.clear();
+        self.grazing.extend(run.grazes(self.graze_error()).at(open.offset));
+        if !self.grazing.is_empty() {
+            self.check_grazes();
+        }
+        if self.tangent.values.mode().contains(&0.0) {
+            self.check_resting_switches();
+        }
+        if self.has_base_on_zero(&code) {
+            self.flush_noise(&code);
+            self.check_rates(&code);
+        }
+    }
+
+    /// See [`Tangent::bias`](super::tangent::Tangent::bias).
+    fn find_bias(&mut self, run: &Run, offset: f64) {
+        self.tangent.bias.fill(0.0);
+        let (segment, [buffer, slopes]) = (run.segment(), &mut [[0.0; MAX_TERMS]; 2]);
+        for bundle in segment.layout.states.iter().filter(|_| run.history.implicit_steps > 0) {
+            for (lane, state) in bundle.lanes() {
+                let slope =
+                    polynomial::value(polynomial::derivative(segment.polynomial(bundle, lane, buffer), slopes), offset);
+                self.tangent.bias[state] = slope / segment.scale - self.tangent.rates()[state];
+            }
+        }
+    }
+
+    /// The derivatives over the stretch that the run has just moved through, from a time.
+    pub fn piece(&self, run: &Run, from_time: f64) -> Option<TangentPiece> {
+        let times = [from_time, run.time.rounded()];
+        let nothing =
+            || TangentPiece { columns: Vec::new(), piece: Piece { times, ..Piece::point(run.time, &[], None) } };
+        let piece = || {
+            self.flow.as_ref().and_then(|flow| flow.piece(times, self.tangent.carried.len())).unwrap_or_else(nothing)
+        };
+        self.instant.origin.is_none().then(piece)
+    }
+
+    /// The run turns around, and drops its delays.
+    pub fn turn(&mut self) {
+        self.delays.clear();
+    }
+}

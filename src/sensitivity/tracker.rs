@@ -1,0 +1,226 @@
+//! The derivatives of one run: how they begin, how they are read and edited, and how they are lost.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+use rustc_hash::FxHashMap;
+
+use super::flow::Flow;
+use super::instant::{Change, Instant, Jump};
+use super::programs::{Formula, Programs};
+use super::tangent::Tangent;
+use crate::error::name_list;
+use crate::hybrid::Compiled;
+use crate::lower::Equations;
+use crate::model::Values;
+use crate::record::Sensitivity;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tracker {
+    pub(super) programs: Programs,
+    pub(super) tangent: Tangent,
+    /// None before the first step, and once every column is lost.
+    pub(super) flow: Option<Flow>,
+    pub(super) instant: Instant,
+    /// For each event, the end of each of its delays, in order, with its shifts.
+    pub(super) delays: FxHashMap<usize, VecDeque<(f64, Vec<f64>)>>,
+    /// Whether an event has been scheduled for a time that may depend on the inputs.
+    pub(super) has_unknown_schedule: bool,
+    /// The watches that graze zero here.
+    pub(super) grazing: Vec<usize>,
+    pub(super) has_moved: bool,
+    pub(super) is_lost: Vec<bool>,
+    pub(super) losses: Vec<Loss>,
+    /// The columns that have no derivative just here, though they may have one further on, and why.
+    pub(super) gap: Option<(Vec<usize>, Loss)>,
+    /// The times and the columns at which the shifts that hits have been given have turned out not to exist.
+    pub retractions: Vec<(f64, usize)>,
+    /// The flow's steps: in all, and since the run took its step with this number.
+    pub steps: u64,
+    pub(super) steps_within: (u64, u32),
+}
+
+/// A derivative that does not exist.
+#[derive(Clone, Debug)]
+pub(crate) struct Loss {
+    pub time: f64,
+    /// That of the event, the surface, the switch or the state to blame.
+    pub name: String,
+    pub message: String,
+}
+
+impl Tracker {
+    /// For a run that is at its start. The `inputs` are slots.
+    pub fn new(system: &Compiled, inputs: Arc<[usize]>, values: &Values) -> Self {
+        Self::with(Programs::new(system), inputs, values)
+    }
+
+    fn with(mut programs: Programs, inputs: Arc<[usize]>, values: &Values) -> Self {
+        let (instant, is_lost) = (Instant::new(inputs.len()), vec![false; inputs.len()]);
+        let tangent = Tangent::new(inputs, values.clone(), programs.system.mode_of(values));
+        let (flow, delays, grazing, losses, gap, retractions, steps, steps_within) = Default::default();
+        let (has_unknown_schedule, has_moved) = (false, false);
+        Self {
+            programs,
+            tangent,
+            flow,
+            instant,
+            delays,
+            has_unknown_schedule,
+            grazing,
+            has_moved,
+            is_lost,
+            losses,
+            gap,
+            retractions,
+            steps,
+            steps_within,
+        }
+    }
+
+    /// Begins anew at some values, and keeps what has been compiled.
+    pub fn restarted(self, values: &Values) -> Self {
+        Self::with(self.programs, self.tangent.inputs, values)
+    }
+
+    pub fn inputs(&self) -> &Arc<[usize]> {
+        &self.tangent.inputs
+    }
+
+    pub(super) fn equations(&self) -> Arc<Equations> {
+        Arc::clone(&self.programs.system.equations)
+    }
+
+    /// Before the run, takes the derivatives of some initial values: from the model's expression where that `is_written`
+    /// for the state, and as of a number where it is not. A state for which it is None keeps its own.
+    pub fn initialise(&mut self, values: &Values, is_written: impl Fn(usize) -> Option<bool>) {
+        self.tangent.values_mut().clone_from(values);
+        let written = self.tangent.derivatives(&self.programs.get(Formula::InitialState));
+        for (state, is_written) in (0..written.nrows()).filter_map(|state| Some((state, is_written(state)?))) {
+            let inputs = Arc::clone(self.inputs());
+            let of_params = |column: usize| if is_written { written[(state, column)] } else { 0.0 };
+            let total = |(column, &input): (usize, &usize)| of_params(column) + f64::from(input == state);
+            self.tangent.set_total(state, inputs.iter().enumerate().map(total));
+        }
+    }
+
+    /// The derivatives of the time of the latest hit.
+    pub fn shifts(&self) -> impl Iterator<Item = f64> {
+        let shifts = self.instant.timings[self.instant.frame].shifts.iter().zip(&self.is_lost);
+        let is_still = self.instant.frame == 0 && self.instant.jumps.is_empty();
+        shifts.map(move |(&shift, &is_lost)| if is_lost && !is_still || !shift.is_finite() { f64::NAN } else { shift })
+    }
+
+    /// Without the outputs.
+    pub fn sensitivity(&self) -> Sensitivity {
+        let (mut tangent, time) = (self.tangent.clone(), Vec::from_iter(self.shifts()));
+        tangent.retime(time.iter().copied());
+        let has_gap = |column: usize| self.gap.as_ref().is_some_and(|gap| gap.0.contains(&column));
+        let states = DMatrix::from_fn(tangent.carried.len(), time.len(), |state, column| {
+            Some(tangent.total(state, column))
+                .filter(|total| (total + time[column]).is_finite() && !has_gap(column))
+                .unwrap_or(f64::NAN)
+        });
+        Sensitivity::new(&self.programs.system.equations.names, self.inputs(), time, states)
+    }
+
+    /// In order of time, and once for each name.
+    pub fn losses(&self) -> impl Iterator<Item = Loss> {
+        let mut edited = self.instant.jumps.iter().any(|it| matches!(it.change, Change::Edit(_))).then(|| self.clone());
+        edited.iter_mut().for_each(Self::conclude_edits);
+        let Self { losses, gap, .. } = edited.as_ref().unwrap_or(self);
+        let gap = gap.iter().map(|gap| &gap.1).filter(|gap| losses.iter().all(|loss| loss.name != gap.name));
+        Vec::from_iter(losses.iter().chain(gap).cloned()).into_iter()
+    }
+
+    /// A state is set from outside. Its derivatives are unknown until they are [given](Self::give).
+    pub fn edit_state(&mut self, state: usize, value: f64) {
+        self.jump(self.instant.frame, Change::Edit(state));
+        self.tangent.values_mut().state_mut()[state] = value;
+    }
+
+    /// Takes the total derivatives of a state.
+    pub fn give(&mut self, state: usize, totals: &[f64]) {
+        self.jump(self.instant.frame, Change::Edit(state));
+        let shifts = Vec::from_iter(self.shifts());
+        self.tangent.set_total(state, totals.iter().zip(shifts).map(|(total, shift)| total + 0.0 * shift));
+    }
+
+    /// A param is set during the run.
+    pub fn edit_param(&mut self, values: &Values, name: &str) {
+        self.tangent.values_mut().clone_from(values);
+        let cause = format!("the param `{name}` was set during the run; make it a state with the rate 0");
+        self.lose(|_| true, name, &cause);
+    }
+
+    /// An event is scheduled during the run.
+    pub fn edit_schedule(&mut self) {
+        self.has_unknown_schedule = true;
+    }
+
+    /// Loses the columns in which an edit has left a state without a derivative, or in which an initial value has none.
+    pub(super) fn conclude_edits(&mut self) {
+        let (states, is_lost) = (&self.tangent.states, &self.is_lost);
+        let is_unknown = |state: &usize| states.row(*state).iter().zip(is_lost).any(|it| !it.0.is_finite() && !it.1);
+        let Some(state) = (0..states.nrows()).find(is_unknown) else { return };
+        let name = &self.equations().names.states[state];
+        let cause = match self.instant.jumps.is_empty() {
+            true => format!("the initial value of `{name}` has a kink, a jump or an infinite slope"),
+            false => format!("`{name}` was set, and its new derivatives were not given with `set_sensitivity`"),
+        };
+        self.lose_undefined(name, &cause);
+    }
+
+    /// Passes the tangent through a jump, at a timing.
+    pub(super) fn jump(&mut self, timing: usize, change: Change) {
+        let Self { instant, tangent, programs, .. } = self;
+        instant.jumps.push(Jump { timing, change });
+        if !change.slots(programs).is_empty() {
+            instant.origin.get_or_insert_with(|| tangent.clone().into());
+            instant.cause = timing;
+            instant.timings[timing].acts |= !matches!(change, Change::Mode { .. });
+            tangent.retime(instant.timings[timing].shifts.iter().copied());
+            change.make(tangent, programs);
+        }
+    }
+
+    /// Words the lack of a derivative in some columns.
+    pub(super) fn describe(&self, columns: &[usize], how_long: &str, name: &str, cause: &str) -> Loss {
+        let (names, time) = (&self.programs.system.equations.names, self.tangent.values.time());
+        let inputs = name_list(columns.iter().map(|&column| names.of_slot(self.inputs()[column])));
+        let message = format!("at t = {time:?}: there is no derivative by {inputs} {how_long}: {cause}");
+        Loss { time, name: name.to_owned(), message }
+    }
+
+    /// The columns that are not lost, and of which something holds.
+    pub(super) fn columns(&self, holds: impl Fn(usize) -> bool) -> Vec<usize> {
+        (0..self.is_lost.len()).filter(|&column| !self.is_lost[column] && holds(column)).collect()
+    }
+
+    pub(super) fn warn(&mut self, columns: &[usize], how_long: &str, name: &str, cause: &str) {
+        if !columns.is_empty() && self.losses.iter().all(|loss| loss.name != name) {
+            self.losses.push(self.describe(columns, how_long, name, cause));
+        }
+    }
+
+    /// Gives up the columns of which something holds, for good.
+    pub(super) fn lose(&mut self, holds: impl Fn(usize) -> bool, name: &str, cause: &str) {
+        let columns = self.columns(holds);
+        self.warn(&columns, "from here on", name, cause);
+        for column in columns {
+            self.is_lost[column] = true;
+            self.tangent.states.column_mut(column).fill(f64::NAN);
+        }
+    }
+
+    /// Gives up those that are not finite.
+    pub(super) fn lose_undefined(&mut self, name: &str, cause: &str) {
+        let columns = self.columns(|column| !is_finite(&self.tangent.states, column));
+        self.lose(|column| columns.contains(&column), name, cause);
+    }
+}
+
+pub(super) fn is_finite(matrix: &DMatrix<f64>, column: usize) -> bool {
+    matrix.column(column).iter().all(|entry| entry.is_finite())
+}
