@@ -1,8 +1,8 @@
 //! Resting contact: how it begins and ends. A surface's index is also that of its watch.
 
 use super::context::Context;
-use super::friction;
 use super::surface::{linked_contacts, normal_speeds, touch};
+use super::{friction, latches};
 use crate::constraint::{ConstraintSet, DEPENDENT, Floats};
 use crate::error::{Error, ErrorKind, Result, name_list};
 use crate::events::{Draft, SideChange};
@@ -74,6 +74,10 @@ fn stop_on(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> R
         }
     }
     friction::follow_disturbances(cx, resolution, draft)?;
+    // Once the contacts are settled, what the impacts have done to a slide could no longer be told from its drift.
+    if !cx.current.mode.key.sliding.is_empty() {
+        latches::update(cx, true, draft);
+    }
     draft.note_settled_contacts();
     Ok(())
 }

@@ -114,6 +114,8 @@ impl Tracker {
             match flow.end(run.way).map(|end| end.since(open.origin) / scale) {
                 Some(end) if end >= goal * (1.0 - SAME_OFFSET) => break goal,
                 Some(end) if end > open.offset * (1.0 + SAME_OFFSET) => break end,
+                // Just past the end of a branch, as of `max(x, 0)^1.5`, the run is crossing a sliver that has no rates.
+                _ if run.history.bridges > 0 && self.tangent.has_undefined_rate() => return goal,
                 _ => self.step(run),
             }
         };
@@ -180,6 +182,9 @@ impl Tracker {
         }
         let (peaks, states) = (self.tangent.peaks.as_mut_slice(), self.tangent.states.as_slice());
         peaks.iter_mut().zip(states).for_each(|(peak, entry)| *peak = peak.max(entry.abs()));
+        if run.history.bridges > 0 {
+            self.tangent.bridge_rates(&run.anchor);
+        }
         self.find_bias(run, open.offset);
         self.grazing.clear();
         self.grazing.extend(run.grazes(self.graze_error()).at(open.offset));

@@ -30,7 +30,12 @@ impl Tracker {
             equations.switch_of(watch).is_some_and(|it| !values.is_set(it.latch) && !values.is_set(it.sliding));
         let mode = self.tangent.mode.clone();
         let Some(program) = mode.mode.watch_program(&equations, watch) else { return };
-        if approach != Approach::Clear || was_on_zero {
+        // A switch may also be sent back so soon after a jump that it has not left the band.
+        let is_sent_back = approach == Approach::Immediate
+            && mode.watches[watch].role == Role::Switch
+            && self.has_moved
+            && self.instant.origin.is_none();
+        if approach != Approach::Clear && !is_sent_back || was_on_zero {
             return;
         }
         let function = self.tangent.vary(program);

@@ -39,6 +39,7 @@ pub(super) struct Tangent {
     pub bias: Vec<f64>,
     /// Those of the equations, if they are known for these values.
     rates: Vec<f64>,
+    last_defined: Vec<f64>,
     pub registers: Registers,
 }
 
@@ -61,7 +62,19 @@ impl Tangent {
         let (zeros, states) = (vec![0.0; values.state().len()], DMatrix::zeros(values.state().len(), inputs.len()));
         let (shifts, peaks, rates, registers) =
             (vec![0.0; inputs.len()], states.clone(), Vec::new(), Registers::default());
-        Self { inputs, values, mode, states, peaks, shifts, carried: zeros.clone(), bias: zeros, rates, registers }
+        Self {
+            inputs,
+            values,
+            mode,
+            states,
+            peaks,
+            shifts,
+            carried: zeros.clone(),
+            bias: zeros,
+            rates,
+            last_defined: Vec::new(),
+            registers,
+        }
     }
 
     /// A copy with one column.
@@ -80,6 +93,21 @@ impl Tangent {
             self.rates.extend(self.mode.mode.rates.run(&self.values, &mut self.registers).outputs());
         }
         &self.rates
+    }
+
+    pub fn has_undefined_rate(&mut self) -> bool {
+        !self.mode.mode.rates.run(&self.values, &mut self.registers).outputs().all(f64::is_finite)
+    }
+
+    /// At the far end of a bridge, a rate that is undefined is taken to be as it last was at the start of one.
+    pub fn bridge_rates(&mut self, start: &Values) {
+        self.rates();
+        self.last_defined.resize(self.rates.len(), f64::NAN);
+        let at_start = self.mode.mode.rates.run(start, &mut self.registers);
+        for ((rate, last), at_start) in self.rates.iter_mut().zip(&mut self.last_defined).zip(at_start.outputs()) {
+            *last = if at_start.is_finite() { at_start } else { *last };
+            *rate = if rate.is_finite() { *rate } else { *last };
+        }
     }
 
     /// The total derivative of the value in a slot.

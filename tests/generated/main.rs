@@ -12,6 +12,7 @@
 #![cfg(feature = "file")]
 
 mod case;
+mod derivatives;
 mod families;
 mod judge;
 mod model;

@@ -280,3 +280,13 @@ fn stacks_of_any_masses_and_restitutions_settle() {
         }
     }
 }
+
+#[test]
+fn a_dead_bounce_ends_a_slide_that_it_leads_off() {
+    // It lands at t = 1 with vx = 1, which falls at the rate (3 - 2 - 0.5) / 2.
+    let text = "state = { x = 0, y = 1, vx = 0, vy = 0 }
+        rates = { x = 'vx', y = 'vy', vx = '0.5 - 3*sign(vx)', vy = -2 }
+        surface = [{ name = 'slope', gap = 'y + x', position = ['x', 'y'], velocity = ['vx', 'vy'], restitution = 0 }]
+        run.until = 6";
+    assert_ends_with(text, &[("x", 2.0), ("y", -2.0), ("vx", 0.0)], 1e-14);
+}
