@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each example uses a part")]
 
 pub mod bodies;
+pub mod least_squares;
 
 use std::path::PathBuf;
 use std::str::FromStr;

@@ -77,7 +77,7 @@ impl Program {
 
 #[cfg(test)]
 mod tests {
-    use super::super::math::{abs, floor, max, select, sign, sin, sqrt};
+    use super::super::math::{abs, floor, if_else, max, sign, sin, sqrt};
     use super::super::{Expr, Imported, Leaf, Registers};
     use super::*;
 
@@ -93,12 +93,16 @@ mod tests {
     fn a_derivative_is_finite_only_where_it_exists() {
         let t = &Expr::leaf(Leaf::Time);
         assert_eq!(slope(&(sin(t) * t), 2.0), 2.0 * 2.0_f64.cos() + 2.0_f64.sin());
-        let smooth =
-            [(t * abs(t), 0.0), (select(t.lt(0.0), t, sin(t)), 1.0), (max(t, -1.0), 1.0), (floor(t + 0.5), 0.0)];
+        let smooth = [
+            (t * abs(t), 0.0),
+            (if_else(t.less_than(0.0), t, sin(t)), 1.0),
+            (max(t, -1.0), 1.0),
+            (floor(t + 0.5), 0.0),
+        ];
         for (expr, expected) in smooth {
             assert_eq!(slope(&expr, 0.0), expected);
         }
-        for expr in [abs(t), t * sign(t), max(t, 0.0), floor(t), sqrt(t), select(t.lt(0.0), 1.0, 2.0)] {
+        for expr in [abs(t), t * sign(t), max(t, 0.0), floor(t), sqrt(t), if_else(t.less_than(0.0), 1.0, 2.0)] {
             assert!(!slope(&expr, 0.0).is_finite());
         }
     }

@@ -57,7 +57,11 @@ pub(super) fn try_to_begin(cx: &mut Context<'_>, switches: &[usize], draft: &mut
     if !mode.key.sliding.iter().enumerate().all(holds) {
         return false;
     }
-    if mode.slides.len() > 1 {
+    // Switches that have spiralled in are only near their intersection. One that has just crossed is on zero, and moving
+    // the state by its rounding error would pass for a jump that disturbs a contact.
+    let has_spiralled =
+        |&index: &usize| draft.run.sides[cx.equations.switch_watch(index)].repeats.has_reached(Repetition::Suspect);
+    if mode.slides.len() > 1 && (switches.len() > 1 || switches.iter().any(has_spiralled)) {
         let rows = (0..mode.slides.len()).map(|place| row(cx, mode, place, draft.values()).0.clone()).collect();
         ConstraintSet { rows }.enforce(draft.values_mut().state_mut());
     }

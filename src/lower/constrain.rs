@@ -77,7 +77,7 @@ pub(super) fn constrain(
 ///
 /// Each constraint is matched with a state of its own. A state that is left over can move, and so can the state matched
 /// with any constraint that it is in, and so on. The rest cannot (Dulmage and Mendelsohn, 1958).
-fn pinned(held: &Held) -> BTreeSet<usize> {
+pub(super) fn pinned(held: &Held) -> BTreeSet<usize> {
     let mut matched: BTreeMap<usize, usize> = BTreeMap::new();
     for constraint in 0..held.len() {
         find_state(held, constraint, &mut matched, &mut BTreeSet::new());

@@ -3,7 +3,7 @@
 use super::equations::Equations;
 use super::mode::{Mode, Nonlinear};
 use super::pairs::PairSpace;
-use crate::expr::{Dependents, Evaluation, Gradients, Program, Registers};
+use crate::expr::{Dependents, Evaluation, Program, Registers};
 use crate::numeric::{Batch, Enclosure, Segment};
 use crate::step::{Bounds, Expansion, Field, Jacobian, Quantity, SeriesField, StiffField};
 
@@ -137,9 +137,8 @@ impl StiffField for ModeField<'_> {
     }
 
     fn linearise(&mut self, time: f64, state: &[f64], _sizes: &[f64], jacobian: &mut Jacobian) {
-        let (program, time_slot) = (&self.mode.rates, self.equations.slots.time());
-        let gradients = self.mode.jacobian.get_or_init(|| Gradients::new(program, state.len(), time_slot));
-        let mut evaluation = self.run(program, time, state);
+        let gradients = self.mode.jacobian(state.len());
+        let mut evaluation = self.run(&self.mode.rates, time, state);
         jacobian.clear();
         jacobian.rates.extend(evaluation.outputs());
         jacobian.places.extend_from_slice(gradients.places());

@@ -36,7 +36,7 @@ pub(crate) struct Mode {
     /// None for a method that samples the equations.
     pub series: Option<SeriesCode>,
     /// The rows of the Jacobian of the rates, found when an implicit step first needs them.
-    pub jacobian: OnceLock<Gradients>,
+    jacobian: OnceLock<Gradients>,
     /// Likewise, what in the rates depends on the states.
     pub dependents: OnceLock<Dependents>,
 }
@@ -83,6 +83,11 @@ impl Mode {
             slides,
             interactions,
         }
+    }
+
+    /// The time follows the states.
+    pub fn jacobian(&self, state_count: usize) -> &Gradients {
+        self.jacobian.get_or_init(|| Gradients::new(&self.rates, state_count, state_count))
     }
 
     /// The differentiable program of a watch, unless that belongs to a pair of bodies.

@@ -181,10 +181,10 @@ fn symbolic_elimination_agrees_with_nalgebra() {
                 graph.add_product(sum, slope, state)
             });
             let direction = (0..states).map(|state| (state, symbol(&mut graph, pushes[(row, state)])));
-            Constraint { function, direction: direction.filter(|push| push.1 != Id::ZERO).collect() }
+            Constraint { surface: None, function, direction: direction.filter(|push| push.1 != Id::ZERO).collect() }
         };
         let constraints: Vec<Constraint> = (0..count).map(constraint).collect();
-        let solution = constrain(&mut graph, &mut rates, &constraints);
+        let solution = constrain(&mut graph, &mut rates, &constraints, &mut Default::default());
         let evaluate = |ids: &[Id]| run(&Program::new(&graph, ids), &inputs);
 
         let matrix = &slopes * pushes.transpose();

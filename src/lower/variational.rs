@@ -13,7 +13,7 @@ use super::mode_key::ModeKey;
 use super::motion::Motion;
 use crate::expr::{Graph, Id, Node, Operation, Program};
 use crate::model::Slots;
-use crate::numeric::{Function, TINY};
+use crate::numeric::Function;
 
 #[derive(Debug)]
 pub(crate) struct Variational {
@@ -23,6 +23,8 @@ pub(crate) struct Variational {
     pub rates: Program,
     /// Likewise the bases of their roots and fractional powers, whose slopes can be infinite on zero.
     pub bases: Program,
+    /// The places of those that it takes to stay there.
+    pub on_zero: Vec<usize>,
     /// What the mode holds on zero, in the order in which to project: gaps, their rates and the slips, and the slides.
     pub constraints: Vec<Rows>,
 }
@@ -39,22 +41,22 @@ pub(crate) struct Rows {
 }
 
 impl Variational {
-    /// The `inputs` are slots of states and params.
-    pub fn new(model: &Equations, key: &ModeKey, inputs: &[usize], target: Option<Target>) -> Self {
+    /// The `inputs` are slots of states and params. `on_zero` lists the places among the `bases` of those that stay there.
+    pub fn new(model: &Equations, key: &ModeKey, inputs: &[usize], on_zero: &[usize], target: Option<Target>) -> Self {
         let (mut graph, mut constraints) =
             (model.graph.clone(), Constraints { keeps_sums: true, ..Default::default() });
         let rates = Motion::new(model, &mut graph, key, &mut constraints).rates;
         let (count, added) = (rates.len(), rates.len() * inputs.len());
-        let (own, bases) = with_bases_off_zero(&mut graph, &rates);
-        let own = graph.rewrite(&own, |graph, node| match node {
+        let (tamed, bases) = with_bases_on_zero(&mut graph, &rates, on_zero);
+        let mut all = graph.rewrite(&[&rates[..], &tamed].concat(), |graph, node| match node {
             Node::Input(slot) if slot as usize >= count => Some(graph.input(slot as usize + added)),
             _ => None,
         });
-        let mut all = own.clone();
+        let tamed = all.split_off(count);
         for (column, &input) in inputs.iter().enumerate() {
             let tangents = Vec::from_iter((0..count).map(|state| graph.input((column + 1) * count + state)));
             let seed = |slot: usize| if slot == input + added && input > count { Id::ONE } else { Id::ZERO };
-            all.extend(graph.derivative(&own, |slot| tangents.get(slot).copied().unwrap_or_else(|| seed(slot))));
+            all.extend(graph.derivative(&tamed, |slot| tangents.get(slot).copied().unwrap_or_else(|| seed(slot))));
         }
         let gaps = constraints.groups.iter().flatten().filter_map(|row| on_positions(model, row)).collect();
         let groups = [gaps].into_iter().chain(constraints.groups).filter(|group| !group.is_empty());
@@ -62,26 +64,33 @@ impl Variational {
         let (rates, bases) = (Program::differentiable(&mut graph, &rates), Program::new(&graph, &bases));
         let slots = Slots::new(all.len(), model.param_values.len() + model.mode_count);
         let equations = Equations { graph, rates: all, ..Equations::blank(Arc::clone(&model.names), slots) };
-        Self { mode: Mode::new(&equations, ModeKey::default(), target), equations, rates, bases, constraints }
+        Self {
+            mode: Mode::new(&equations, ModeKey::default(), target),
+            equations,
+            rates,
+            bases,
+            on_zero: on_zero.to_vec(),
+            constraints,
+        }
     }
 }
 
-/// The rates with the base of each root and fractional power raised by a trifle, and those bases.
+/// The rates with some of their roots and fractional powers as they are for a base of zero, and the bases of all.
 ///
 /// A concentration that stays at zero, and whose derivative does too, would otherwise give zero times infinity.
-fn with_bases_off_zero(graph: &mut Graph, rates: &[Id]) -> (Vec<Id>, Vec<Id>) {
+fn with_bases_on_zero(graph: &mut Graph, rates: &[Id], places: &[usize]) -> (Vec<Id>, Vec<Id>) {
     use {Function::*, Operation::*};
-    let base = |node: Node| match node {
-        Node::Apply(operation @ (Pow | Call(Sqrt | Cbrt)), [base, exponent, _]) => Some((operation, base, exponent)),
-        _ => None,
-    };
-    let bases = graph.cone(rates).into_iter().filter_map(|id| Some(base(graph.node(id))?.1)).collect();
-    let raised = graph.rewrite(rates, |graph, node| {
-        let ((operation, base, exponent), tiny) = (base(node)?, graph.number(TINY));
-        let base = graph.add(tiny, base);
-        Some(graph.apply(operation, &[base, exponent]))
+    let (mut written, mut bases) = (graph.cone(rates).into_iter(), Vec::new());
+    let tamed = graph.rewrite(rates, |graph, node| {
+        let original = written.next()?;
+        let Node::Apply(operation @ (Pow | Call(Sqrt | Cbrt)), [base, exponent, _]) = node else { return None };
+        bases.push(graph.node(original).operands()[0]);
+        places.contains(&(bases.len() - 1)).then(|| {
+            let [is_zeroth, is_first] = [Id::ZERO, Id::ONE].map(|power| graph.apply(Equal, &[exponent, power]));
+            if operation == Pow { graph.select(is_first, base, is_zeroth) } else { Id::ZERO }
+        })
     });
-    (raised, bases)
+    (tamed, bases)
 }
 
 /// From the row that holds the rate of a gap, the one that holds the gap itself.

@@ -42,6 +42,7 @@ impl Flow {
     /// Drops the open step, and goes on under these equations.
     pub fn restart(&mut self, code: Arc<Variational>) {
         (self.code, self.origin) = (code, None);
+        self.peaks.clear();
     }
 
     /// Where the open step ends, if there is one that goes this `way`.

@@ -1,6 +1,6 @@
 //! Finds where the least change of an input would change what happens, so that there is no derivative.
 
-use super::instant::{Change, agree};
+use super::instant::agree;
 use super::tangent::{NOISE, Variation};
 use super::tracker::{Tracker, is_finite};
 use crate::events::{Role, RunState};
@@ -113,11 +113,14 @@ impl Tracker {
             && switch.program.run(&tangent.values, &mut tangent.registers).output(1) == 1.0
     }
 
-    /// Loses the columns that would move a watch off the zero on which the start, or a jump, has put it.
+    /// Loses the columns that would move a watch off the zero on which the start or a jump has put it, or found it.
     pub(super) fn check_placements(&mut self, run: &RunState) {
         let (equations, mut is_set) = (self.equations(), vec![!self.has_moved; self.tangent.values.len()]);
-        let sets = self.instant.jumps.iter().filter(|jump| !matches!(jump.change, Change::Mode { .. }));
-        sets.flat_map(|jump| jump.change.slots(&self.programs)).for_each(|&slot| is_set[slot] = true);
+        self.instant
+            .jumps
+            .iter()
+            .flat_map(|jump| jump.change.slots(&self.programs))
+            .for_each(|&slot| is_set[slot] = true);
         for watch in equations.surfaces.len()..equations.switch_watch(equations.switches.len()) {
             let is_placed = equations.usual_program(watch).inputs().any(|slot| is_set[slot]);
             if let Some(function) = is_placed.then(|| self.on_edge(watch, run)).flatten() {
@@ -151,10 +154,14 @@ impl Tracker {
     }
 
     /// Loses the columns that would lift a body off a surface on which it starts, where its hops would then leave a trace.
-    pub(super) fn check_first_contacts(&mut self, code: &Variational) {
+    pub(super) fn check_first_contacts(&mut self, code: &Variational, run: &RunState) {
         let (equations, mode) = (self.equations(), self.tangent.mode.clone());
         for &index in mode.mode.key.resting.iter().filter(|&&index| !equations.surfaces[index].is_limit) {
             let (surface, tangent) = (&equations.surfaces[index], &mut self.tangent);
+            let has_just_begun = self.instant.origin.as_ref().is_some_and(|it| !it.values.is_set(surface.resting));
+            if !has_just_begun || run.counts[surface.event] > 0 || self.instant.timing_of_watch(index).is_some() {
+                continue;
+            }
             let is_elastic = surface.material.run(&tangent.values, &mut tangent.registers).output(0) == 1.0;
             let mut is_moved = tangent.vary(&surface.program).is_moved;
             if is_elastic {
@@ -180,6 +187,21 @@ impl Tracker {
     pub(super) fn has_base_on_zero(&mut self, code: &Variational) -> bool {
         code.bases.output_count() > 0
             && code.bases.run(&self.tangent.values, &mut self.tangent.registers).outputs().any(|base| base == 0.0)
+    }
+
+    /// Puts on zero what noise has left of derivatives that an infinite slope multiplies, as in a tank that has run dry.
+    /// Returns whether there is such a slope.
+    pub(super) fn flush_noise(&mut self, code: &Variational) -> bool {
+        let rates = self.tangent.derivatives(&code.rates);
+        let columns = self.columns(|column| !is_finite(&rates, column));
+        for state in code.bases.inputs().filter(|&slot| slot < rates.nrows()) {
+            for place in columns.iter().map(|&column| (state, column)) {
+                if self.tangent.states[place].abs() <= NOISE * self.tangent.peaks[place] {
+                    self.tangent.states[place] = 0.0;
+                }
+            }
+        }
+        !columns.is_empty()
     }
 
     /// Loses the columns in which the rates have no derivative.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::flow::Flow;
-use super::tangent::NOISE;
 use super::tracker::Tracker;
 use crate::error::Result;
 use crate::events::{Advance, Engine, Role, Run, System, coincide};
@@ -17,7 +16,7 @@ use crate::record::{Piece, TangentPiece};
 const MOST_STEPS_WITHIN: u32 = 1_000_000;
 
 /// A graze is told from a miss to this many times the tolerance, since errors add up, but to no less than nine digits.
-const GRAZE_ERROR: [f64; 2] = [16.0, 1e-9];
+const GRAZE_ERROR: [f64; 2] = [256.0, 1e-9];
 
 /// Offsets that are within this share of each other are the same place.
 const SAME_OFFSET: f64 = 4.0 * f64::EPSILON;
@@ -72,17 +71,20 @@ impl Tracker {
 
     /// The equations of the present mode, for the columns that are not lost.
     fn code(&mut self) -> Arc<Variational> {
+        self.code_with(Vec::new())
+    }
+
+    /// The same with [some bases on zero](Variational::on_zero).
+    fn code_with(&mut self, on_zero: Vec<usize>) -> Arc<Variational> {
         let inputs = self.columns(|_| true).into_iter().map(|column| self.inputs()[column]).collect();
-        self.programs.variational(&self.tangent.mode.mode.key, inputs)
+        self.programs.variational(&self.tangent.mode.mode.key, inputs, on_zero)
     }
 
     /// Takes the tangent out of an instant in which something has jumped, or out of the start.
     fn end_instant(&mut self, run: &Run) {
         let (equations, code) = (self.equations(), self.code());
         self.check_placements(run);
-        if !self.has_moved {
-            self.check_first_contacts(&code);
-        }
+        self.check_first_contacts(&code, run);
         let replayed = self.check_order(&code);
         self.tangent.close();
         code.constraints.iter().for_each(|rows| self.tangent.project(rows));
@@ -140,8 +142,12 @@ impl Tracker {
         let (Some(mut flow), Some(open)) = (self.flow.take(), run.open) else { return };
         let time = flow.end(run.way).inspect(|_| _ = flow.read(None, &mut self.tangent)).unwrap_or(run.time);
         flow.code.constraints.iter().for_each(|rows| self.tangent.project(rows));
-        if self.has_base_on_zero(&flow.code) {
+        let on_zero = self.bases_that_stay_on_zero(&flow.code, run);
+        if !on_zero.is_empty() {
             self.flush_noise(&flow.code);
+        }
+        if on_zero != flow.code.on_zero {
+            flow.restart(self.code_with(on_zero));
         }
         let room = open.room.map(|room| room - run.way * time.since(open.origin)).filter(|&room| room > 0.0);
         let stepped = flow.step(&self.tangent, time, run.way, room.unwrap_or(f64::INFINITY));
@@ -159,12 +165,16 @@ impl Tracker {
         }
     }
 
-    /// Puts on zero what noise has left of a derivative that an infinite slope would multiply, as in a tank that has run dry.
-    fn flush_noise(&mut self, code: &Variational) {
-        for state in code.bases.inputs().filter(|&slot| slot < self.tangent.carried.len()) {
-            let (mut row, peaks) = (self.tangent.states.row_mut(state), self.tangent.peaks.row(state));
-            row.iter_mut().zip(&peaks).filter(|(entry, peak)| entry.abs() <= NOISE * **peak).for_each(|it| *it.0 = 0.0);
-        }
+    /// The places of those that are on zero here, and half way to the end of the run's step.
+    fn bases_that_stay_on_zero(&mut self, code: &Variational, run: &Run) -> Vec<usize> {
+        let Some(open) = run.open.filter(|_| self.has_base_on_zero(code)) else { return Vec::new() };
+        let (segment, mut later) = (run.segment(), run.values.clone());
+        let offset = 0.5 * (open.offset + segment.length);
+        segment.write_state(offset, later.state_mut());
+        later.set_time(open.origin.rounded_after(offset * segment.scale));
+        let [now, later] =
+            [&run.values, &later].map(|it| Vec::from_iter(code.bases.run(it, &mut self.tangent.registers).outputs()));
+        (0..now.len()).filter(|&place| now[place] == 0.0 && later[place] == 0.0).collect()
     }
 
     fn graze_error(&self) -> f64 {
@@ -194,21 +204,27 @@ impl Tracker {
         if self.tangent.values.mode().contains(&0.0) {
             self.check_resting_switches();
         }
-        if self.has_base_on_zero(&code) {
-            self.flush_noise(&code);
+        if self.has_base_on_zero(&code) && self.flush_noise(&code) {
             self.check_rates(&code);
         }
     }
 
-    /// See [`Tangent::bias`](super::tangent::Tangent::bias).
+    /// See [`Tangent::bias`](super::tangent::Tangent::bias). A rate has one if its terms dwarf the slopes in the step.
     fn find_bias(&mut self, run: &Run, offset: f64) {
         self.tangent.bias.fill(0.0);
-        let (segment, [buffer, slopes]) = (run.segment(), &mut [[0.0; MAX_TERMS]; 2]);
-        for bundle in segment.layout.states.iter().filter(|_| run.history.implicit_steps > 0) {
+        if run.history.implicit_steps == 0 {
+            return;
+        }
+        let (mode, segment, [buffer, slopes]) = (&self.tangent.mode.mode, run.segment(), &mut [[0.0; MAX_TERMS]; 2]);
+        let (mut rates, mut roundings) = (mode.rates.run(&run.values, &mut self.tangent.registers), Vec::new());
+        mode.jacobian(run.values.state().len()).evaluate(&mut rates, &mut Vec::new(), &mut roundings);
+        for bundle in &segment.layout.states {
             for (lane, state) in bundle.lanes() {
-                let slope =
-                    polynomial::value(polynomial::derivative(segment.polynomial(bundle, lane, buffer), slopes), offset);
-                self.tangent.bias[state] = slope / segment.scale - self.tangent.rates()[state];
+                let polynomial = segment.polynomial(bundle, lane, buffer);
+                if roundings[state] * segment.scale.abs() > SPEED_RESOLUTION * polynomial::magnitude(polynomial, 1.0) {
+                    let slope = polynomial::value(polynomial::derivative(polynomial, slopes), offset) / segment.scale;
+                    self.tangent.bias[state] = slope - rates.output(state);
+                }
             }
         }
     }

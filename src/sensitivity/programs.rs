@@ -28,7 +28,7 @@ pub(super) struct Programs {
     /// A copy of the run's, which shares its modes.
     pub system: Compiled,
     formulas: FxHashMap<Formula, Arc<Program>>,
-    modes: FxHashMap<(ModeKey, Vec<usize>), Arc<Variational>>,
+    modes: FxHashMap<(ModeKey, [Vec<usize>; 2]), Arc<Variational>>,
 }
 
 impl Programs {
@@ -52,16 +52,16 @@ impl Programs {
         Arc::clone(self.formulas.entry(formula).or_insert_with(|| make().unwrap_or_default().into()))
     }
 
-    /// The `inputs` are slots.
-    pub fn variational(&mut self, key: &ModeKey, inputs: Vec<usize>) -> Arc<Variational> {
+    /// See [`Variational::new`].
+    pub fn variational(&mut self, key: &ModeKey, inputs: Vec<usize>, on_zero: Vec<usize>) -> Arc<Variational> {
         if self.modes.len() >= MOST_MODES_KEPT {
             self.modes.clear();
         }
         let Self { system, modes, .. } = self;
         let has_series = !key.resting.iter().any(|&index| system.equations.surfaces[index].has_switching_mass);
-        let make = |(key, inputs): &(ModeKey, Vec<usize>)| {
-            Variational::new(&system.equations, key, inputs, system.target().filter(|_| has_series)).into()
+        let make = |(key, [inputs, on_zero]): &(ModeKey, [Vec<usize>; 2])| {
+            Variational::new(&system.equations, key, inputs, on_zero, system.target().filter(|_| has_series)).into()
         };
-        Arc::clone(modes.entry((key.clone(), inputs)).or_insert_with_key(make))
+        Arc::clone(modes.entry((key.clone(), [inputs, on_zero])).or_insert_with_key(make))
     }
 }

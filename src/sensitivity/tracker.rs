@@ -145,6 +145,7 @@ impl Tracker {
         self.jump(self.instant.frame, Change::Edit(state));
         let shifts = Vec::from_iter(self.shifts());
         self.tangent.set_total(state, totals.iter().zip(shifts).map(|(total, shift)| total + 0.0 * shift));
+        self.blank_lost_columns();
     }
 
     /// A param is set during the run.
@@ -182,6 +183,7 @@ impl Tracker {
             instant.timings[timing].acts |= !matches!(change, Change::Mode { .. });
             tangent.retime(instant.timings[timing].shifts.iter().copied());
             change.make(tangent, programs);
+            self.blank_lost_columns();
         }
     }
 
@@ -208,10 +210,14 @@ impl Tracker {
     pub(super) fn lose(&mut self, holds: impl Fn(usize) -> bool, name: &str, cause: &str) {
         let columns = self.columns(holds);
         self.warn(&columns, "from here on", name, cause);
-        for column in columns {
-            self.is_lost[column] = true;
-            self.tangent.states.column_mut(column).fill(f64::NAN);
-        }
+        columns.into_iter().for_each(|column| self.is_lost[column] = true);
+        self.blank_lost_columns();
+    }
+
+    /// Not even a state that is set to a number gets back a derivative, since it might not have been set.
+    fn blank_lost_columns(&mut self) {
+        let columns = self.tangent.states.column_iter_mut().zip(&self.is_lost);
+        columns.filter(|it| *it.1).for_each(|(mut column, _)| column.fill(f64::NAN));
     }
 
     /// Gives up those that are not finite.

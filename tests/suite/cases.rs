@@ -7,7 +7,8 @@
 //! | `error`, `error_kind` | words that a failure's message must hold, which it must list, and its `ErrorKind` |
 //! | `t`, `state`, `outputs` | `[value, absolute tolerance]`, for the final time, and for each state and output by name |
 //! | `events` | by name: `count` or `min_count`, and `times` by the firing's index, with their `tolerance` |
-//! | `flags` | `--method` and `--tolerance` as for the command, in place of the flags that the test gives |
+//! | `flags` | `--sensitivity` as for the command; or `--method` and `--tolerance`, in place of the flags that the test gives |
+//! | `sensitivity` | by input: `t`, `state`, and `events` by name and index, each `[value, absolute tolerance]` |
 //! | `most_steps` | a bound on the number of steps |
 //! | `warnings` | the kinds of warning, in order. Without it there must be none |
 
@@ -17,7 +18,7 @@ use carom::{Backend, Budget, ErrorKind, Integrator, ModelFile, Outcome, Settings
 use serde_json::{Value, json};
 
 /// Any other key is a fault, since what it asks for would go unchecked.
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "reference",
     "outcome",
     "stopped_by",
@@ -30,6 +31,7 @@ const KEYS: [&str; 12] = [
     "flags",
     "most_steps",
     "warnings",
+    "sensitivity",
 ];
 
 /// The model files in a folder, which is taken relative to `tests/cases`.
@@ -47,8 +49,13 @@ fn models(folder: &Path) -> Vec<PathBuf> {
 pub fn faults(folder: impl AsRef<Path>, backend: Backend, flags: &[&str], slack: f64) -> Vec<String> {
     let faults_of = |path: &Path| {
         let want: Value = serde_json::from_slice(&std::fs::read(path.with_extension("expect.json")).unwrap()).unwrap();
-        let flags = if want["flags"].is_null() { flags } else { &strings(&want["flags"]) };
-        let compiled = ModelFile::load(path).and_then(|file| {
+        let own = strings(&want["flags"]);
+        let (inputs, flags) = match own[..] {
+            ["--sensitivity", inputs] => (Some(inputs), flags),
+            _ => (None, if want["flags"].is_null() { flags } else { &own }),
+        };
+        let compiled = ModelFile::load(path).and_then(|mut file| {
+            file.differentiate_by(inputs.into_iter().flat_map(|inputs| inputs.split(',')))?;
             Ok((file.compile_with(with_flags(file.settings()?.backend(backend), flags))?, file.until()?))
         });
         let faults = match compiled {
@@ -128,6 +135,20 @@ fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slac
             numbers.push((format!("{name}[{key}]"), got.copied(), time, &firings["tolerance"]));
         }
     }
+    let derivatives = run.sensitivity();
+    for (by, want) in want["sensitivity"].as_object().into_iter().flatten() {
+        numbers.extend(want.get("t").map(|t| (format!("d t / d {by}"), Some(derivatives.time(by)), &t[0], &t[1])));
+        for (name, pair) in want["state"].as_object().into_iter().flatten() {
+            numbers.push((format!("d {name} / d {by}"), Some(derivatives.state(name, by)), &pair[0], &pair[1]));
+        }
+        for (name, firings) in want["events"].as_object().into_iter().flatten() {
+            for (key, pair) in firings.as_object().unwrap() {
+                let firing = run.log().iter().filter(|firing| firing.name() == name).nth(key.parse().unwrap());
+                let got = firing.map(|firing| firing.time_sensitivity(by));
+                numbers.push((format!("d {name}[{key}] / d {by}"), got, &pair[0], &pair[1]));
+            }
+        }
+    }
     for (label, got, want, tolerance) in numbers {
         let (want, tolerance) = (want.as_f64().expect("a value"), tolerance.as_f64().expect("a tolerance"));
         if !got.is_some_and(|got| (got - want).abs() <= tolerance * slack) {
@@ -183,6 +204,16 @@ fn conditions_delays_tables_and_outputs_are_right_by_every_method() {
         (Backend::Native, &["--method", "radau"], 1e3),
     ] {
         let faults = faults("modelling", backend, flags, slack);
+        assert!(faults.is_empty(), "{backend:?} {flags:?}:\n{}", faults.join("\n"));
+    }
+}
+
+#[test]
+fn derivatives_are_right() {
+    for (backend, flags) in
+        [(Backend::Native, &[][..]), (Backend::Portable, &[]), (Backend::Native, &["--method", "radau"])]
+    {
+        let faults = faults("sensitivity", backend, flags, 1.0);
         assert!(faults.is_empty(), "{backend:?} {flags:?}:\n{}", faults.join("\n"));
     }
 }

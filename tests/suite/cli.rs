@@ -304,3 +304,25 @@ fn an_interrupted_sweep_leaves_whole_rows() {
     assert!(rows.ends_with('\n'));
     assert!(column(&rows, "member").iter().enumerate().all(|(index, member)| member.parse() == Ok(index)));
 }
+
+#[test]
+fn derivatives_are_in_the_json_the_summary_and_a_sweep() {
+    let folder = Folder::with(BALL);
+    let json: Value =
+        serde_json::from_str(&folder.carom("run model.toml --sensitivity e,height --json --brief").out).unwrap();
+    assert_eq!(json["sensitivity"]["e"], json!({ "t": 0.0, "state": { "y": 1.0, "v": 2.0 }, "outputs": {} }));
+    assert_eq!(json["events"][1]["sensitivity"], json!({ "e": 0.0, "height": 0.5 }));
+    assert!(folder.carom("run model.toml --sensitivity e").out.contains("derivatives by e\n  y  1.0\n  v  2.0"));
+    let sweep = folder.carom("sweep model.toml --vary e=0.5:0.5:1 --sensitivity e").out;
+    assert!(
+        sweep.contains(",d(t)/d(e),d(final_y)/d(e),d(final_v)/d(e),error\n") && sweep.ends_with(",0.0,1.0,2.0,\n"),
+        "{sweep}"
+    );
+
+    let at_bounce = folder.carom("run model.toml --sensitivity height --until 1 --json");
+    let json: Value = serde_json::from_str(&at_bounce.out).unwrap();
+    assert_eq!((at_bounce.status, &json["sensitivity"]["height"]["state"]["v"]), (0, &Value::Null));
+    assert_eq!(json["warnings"][0]["kind"], "not_differentiable");
+    let unknown = folder.carom("run model.toml --sensitivity hieght");
+    assert!(unknown.status == 2 && unknown.err.contains("`height`"), "{}", unknown.err);
+}

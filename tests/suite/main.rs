@@ -30,6 +30,8 @@ mod outputs;
 mod plot;
 mod properties;
 mod runge_kutta;
+mod sensitivity;
+mod sensitivity_api;
 mod series;
 mod settling;
 mod singular;

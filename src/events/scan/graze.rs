@@ -46,8 +46,9 @@ impl Grazes<'_> {
     }
 
     fn is_graze(&self, examined: &Examined, coefficients: &[f64], offset: f64) -> bool {
-        let width =
-            examined.band.width(coefficients, offset) + self.error * polynomial::magnitude(coefficients, offset);
+        // The rounding error of the function tells the size of its terms, even where they cancel.
+        let size = polynomial::magnitude(coefficients, offset) + examined.band.at_start / examined.band.relative;
+        let width = examined.band.width(coefficients, offset) + self.error * size;
         if polynomial::value(coefficients, offset).abs() > DEPTH * width {
             return false;
         }

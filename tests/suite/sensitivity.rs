@@ -1,0 +1,244 @@
+//! Derivatives of a run against closed forms, and where there are none. `tests/generated` compares many more with differences.
+
+use std::f64::consts::E;
+
+use carom::{Method, ModelFile, WarningKind};
+
+use crate::support::assert_close;
+
+const NONE: f64 = f64::NAN;
+const BALL: &str = "params = { g = 2, e = 0.5 }\nstate = { y = 1, v = 0 }\nrates = { y = 'v', v = '-g' }\n";
+const BLOCK: &str = "rates = { x = 'vx', y = 'vy', vx = 'push', vy = -10 }\nrun.until = 2
+    surface = [{ name = 'floor', gap = 'y', position = ['x', 'y'], velocity = ['vx', 'vy'], restitution = 0, friction = 'mu' }]\n";
+
+fn surface(name: &str, gap: &str, position: &str, velocity: &str, restitution: &str) -> String {
+    format!(
+        "\n[[surface]]\nname = '{name}'\ngap = '{gap}'\nposition = [{position}]\nvelocity = [{velocity}]\nrestitution = '{restitution}'\n"
+    )
+}
+
+/// Checks the derivatives of states or outputs by inputs, by every method. There must be a warning about each of `blamed`.
+#[track_caller]
+fn assert_derivatives(text: &str, expected: &[(&str, &str, f64)], blamed: &[&str]) {
+    let mut file = ModelFile::parse(text).unwrap();
+    file.differentiate_by(expected.iter().map(|it| it.1)).unwrap();
+    for method in [Method::Taylor, Method::Dop853, Method::Dopri5, Method::Radau] {
+        let mut run = file.compile_with(file.settings().unwrap().method(method)).unwrap();
+        run.run(file.until().unwrap()).unwrap();
+        let (derivatives, warnings) = (run.sensitivity(), run.warnings());
+        for &(name, by, want) in expected {
+            let is_output = run.output_names().iter().any(|output| output == name);
+            let got = if is_output { derivatives.output(name, by) } else { derivatives.state(name, by) };
+            let is_right = if want.is_nan() { got.is_nan() } else { (got - want).abs() <= 1e-7 * (1.0 + want.abs()) };
+            assert!(is_right, "{method:?}: d {name} / d {by} is {got}, not {want}; {warnings:?}");
+        }
+        assert!(warnings.iter().all(|warning| warning.kind() == WarningKind::NotDifferentiable));
+        assert_eq!(Vec::from_iter(warnings.iter().map(|warning| warning.name())), blamed, "{method:?}");
+    }
+}
+
+#[test]
+fn an_elastic_ball_has_a_derivative_by_its_restitution() {
+    // The second bounce is at 1 + 2e, and leaves at the speed 2e².
+    let text = BALL.replace("0.5", "1") + "run.until = 3.5" + &surface("floor", "y", "'y'", "'v'", "e");
+    assert_derivatives(&text, &[("y", "e", 0.0), ("v", "e", 8.0)], &[]);
+}
+
+#[test]
+fn a_backward_run_has_derivatives() {
+    let text = BALL.replace("y = 1", "y = 0.25")
+        + "run = { from = 1.5, until = 0 }"
+        + &surface("floor", "y", "'y'", "'v'", "e");
+    assert_derivatives(&text, &[("y", "e", -4.0), ("v", "e", 4.0)], &[]);
+}
+
+#[test]
+fn the_time_of_an_accumulation_has_a_derivative() {
+    let text = BALL.to_owned() + "event = [{ name = 'floor', zero = 'y', direction = 'falling', set.v = '-e*v' }]";
+    let mut ball = ModelFile::parse(&text).unwrap().compile().unwrap().differentiate_by(["e"]).unwrap();
+    ball.run(9.0).unwrap();
+    // It is (1 + e) / (1 - e).
+    assert_close(ball.sensitivity().time("e"), 8.0, 1e-9);
+}
+
+#[test]
+fn a_body_that_starts_on_a_floor_forgets_a_lift_unless_it_is_elastic() {
+    let text = |e| {
+        BALL.replace("y = 1", "y = 0").replace("'-g'", "'t - g'")
+            + "run.until = 3"
+            + &surface("floor", "y", "'y'", "'v'", e)
+    };
+    assert_derivatives(&text("e"), &[("y", "g", -0.5), ("y", "y", 0.0), ("v", "v", 0.0)], &[]);
+    assert_derivatives(&text("1"), &[("y", "g", -0.5), ("y", "y", NONE), ("v", "v", NONE)], &["floor"]);
+}
+
+#[test]
+fn forces_that_balance_exactly_keep_their_derivatives() {
+    let text = |push, speed| {
+        format!("params = {{ mu = 0.5, push = {push} }}\nstate = {{ x = 0, y = 0, vx = {speed}, vy = 0 }}\n{BLOCK}")
+    };
+    assert_derivatives(&text(5, 1), &[("vx", "mu", -20.0), ("vx", "push", 2.0)], &[]);
+    assert_derivatives(&text(0, 0), &[("x", "push", 0.0), ("x", "vx", 0.0), ("x", "x", 1.0)], &[]);
+}
+
+#[test]
+fn a_param_acts_through_those_that_follow_it_even_if_they_are_inputs_too() {
+    let text = "params = { a = 2, b = '3*a' }\nstate.x = 'b'\nrates.x = 'a*b'\noutputs.product = 'x*b'\nrun.until = 1";
+    assert_derivatives(
+        text,
+        &[("x", "a", 15.0), ("x", "b", 3.0), ("product", "a", 144.0), ("product", "b", 36.0)],
+        &[],
+    );
+}
+
+#[test]
+fn the_steps_of_a_staircase_move() {
+    assert_derivatives(
+        "params.a = 1.3\nstate.x = 0\nrates.x = 'floor(a*t)'\nrun.until = 3",
+        &[("x", "a", 6.0 / 1.69)],
+        &[],
+    );
+}
+
+#[test]
+fn an_equilibrium_has_derivatives_that_its_own_steps_would_not_resolve() {
+    let text = "state = { a = 0, w = 0 }\nrates = { a = 'w', w = '-sin(a)' }\nrun.until = 100";
+    assert_derivatives(text, &[("a", "a", 100f64.cos())], &[]);
+}
+
+#[test]
+fn roots_and_powers_of_zero_have_derivatives_where_nothing_moves_the_zero() {
+    let tank = "params.k = 1\nstate = { h = 1, out = 0 }\nrates = { h = '-k*sqrt(max(h, 0))', out = 'k*sqrt(max(h, 0))' }\nrun.until = 3";
+    assert_derivatives(tank, &[("h", "k", 0.0), ("out", "k", 0.0), ("out", "h", 1.0)], &[]);
+    // The effect comes to log(1 + dose^n) / n.
+    let hill = "params = { n = 2.5, dose = 2 }\nstate = { x = 0, y = 0 }\nrates = { x = '-x', y = 'x^n/(1 + x^n)' }
+        event = [{ name = 'dose', at = 1, set.x = 'x + dose' }]\nrun.until = 40";
+    let power = 2f64.powf(2.5);
+    let by_n = power * 2f64.ln() / (1.0 + power) / 2.5 - power.ln_1p() / 6.25;
+    assert_derivatives(hill, &[("y", "dose", power / 2.0 / (1.0 + power)), ("y", "n", by_n)], &[]);
+    let ramp = "params = { n = 0.5, a = 1 }\nstate = { x = 0, y = 0 }\nrates = { x = 'a', y = 'x^n' }\nrun.until = 1";
+    assert_derivatives(ramp, &[("y", "n", -4.0 / 9.0), ("y", "a", 1.0 / 3.0)], &[]);
+    let still = "state = { x = 0, y = 0 }\nrates = { x = '-x', y = 'sqrt(x)' }\nrun.until = 1";
+    assert_derivatives(still, &[("y", "x", NONE), ("y", "y", 1.0)], &["y"]);
+}
+
+#[test]
+fn a_derivative_that_passes_zero_beside_an_idle_root_is_kept() {
+    let text = "state = { x = 0.5, v = 0 }\nrates = { x = 'v', v = '-x - max(x - 1, 0)^1.5' }\nrun = { until = 2, max_step = 'pi/8' }";
+    assert_derivatives(text, &[("x", "x", 2f64.cos()), ("v", "x", -(2f64.sin()))], &[]);
+}
+
+#[test]
+fn a_hertz_contact_gives_back_the_speed_that_it_took() {
+    let text = "params.k = 9\nstate = { x = -1, v = 1 }\nrates = { x = 'v', v = '-k*max(x, 0)^1.5' }\nrun.until = 4";
+    assert_derivatives(text, &[("v", "v", -1.0), ("v", "k", 0.0), ("v", "x", 0.0)], &[]);
+}
+
+#[test]
+fn simultaneous_jumps_have_a_derivative_if_their_order_does_not_matter() {
+    let balls = "params.e = 0.5\nstate = { y = 1, v = 0, z = 1, w = 0 }\nrates = { y = 'v', v = -2, z = 'w', w = -2 }\nrun.until = 1.5"
+        .to_owned() + &surface("a", "y", "'y'", "'v'", "e") + &surface("b", "z", "'z'", "'w'", "e");
+    assert_derivatives(&balls, &[("v", "y", 1.5), ("w", "y", 0.0)], &[]);
+    assert_derivatives(&balls.replace("until = 1.5", "until = 5"), &[("y", "y", 0.0), ("v", "y", 0.0)], &[]);
+    let timers = |state: &str, rates: &str, first: &str, second: &str| {
+        format!(
+            "params.a = 1\nstate = {{ {state} }}\nrates = {{ {rates} }}\nrun.until = 2
+            event = [{{ name = 'first', at = 'a', set.{first} }}, {{ name = 'second', at = 1, set.{second} }}]"
+        )
+    };
+    assert_derivatives(&timers("x = 1", "x = '-x'", "x = 'x + 2'", "x = 'x + 1'"), &[("x", "a", 2.0 / E)], &[]);
+    assert_derivatives(
+        &timers("x = 1", "x = 0", "x = '2*x'", "x = 'x + 1'"),
+        &[("x", "a", NONE), ("x", "x", 2.0)],
+        &["first"],
+    );
+    let flags =
+        |rate: &str| timers("x = 0, u = 0, w = 0", &format!("x = '{rate}', u = '0*x', w = 0"), "u = 1", "w = 3");
+    assert_derivatives(&flags("u*w"), &[("x", "a", NONE)], &["first"]);
+    assert_derivatives(&flags("if(u > 0.5 + 1e-3*t, 1, 0) + w"), &[("x", "a", -1.0)], &[]);
+}
+
+#[test]
+fn switches_that_are_crossed_together_have_a_derivative_if_their_effects_add_up() {
+    let text = |rate: &str| format!("params.a = 1\nstate.x = 0\nrates.x = '{rate}'\nrun.until = 2");
+    assert_derivatives(&text("if(t > a, 1, 0) + if(t > 1, 2, 0)"), &[("x", "a", -1.0)], &[]);
+    assert_derivatives(&text("if(t > a and t > 1, 1, 0)"), &[("x", "a", NONE)], &["t - 1"]);
+}
+
+#[test]
+fn the_hits_of_an_instant_lose_their_derivatives_when_their_order_turns_out_to_matter() {
+    let rod = "state = { y = 1, a = 0, v = 0, w = 0 }\nrates = { y = 'v', a = 'w', v = -2, w = 0 }\n".to_owned()
+        + &["y - sin(a)", "y + sin(a)"]
+            .map(|gap| surface(gap, gap, "'y', 'a'", "'v', 'w'", "0.5") + "mass = [1, 0.5]")
+            .concat();
+    let mut rod = ModelFile::parse(&rod).unwrap().compile().unwrap().differentiate_by(["y", "a"]).unwrap();
+    rod.record_events();
+    rod.run(1.1).unwrap();
+    assert!(rod.log().len() >= 2);
+    for firing in rod.log().iter() {
+        assert_close(firing.time_sensitivity("y"), 0.5, 1e-14);
+        assert!(firing.time_sensitivity("a").is_nan());
+    }
+}
+
+#[test]
+fn a_graze_ends_the_derivatives_that_move_it_if_it_could_change_the_motion() {
+    let text = |rate: &str, rest: &str| {
+        format!(
+            "params.p = 1\nstate = {{ y = 0, v = 1, n = 0 }}\nrates = {{ y = 'v', v = '-y', n = '{rate}' }}\nrun.until = 3\n{rest}"
+        )
+    };
+    let lost = [("n", "p", NONE), ("n", "n", 1.0)];
+    assert_derivatives(&text("0", &surface("top", "p - y", "'y'", "'v'", "0.5")), &lost, &["top"]);
+    assert_derivatives(&text("0", "event = [{ name = 'top', zero = 'y - p', set.n = 'n + 1' }]"), &lost, &["top"]);
+    assert_derivatives(&text("if(sin(t) > p, 1, 0)", ""), &lost, &["p - sin(t)"]);
+    assert_derivatives(&text("max(sin(t) - p, 0)", ""), &[("n", "p", 0.0)], &[]);
+}
+
+#[test]
+fn a_switch_that_starts_or_rests_on_zero_has_a_derivative_only_if_its_sides_meet() {
+    let text = |x: &str, y: &str| {
+        format!("params.p = 0\nstate = {{ x = 0, y = 0 }}\nrates = {{ x = '{x}', y = '{y}' }}\nrun.until = 1")
+    };
+    assert_derivatives(&text("1 + if(x > 0, 1, 0)", "0"), &[("x", "x", NONE)], &["x"]);
+    assert_derivatives(&text("1 - x*abs(x)", "0"), &[("x", "x", 1.0 - 1f64.tanh().powi(2))], &[]);
+    assert_derivatives(&text("-x", "abs(x)"), &[("y", "x", NONE)], &["x"]);
+    assert_derivatives(&text("-x*abs(x)", "0"), &[("x", "x", 1.0)], &[]);
+    assert_derivatives(&text("0.5 - 2*sign(x)", "sign(x)"), &[("x", "x", 0.0), ("y", "x", 0.5)], &[]);
+    assert_derivatives(&text("abs(p)", "0"), &[("x", "p", NONE), ("x", "x", 1.0)], &["x"]);
+}
+
+#[test]
+fn a_tie_in_a_condition_an_assignment_or_an_initial_value_ends_a_derivative() {
+    let text = |start: &str, keys: &str| {
+        format!(
+            "params.p = 1\nstate.x = '{start}'\nrates.x = 0\nrun.until = 2\nevent = [{{ name = 'tick', at = 1, {keys} }}]"
+        )
+    };
+    assert_derivatives(&text("1", "if = 'x >= p', set.x = 0"), &[("x", "p", NONE)], &["tick"]);
+    assert_derivatives(&text("1", "if = 'x > p', set.x = 0"), &[("x", "p", NONE)], &["tick"]);
+    assert_derivatives(&text("1", "set.x = 'max(x, p)'"), &[("x", "p", NONE)], &["tick"]);
+    assert_derivatives(&text("floor(p)", "set.x = '2*x'"), &[("x", "p", NONE)], &["x"]);
+    assert_derivatives(&text("p", "set.x = 'max(x, p)'"), &[("x", "p", 1.0)], &[]);
+}
+
+#[test]
+fn a_jump_at_the_very_end_leaves_no_derivative_there_but_one_later() {
+    let text =
+        "params.p = 0.5\nstate.x = 0\nrates.x = 1\nevent = [{ name = 'tick', every = 'p', set.x = 0 }]\nrun.until = 1";
+    assert_derivatives(text, &[("x", "p", NONE), ("x", "x", 0.0)], &["tick"]);
+    assert_derivatives(
+        "params.p = 1\nstate.x = 0\nrates.x = 'if(t < p, 1, 0)'\nrun.until = 1",
+        &[("x", "p", NONE)],
+        &["t - p"],
+    );
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["p"]).unwrap();
+    run.run(1.0).and_then(|_| run.run(1.2)).unwrap();
+    assert_eq!((run.sensitivity().state("x", "p"), run.warnings()), (-2.0, Vec::new()));
+}
+
+#[test]
+fn derivatives_that_overflow_end_and_the_run_goes_on() {
+    let text = "state = { x = 0, y = 1 }\nrates = { x = 'x', y = '-0.001*y' }\nrun.until = 1000";
+    assert_derivatives(text, &[("x", "x", NONE), ("y", "y", 1.0 / E)], &["t"]);
+}
