@@ -48,7 +48,8 @@ pub(super) fn queue<S: System>(
         let (repeats, may_fire) = (state.sides[mark.watch].repeats, may_fire(system, state, event)?);
         if let (Some(journal), Some(crossing)) = (&mut *journal, mark.crossing()) {
             journal.write(Note::Crossed(crossing), None);
-            journal.write(Note::Triggered { event, trigger: Trigger::Zero(mark.watch), may_fire }, None);
+            let (trigger, has_just_cooled) = (Trigger::Zero(mark.watch), state.has_just_cooled(event));
+            journal.write(Note::Triggered { event, trigger, may_fire, has_just_cooled }, None);
         }
         let accumulates = match approach {
             // The last of some dying hops is lost in rounding, and with it the sign that a condition like `v < 0` asks for.

@@ -13,6 +13,7 @@ pub(crate) enum Note {
         event: usize,
         trigger: Trigger,
         may_fire: bool,
+        has_just_cooled: bool,
     },
     Fired {
         event: usize,

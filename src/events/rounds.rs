@@ -25,7 +25,7 @@ pub(super) fn may_fire(system: &mut impl System, state: &RunState, event: usize)
 pub(super) fn trigger<S: System>(engine: &mut Engine<S>, event: usize, trigger: Trigger) -> Result<()> {
     let Engine { system, run, triggered, journal, .. } = engine;
     let may_fire = may_fire(system, run, event)?;
-    journal::note(journal, Note::Triggered { event, trigger, may_fire });
+    journal::note(journal, Note::Triggered { event, trigger, may_fire, has_just_cooled: run.has_just_cooled(event) });
     if may_fire {
         triggered.push(Triggered::new(system, run, event, None, matches!(trigger, Trigger::Condition { .. }))?);
     }

@@ -84,6 +84,10 @@ impl RunState {
         self.cooling_until[event].is_some_and(|end| self.way * end.since(self.time) > 0.0 && !coincide(end, self.time))
     }
 
+    pub(super) fn has_just_cooled(&self, event: usize) -> bool {
+        self.cooling_until[event].is_some_and(|end| coincide(end, self.time))
+    }
+
     #[inline]
     pub(super) fn start_cooldown(&mut self, event: usize, duration: f64) {
         if duration > 0.0 {

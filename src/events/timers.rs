@@ -148,6 +148,11 @@ impl Timers {
         }
     }
 
+    /// The places of those whose schedules hold the start of the run, whether they fire there or not.
+    pub fn due_at_start(&self) -> impl Iterator<Item = usize> {
+        (0..self.timers.len()).filter(|&timer| self.timers[timer].schedule.includes_start(self.start))
+    }
+
     /// The events with a listed time that is the start of the run, and that do not fire there.
     pub fn missed_at_start(&self) -> impl Iterator<Item = usize> {
         let lists_it =

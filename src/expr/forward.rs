@@ -51,10 +51,7 @@ fn at_tie(program: &Program, operation: Operation, [a, b, c]: [f64; 3], [da, db,
         Sign | Less | AtMost | Equal => a == b && !agree(da, db) || (da + db).is_infinite(),
         Floor => a.fract() == 0.0,
         Round => a.fract().abs() == 0.5,
-        Table(Lookup::Piece) => {
-            let table = &program.tables[a as usize];
-            table.piece(b.next_down()) != table.piece(b.next_up())
-        }
+        Table(Lookup::Piece) => program.tables[a as usize].has_kink_at(b),
         Table(_) => true,
         _ => return None,
     };

@@ -105,7 +105,16 @@ pub fn exprel(x: impl Into<Expr>) -> Expr {
     /// The two forms agree, so they change over at the knots of a table, which no log shows.
     static IS_NEAR_ZERO: LazyLock<Arc<Piecewise>> = LazyLock::new(|| {
         let (name, knots, rows) = ("exprel".to_owned(), vec![-0.5, 0.5], vec![0.0, 1.0, 0.0]);
-        Arc::new(Piecewise { name, knots, rows, repeats: false, range: None, jumps: false, fingerprint: 0 })
+        Arc::new(Piecewise {
+            name,
+            knots,
+            rows,
+            repeats: false,
+            range: None,
+            jumps: false,
+            is_smooth: true,
+            fingerprint: 0,
+        })
     });
     let (x, table) = (x.into(), Expr::table(Arc::clone(&IS_NEAR_ZERO)));
     let piece = Expr::apply(Operation::Table(Lookup::Piece), [table.clone(), x.clone()]);

@@ -19,6 +19,8 @@ pub(crate) struct Piecewise {
     pub range: Option<[f64; 2]>,
     /// Whether the function that is made of the rows is discontinuous at a knot.
     pub jumps: bool,
+    /// Whether it has a slope at each knot but the ends.
+    pub is_smooth: bool,
     /// A hash of what the user gave.
     #[serde(skip)]
     pub fingerprint: u64,
@@ -51,6 +53,12 @@ impl Piecewise {
             _ if self.repeats && !has_reached(guess) => guess - 1.0,
             _ => guess,
         }
+    }
+
+    /// Whether `x` is on a knot, to rounding, at which the function may have no derivative.
+    pub fn has_kink_at(&self, x: f64) -> bool {
+        let [below, above] = [-4.0, 4.0].map(|ulps| self.piece(x + ulps * ulp(x)));
+        below != above && !(self.is_smooth && above.rem_euclid(self.last()) != 0.0)
     }
 
     /// The place of a knot. A number past either end stands for that end.

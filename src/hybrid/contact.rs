@@ -38,6 +38,10 @@ pub(super) fn begin(cx: &mut Context<'_>, index: usize, draft: &mut Draft<'_>) -
 
 /// Lays bodies on all of some closed gaps, of which any may be contacts already, and lets go of other disturbed ones.
 pub(super) fn settle(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> Result<()> {
+    // Once the contacts are settled, what the impacts have done to a slide could no longer be told from its drift.
+    if !cx.current.mode.key.sliding.is_empty() {
+        latches::update(cx, true, draft);
+    }
     release_disturbed_except(cx, surfaces, draft);
     stop_on(cx, surfaces, draft)
 }
@@ -74,10 +78,6 @@ fn stop_on(cx: &mut Context<'_>, surfaces: &[usize], draft: &mut Draft<'_>) -> R
         }
     }
     friction::follow_disturbances(cx, resolution, draft)?;
-    // Once the contacts are settled, what the impacts have done to a slide could no longer be told from its drift.
-    if !cx.current.mode.key.sliding.is_empty() {
-        latches::update(cx, true, draft);
-    }
     draft.note_settled_contacts();
     Ok(())
 }

@@ -35,7 +35,7 @@ mod variational;
 pub(crate) use bounce::Regime;
 pub(crate) use conditions::Test;
 pub(crate) use emit::Target;
-pub(crate) use equations::{Equations, FIRST_FORCE, Friction, LEAST_FRICTION, Watched};
+pub(crate) use equations::{Equations, FIRST_FORCE, Friction, LEAST_FRICTION, SurfaceRule, Watched};
 pub(crate) use field::{FieldBuffers, ModeField};
 pub(crate) use mode::Mode;
 pub(crate) use mode_key::{Grip, ModeKey, Tie};

@@ -85,6 +85,11 @@ impl Mode {
         }
     }
 
+    /// Whether a rate or a watch is nonlinear enough for that.
+    pub fn can_be_singular(&self) -> bool {
+        !self.nonlinear.places.is_empty()
+    }
+
     /// The time follows the states.
     pub fn jacobian(&self, state_count: usize) -> &Gradients {
         self.jacobian.get_or_init(|| Gradients::new(&self.rates, state_count, state_count))

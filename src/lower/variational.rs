@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::constrain::{Constraint, Constraints};
 use super::emit::Target;
 use super::equations::Equations;
@@ -13,7 +15,7 @@ use super::mode_key::ModeKey;
 use super::motion::Motion;
 use crate::expr::{Graph, Id, Node, Operation, Program};
 use crate::model::Slots;
-use crate::numeric::Function;
+use crate::numeric::{Function, TINY};
 
 #[derive(Debug)]
 pub(crate) struct Variational {
@@ -58,6 +60,8 @@ impl Variational {
             let seed = |slot: usize| if slot == input + added && input > count { Id::ONE } else { Id::ZERO };
             all.extend(graph.derivative(&tamed, |slot| tangents.get(slot).copied().unwrap_or_else(|| seed(slot))));
         }
+        let tangents = with_logarithms_off_zero(&mut graph, &all[count..], &tamed);
+        all[count..].copy_from_slice(&tangents);
         let gaps = constraints.groups.iter().flatten().filter_map(|row| on_positions(model, row)).collect();
         let groups = [gaps].into_iter().chain(constraints.groups).filter(|group| !group.is_empty());
         let constraints = groups.map(|group| Rows::new(&mut graph, &group)).collect();
@@ -91,6 +95,18 @@ fn with_bases_on_zero(graph: &mut Graph, rates: &[Id], places: &[usize]) -> (Vec
         })
     });
     (tamed, bases)
+}
+
+/// A derivative by an exponent is the power times the logarithm of its base, which tends to 0 with that. In these
+/// `derivatives` of some `rates`, the base is raised by a trifle, so that it is 0 there too.
+fn with_logarithms_off_zero(graph: &mut Graph, derivatives: &[Id], rates: &[Id]) -> Vec<Id> {
+    let base = |id: Id| if let Node::Apply(Operation::Pow, [base, ..]) = graph.node(id) { Some(base) } else { None };
+    let (bases, tiny) = (FxHashSet::from_iter(graph.cone(rates).into_iter().filter_map(base)), graph.number(TINY));
+    graph.rewrite(derivatives, |graph, node| {
+        let Node::Apply(Operation::Call(Function::Log), [base, ..]) = node else { return None };
+        let raised = bases.contains(&base).then(|| graph.add(tiny, base))?;
+        Some(graph.call(Function::Log, raised))
+    })
 }
 
 /// From the row that holds the rate of a gap, the one that holds the gap itself.

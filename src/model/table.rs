@@ -100,7 +100,8 @@ impl Table {
         };
         let jumps = interpolation == Interpolation::Hold || outside == Outside::Repeat && y.first() != y.last();
         let fingerprint = hash(&format!("{interpolation:?} {outside:?}"), [x, y]);
-        Ok(Self { pieces: piecewise(name, x, outside, jumps, fingerprint, write_row)?, terms })
+        let is_smooth = matches!(interpolation, Interpolation::Spline | Interpolation::Pchip);
+        Ok(Self { pieces: piecewise(name, x, outside, [jumps, is_smooth], fingerprint, write_row)?, terms })
     }
 
     /// The table at an argument, as an expression.
@@ -141,8 +142,8 @@ impl Table2 {
         let fingerprint = hash(&format!("{outside:?}"), [x, y].into_iter().chain(z.iter().copied()));
         let jumps = outside == Outside::Repeat;
         Ok(Self {
-            along_x: piecewise(name, x, outside, jumps, fingerprint, write_lines)?,
-            along_y: piecewise(name, y, outside, jumps, fingerprint, write_columns)?,
+            along_x: piecewise(name, x, outside, [jumps, false], fingerprint, write_lines)?,
+            along_y: piecewise(name, y, outside, [jumps, false], fingerprint, write_columns)?,
         })
     }
 
@@ -189,7 +190,7 @@ fn piecewise(
     name: &str,
     x: &[f64],
     outside: Outside,
-    jumps: bool,
+    [jumps, is_smooth]: [bool; 2],
     Fingerprint(fingerprint): Fingerprint,
     write_row: impl Fn(usize, usize, &mut Vec<f64>),
 ) -> Result<Arc<Piecewise>> {
@@ -212,7 +213,7 @@ fn piecewise(
         ));
     }
     let (name, repeats) = (name.to_owned(), outside == Outside::Repeat);
-    Ok(Arc::new(Piecewise { name, knots, rows, repeats, range, jumps, fingerprint }))
+    Ok(Arc::new(Piecewise { name, knots, rows, repeats, range, jumps, is_smooth, fingerprint }))
 }
 
 fn hash<'a>(options: &str, lists: impl IntoIterator<Item = &'a [f64]>) -> Fingerprint {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::integrator::{Integrable, Integrator};
+use crate::error::name_list;
 use crate::events::Oddity;
 use crate::sensitivity::Loss;
 
@@ -130,6 +131,21 @@ impl<D: Integrable> Integrator<D> {
         }
         for Loss { time, name, message } in self.tracker.iter().flat_map(|tracker| tracker.losses()) {
             warn(WarningKind::NotDifferentiable, &name, time, message);
+        }
+        let derivatives = self.tracker.as_ref().map(|_| self.sensitivity());
+        for (name, derivatives) in self.output_names().iter().filter_map(|name| Some((name, derivatives.as_ref()?))) {
+            let exists = |column: usize| derivatives.jacobian().column(column).iter().all(|it| it.is_finite());
+            let inputs = derivatives
+                .inputs()
+                .enumerate()
+                .filter(|&(column, by)| exists(column) && derivatives.output(name, by).is_nan());
+            if let inputs @ [_, ..] = &Vec::from_iter(inputs.map(|it| it.1))[..] {
+                let (time, inputs) = (self.time(), name_list(inputs.iter().copied()));
+                let message = format!(
+                    "at t = {time:?}: the output `{name}` has no derivative by {inputs}, since it has a kink or a jump just here"
+                );
+                warn(WarningKind::NotDifferentiable, name, time, message);
+            }
         }
         warnings.sort_by(|a, b| (a.time - start).abs().total_cmp(&(b.time - start).abs()));
         warnings

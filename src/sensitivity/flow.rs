@@ -6,11 +6,15 @@
 use std::sync::Arc;
 
 use super::tangent::Tangent;
+use crate::events::RunState;
 use crate::lower::{FieldBuffers, ModeField, Variational};
 use crate::model::{Method, Settings};
 use crate::numeric::{Segment, Time};
 use crate::record::{Piece, TangentPiece};
 use crate::step::{ModelStepper, Quantity, Start, StepHistory, Stepper};
+
+/// Two runs of a stiff problem agree to about this many times the tolerance.
+const OWN_ERROR: f64 = 100.0;
 
 #[derive(Clone, Debug)]
 pub(super) struct Flow {
@@ -18,6 +22,11 @@ pub(super) struct Flow {
     pub columns: Vec<usize>,
     pub code: Arc<Variational>,
     stepper: ModelStepper,
+    /// For a method that is left to choose, the one for as long as the run is stiff. Its own steps would often not see
+    /// that in the derivatives, whose fast parts are noise.
+    stiff_stepper: Option<Box<ModelStepper>>,
+    is_stiff: bool,
+    settings: Settings,
     buffers: FieldBuffers,
     history: StepHistory,
     segment: Segment,
@@ -36,13 +45,61 @@ impl Flow {
         let (method, settings) = (settings.method.unwrap_or(Method::Auto), settings.absolute_tolerance(0.0));
         let stepper = ModelStepper::new(method, &settings, [code.equations.state_count(), 0]);
         let (buffers, history, segment, values, peaks) = Default::default();
-        Self { columns, code, stepper, buffers, history, segment, origin: None, span: [0.0; 2], values, peaks }
+        Self {
+            columns,
+            code,
+            stepper,
+            stiff_stepper: None,
+            is_stiff: false,
+            settings,
+            buffers,
+            history,
+            segment,
+            origin: None,
+            span: [0.0; 2],
+            values,
+            peaks,
+        }
     }
 
     /// Drops the open step, and goes on under these equations.
     pub fn restart(&mut self, code: Arc<Variational>) {
         (self.code, self.origin) = (code, None);
         self.peaks.clear();
+    }
+
+    /// Moves a tangent to the end of the open step, and drops that.
+    pub fn abandon(&mut self, tangent: &mut Tangent) {
+        self.read(None, tangent);
+        self.origin = None;
+    }
+
+    pub fn is_bridging(&self) -> bool {
+        self.history.bridges > 0
+    }
+
+    /// Follows the run between its explicit method and Radau.
+    fn choose_method(&mut self, run: &RunState) {
+        let is_stiff = run.history.implicit_steps > 0 && self.settings.method == Some(Method::Auto);
+        if std::mem::replace(&mut self.is_stiff, is_stiff) != is_stiff {
+            (self.history, self.origin) = (StepHistory::default(), None);
+        }
+        if is_stiff && self.stiff_stepper.is_none() {
+            let counts = [self.code.equations.state_count(), 0];
+            self.stiff_stepper = Some(ModelStepper::new(Method::Radau, &self.settings, counts).into());
+        }
+    }
+
+    /// Whether its own states, at the end of an implicit step, are as good as those of the run. The difference would then
+    /// only set off a fast transient in the derivatives, at every step.
+    fn keeps_own_states(&self, state: &[f64]) -> bool {
+        let margin = OWN_ERROR * self.settings.tolerance_for(Method::Radau);
+        let is_close =
+            |((own, peak), value): ((&f64, &f64), &f64)| (own - value).abs() <= margin * peak.max(value.abs());
+        self.origin.is_some()
+            && !self.peaks.is_empty()
+            && self.history.implicit_steps > 0
+            && self.values.iter().zip(&self.peaks).zip(state).all(is_close)
     }
 
     /// Where the open step ends, if there is one that goes this `way`.
@@ -52,9 +109,14 @@ impl Flow {
     }
 
     /// Opens a step from a tangent. Fails with the column to blame, if there is one.
-    pub fn step(&mut self, tangent: &Tangent, time: Time, way: f64, room: f64) -> Result<(), Option<usize>> {
+    pub fn step(&mut self, tangent: &Tangent, time: Time, run: &RunState, room: f64) -> Result<(), Option<usize>> {
+        let way = run.way;
+        self.choose_method(run);
         let (count, follows_jump) = (tangent.carried.len(), self.end(way).is_none());
-        tangent.values.state().clone_into(&mut self.values);
+        if !self.keeps_own_states(tangent.values.state()) {
+            tangent.values.state().clone_into(&mut self.values);
+        }
+        self.values.truncate(count);
         self.columns.iter().for_each(|&column| self.values.extend_from_slice(tangent.states.column(column).as_slice()));
         if self.history.needs_peaks() {
             self.peaks.resize(self.values.len(), 0.0);
@@ -65,7 +127,8 @@ impl Flow {
         self.history.used = self.span[1] * self.segment.scale.abs();
         self.buffers.has_constants &= !follows_jump && self.code.constraints.is_empty();
 
-        let Self { code, values, peaks, buffers, stepper, history, segment, .. } = self;
+        let Self { code, values, peaks, buffers, stepper, stiff_stepper, is_stiff, history, segment, .. } = self;
+        let stepper = stiff_stepper.as_deref_mut().filter(|_| *is_stiff).unwrap_or(stepper);
         let start =
             Start { time, values, peaks, way, room, follows_jump, follows_own_step: false, needs_interior: true };
         let field = &mut ModeField { equations: &code.equations, mode: &code.mode, start: values, buffers };

@@ -1,12 +1,13 @@
 //! Finds where the least change of an input would change what happens, so that there is no derivative.
 
 use super::instant::agree;
+use super::programs::Formula;
 use super::tangent::{NOISE, Variation};
 use super::tracker::{Tracker, is_finite};
 use crate::events::{Role, RunState};
-use crate::lower::{Grip, Switch, Variational, Watched};
+use crate::lower::{Regime, SurfaceRule, Switch, Variational, Watched};
 use crate::model::Direction;
-use crate::numeric::SPEED_RESOLUTION;
+use crate::numeric::{NEGLIGIBLE, SPEED_RESOLUTION};
 
 /// Rates that meet at a switch differ by their slopes times the distance from it, or for a cube root by three times that.
 const KINK_MARGIN: f64 = 4.0;
@@ -29,7 +30,19 @@ impl Tracker {
         };
         let switch = &equations.switches[index];
         !self.tangent.values.is_set(switch.sliding)
-            && (switch.triggers.iter().any(|&event| self.event_acts(event)) || self.rates_jump(switch, watch))
+            && (switch.triggers.iter().any(|&event| self.event_acts(event))
+                || self.rates_jump(switch, watch)
+                || self.carries_another(switch, watch))
+    }
+
+    /// Whether a switch takes another watch across zero as it flips, as the `floor` in `mod(t, 1) < 0.5` does.
+    fn carries_another(&mut self, switch: &Switch, own: usize) -> bool {
+        let (mut values, tangent) = (self.tangent.values.clone(), &mut self.tangent);
+        let [below, above] = [-1.0, 1.0].map(|side| {
+            values.set(switch.latch, side);
+            Vec::from_iter(tangent.mode.mode.watches.run(&values, &mut tangent.registers).outputs())
+        });
+        (0..below.len()).any(|watch| watch != own && below[watch] * above[watch] < 0.0)
     }
 
     /// The rates on one side of a switch, and their derivatives along a direction.
@@ -153,55 +166,39 @@ impl Tracker {
         }
     }
 
-    /// Loses the columns that would lift a body off a surface on which it starts, where its hops would then leave a trace.
-    pub(super) fn check_first_contacts(&mut self, code: &Variational, run: &RunState) {
-        let (equations, mode) = (self.equations(), self.tangent.mode.clone());
-        for &index in mode.mode.key.resting.iter().filter(|&&index| !equations.surfaces[index].is_limit) {
+    /// Loses the columns that would lift or tap a body which starts on a surface, where its hops would leave a trace.
+    ///
+    /// They leave none from one inelastic surface on which friction, if any, keeps its direction. It must be flat for a
+    /// lift, which takes the square root of its height in time.
+    pub(super) fn check_first_contacts(&mut self) {
+        let (equations, tangent) = (self.equations(), &mut self.tangent);
+        let mut lies_on = |surface: &SurfaceRule| {
+            let gap = tangent.vary(&surface.program);
+            let speeds = surface.velocity.iter().map(|&it| tangent.values[it].abs()).sum::<f64>();
+            (gap.value.abs() <= gap.error && gap.rate.abs() <= SPEED_RESOLUTION * speeds).then_some(gap.is_moved)
+        };
+        let lifts = Vec::from_iter(equations.surfaces.iter().map(&mut lies_on));
+        for (index, is_lifted) in lifts.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_ref()?))) {
             let (surface, tangent) = (&equations.surfaces[index], &mut self.tangent);
-            let has_just_begun = self.instant.origin.as_ref().is_some_and(|it| !it.values.is_set(surface.resting));
-            if !has_just_begun || run.counts[surface.event] > 0 || self.instant.timing_of_watch(index).is_some() {
-                continue;
-            }
+            let mut others = surface.velocity.iter().flat_map(|&state| &equations.pushers[state]);
             let is_elastic = surface.material.run(&tangent.values, &mut tangent.registers).output(0) == 1.0;
-            let mut is_moved = tangent.vary(&surface.program).is_moved;
-            if is_elastic {
-                let mut projected = tangent.clone();
-                code.constraints.iter().take(2).for_each(|rows| projected.project(rows));
-                let change = (&projected.states - &tangent.states).select_rows(&surface.velocity);
-                let sizes =
-                    change.column_iter().zip(tangent.states.column_iter()).map(|(it, all)| it.amax() / all.amax());
-                is_moved.iter_mut().zip(sizes).for_each(|(is_moved, size)| *is_moved |= size > NOISE);
-            }
-            if is_elastic || mode.mode.key.grip(index) != Grip::Slips {
-                let name = equations.watch_name(index);
-                self.lose(
-                    |it| is_moved[it],
-                    name,
-                    &format!("the body starts on `{name}`, and would hop if it were lifted"),
-                );
-            }
+            let grips = surface
+                .friction
+                .as_ref()
+                .map(|it| tangent.vary(&it.program))
+                .is_some_and(|it| it.value.abs() <= it.error);
+            let forgets = !(is_elastic || grips || others.any(|&other| other != index && lifts[other].is_some()));
+            let is_flat = equations.graph.is_linear(surface.gap, |slot| slot <= equations.slots.time());
+            let bounce =
+                self.programs.get(Formula::Bounce { surface: index, regime: Regime::Smooth, is_backward: false });
+            let (before, after) = (tangent.states.select_rows(&surface.velocity), tangent.derivatives(&bounce));
+            let is_tapped = |it: usize| {
+                (after.column(it) - before.column(it)).amax() > NOISE * before.column(it).amax().max(NEGLIGIBLE)
+            };
+            let name = equations.watch_name(index);
+            let cause = format!("the body starts on `{name}`, and the least change would lift it or knock it");
+            self.lose(|it| is_lifted[it] && !(forgets && is_flat) || !forgets && is_tapped(it), name, &cause);
         }
-    }
-
-    /// Whether the base of a root or of a fractional power in the rates is on zero.
-    pub(super) fn has_base_on_zero(&mut self, code: &Variational) -> bool {
-        code.bases.output_count() > 0
-            && code.bases.run(&self.tangent.values, &mut self.tangent.registers).outputs().any(|base| base == 0.0)
-    }
-
-    /// Puts on zero what noise has left of derivatives that an infinite slope multiplies, as in a tank that has run dry.
-    /// Returns whether there is such a slope.
-    pub(super) fn flush_noise(&mut self, code: &Variational) -> bool {
-        let rates = self.tangent.derivatives(&code.rates);
-        let columns = self.columns(|column| !is_finite(&rates, column));
-        for state in code.bases.inputs().filter(|&slot| slot < rates.nrows()) {
-            for place in columns.iter().map(|&column| (state, column)) {
-                if self.tangent.states[place].abs() <= NOISE * self.tangent.peaks[place] {
-                    self.tangent.states[place] = 0.0;
-                }
-            }
-        }
-        !columns.is_empty()
     }
 
     /// Loses the columns in which the rates have no derivative.

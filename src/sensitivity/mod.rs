@@ -9,7 +9,8 @@
 //!   and Systems I 47, 2000).
 //! - Contacts, sticking and slides take away what leads off them, by a projection. That is also the limit of bounces that
 //!   accumulate.
-//! - Where there is no derivative, its column is lost, with a warning: at grazes and [`kinks`], and where the [`order`] of
+//! - Where there is no derivative, its column is lost, with a warning: at grazes and [`kinks`], at some
+//!   [`singular`] points, and where the [`order`] of
 //!   simultaneous events matters.
 
 mod flow;
@@ -19,6 +20,7 @@ mod motion;
 mod notes;
 mod order;
 mod programs;
+mod singular;
 mod snapshot;
 mod tangent;
 mod tracker;

@@ -13,7 +13,10 @@ use crate::numeric::polynomial::{self, MAX_TERMS};
 use crate::record::{Piece, TangentPiece};
 
 /// Derivatives that need this many steps within one of the run's are given up. At an equilibrium they can need many.
-const MOST_STEPS_WITHIN: u32 = 1_000_000;
+const MOST_EFFORT: u32 = 1_000_000;
+
+/// A step across a singular point counts as this many, since such points are isolated.
+const EFFORT_AT_SINGULAR_POINT: u32 = 1000;
 
 /// A graze is told from a miss to this many times the tolerance, since errors add up, but to no less than nine digits.
 const GRAZE_ERROR: [f64; 2] = [256.0, 1e-9];
@@ -41,6 +44,9 @@ impl Tracker {
             Ok(Advance::Changed(_)) => {}
             Ok(Advance::Fired(fired)) => self.pause(run, fired.stops, false),
             Ok(Advance::Zeno) => {
+                if self.instant.timings.len() == 1 {
+                    self.instant.add(self.last_shifts.clone(), None);
+                }
                 self.instant.frame = self.instant.timings.len() - 1;
                 self.pause(run, true, false);
             }
@@ -84,7 +90,13 @@ impl Tracker {
     fn end_instant(&mut self, run: &Run) {
         let (equations, code) = (self.equations(), self.code());
         self.check_placements(run);
-        self.check_first_contacts(&code, run);
+        if !self.has_moved {
+            self.check_first_contacts();
+            self.check_timers_at_start(run);
+        }
+        self.last_shifts.clone_from(&self.instant.timings[self.instant.cause].shifts);
+        self.has_new_rates = true;
+        self.approach.clear();
         let replayed = self.check_order(&code);
         self.tangent.close();
         code.constraints.iter().for_each(|rows| self.tangent.project(rows));
@@ -110,6 +122,8 @@ impl Tracker {
         }
         self.instant.clear();
         (self.has_moved, self.gap) = (true, None);
+        self.note_approach(run);
+        let mut has_stepped = false;
         let reach = loop {
             self.renew_flow();
             let Some(flow) = &self.flow else { return goal };
@@ -118,7 +132,13 @@ impl Tracker {
                 Some(end) if end > open.offset * (1.0 + SAME_OFFSET) => break end,
                 // Just past the end of a branch, as of `max(x, 0)^1.5`, the run is crossing a sliver that has no rates.
                 _ if run.history.bridges > 0 && self.tangent.has_undefined_rate() => return goal,
-                _ => self.step(run),
+                // A step too short for the run to resolve is beside a singular point, which is stepped over.
+                Some(_) if has_stepped => {
+                    self.effort.1 += EFFORT_AT_SINGULAR_POINT;
+                    self.flow.iter_mut().for_each(|flow| flow.abandon(&mut self.tangent));
+                    return goal.min(open.offset * (1.0 + SPEED_RESOLUTION) + f64::MIN_POSITIVE);
+                }
+                _ => has_stepped = self.step(run),
             }
         };
         let may_act = |watch: usize| match self.tangent.mode.watches[watch].role {
@@ -137,9 +157,9 @@ impl Tracker {
         }
     }
 
-    /// Opens the flow's next step.
-    fn step(&mut self, run: &Run) {
-        let (Some(mut flow), Some(open)) = (self.flow.take(), run.open) else { return };
+    /// Opens the flow's next step. Returns whether it could.
+    fn step(&mut self, run: &Run) -> bool {
+        let (Some(mut flow), Some(open)) = (self.flow.take(), run.open) else { return false };
         let time = flow.end(run.way).inspect(|_| _ = flow.read(None, &mut self.tangent)).unwrap_or(run.time);
         flow.code.constraints.iter().for_each(|rows| self.tangent.project(rows));
         let on_zero = self.bases_that_stay_on_zero(&flow.code, run);
@@ -150,31 +170,21 @@ impl Tracker {
             flow.restart(self.code_with(on_zero));
         }
         let room = open.room.map(|room| room - run.way * time.since(open.origin)).filter(|&room| room > 0.0);
-        let stepped = flow.step(&self.tangent, time, run.way, room.unwrap_or(f64::INFINITY));
+        let stepped = flow.step(&self.tangent, time, run, room.unwrap_or(f64::INFINITY));
+        let effort = if flow.is_bridging() { EFFORT_AT_SINGULAR_POINT } else { 1 };
         self.flow = Some(flow);
         self.steps += 1;
-        self.steps_within = (run.steps, if self.steps_within.0 == run.steps { self.steps_within.1 + 1 } else { 0 });
+        self.effort = (run.steps, effort + if self.effort.0 == run.steps { self.effort.1 } else { 0 });
         if let Err(column) = stepped {
             self.lose(|it| column.is_none_or(|column| column == it), "t", "it blows up, or its equations are singular");
-        } else if self.steps_within.1 > MOST_STEPS_WITHIN {
+        } else if self.effort.1 > MOST_EFFORT {
             self.lose(
                 |_| true,
                 "t",
-                "it needs a million steps where the run needs one; if it is stiff, use the method `auto`",
+                "its steps get nowhere, since its equations are singular, or stiff for this method",
             );
         }
-    }
-
-    /// The places of those that are on zero here, and half way to the end of the run's step.
-    fn bases_that_stay_on_zero(&mut self, code: &Variational, run: &Run) -> Vec<usize> {
-        let Some(open) = run.open.filter(|_| self.has_base_on_zero(code)) else { return Vec::new() };
-        let (segment, mut later) = (run.segment(), run.values.clone());
-        let offset = 0.5 * (open.offset + segment.length);
-        segment.write_state(offset, later.state_mut());
-        later.set_time(open.origin.rounded_after(offset * segment.scale));
-        let [now, later] =
-            [&run.values, &later].map(|it| Vec::from_iter(code.bases.run(it, &mut self.tangent.registers).outputs()));
-        (0..now.len()).filter(|&place| now[place] == 0.0 && later[place] == 0.0).collect()
+        stepped.is_ok()
     }
 
     fn graze_error(&self) -> f64 {
@@ -192,9 +202,11 @@ impl Tracker {
         }
         let (peaks, states) = (self.tangent.peaks.as_mut_slice(), self.tangent.states.as_slice());
         peaks.iter_mut().zip(states).for_each(|(peak, entry)| *peak = peak.max(entry.abs()));
-        if run.history.bridges > 0 {
+        self.has_bridged = run.history.bridges > 0;
+        if self.has_bridged {
             self.tangent.bridge_rates(&run.anchor);
         }
+        self.check_for_hidden_jump(run);
         self.find_bias(run, open.offset);
         self.grazing.clear();
         self.grazing.extend(run.grazes(self.graze_error()).at(open.offset));
@@ -204,7 +216,10 @@ impl Tracker {
         if self.tangent.values.mode().contains(&0.0) {
             self.check_resting_switches();
         }
-        if self.has_base_on_zero(&code) && self.flush_noise(&code) {
+        // A kink in a param may have been hidden by a factor that was zero at the instant.
+        if std::mem::take(&mut self.has_new_rates) && !self.has_base_on_zero(&code)
+            || self.has_base_on_zero(&code) && self.flush_noise(&code)
+        {
             self.check_rates(&code);
         }
     }

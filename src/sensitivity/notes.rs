@@ -14,7 +14,10 @@ impl Tracker {
         for (note, after) in journal.drain() {
             match note {
                 Note::Crossed(crossing) => self.crossed(crossing),
-                Note::Triggered { event, trigger, may_fire } => self.triggered(event, trigger, may_fire, run),
+                Note::Triggered { event, trigger, may_fire, has_just_cooled } => {
+                    let timing = self.triggered(event, trigger, may_fire, run);
+                    has_just_cooled.then(|| self.check_cooldown(event, timing));
+                }
                 Note::Fired { event, stops } => self.fired(event, stops, run),
                 Note::Struck { surface, impulse } => self.struck(surface, impulse, run),
                 Note::Changed { watch } => self.changed(watch, after),
@@ -36,16 +39,20 @@ impl Tracker {
             && self.has_moved
             && self.instant.origin.is_none();
         if approach != Approach::Clear && !is_sent_back || was_on_zero {
+            // The last of some dying bounces are lost in rounding, and their times have converged.
+            if matches!(mode.watches[watch].role, Role::Event(..)) && self.instant.timings.len() == 1 {
+                self.instant.cause = self.instant.add(self.last_shifts.clone(), None);
+            }
             return;
         }
         let function = self.tangent.vary(program);
-        let mut shifts = self.tangent.shifts_of_zero(&function);
-        if self.grazing.contains(&watch) {
-            shifts
-                .iter_mut()
-                .zip(&function.is_moved)
-                .for_each(|(it, &is_moved)| *it = if is_moved { f64::NAN } else { 0.0 });
-        }
+        let shifts = match self.shifts_in_the_limit(program, function.rate) {
+            Some(shifts) => shifts,
+            None if self.grazing.contains(&watch) => {
+                function.changes.iter().map(|&it| if it == 0.0 { 0.0 } else { f64::NAN }).collect()
+            }
+            None => self.tangent.shifts_of_zero(&function),
+        };
         if !self.columns(|column| !shifts[column].is_finite()).is_empty() && self.acts(watch) {
             self.lose_at_graze(watch, |column| !shifts[column].is_finite());
         }
@@ -56,7 +63,7 @@ impl Tracker {
         }
     }
 
-    fn triggered(&mut self, event: usize, trigger: Trigger, may_fire: bool, run: &RunState) {
+    fn triggered(&mut self, event: usize, trigger: Trigger, may_fire: bool, run: &RunState) -> usize {
         let timing = match trigger {
             Trigger::Zero(watch) => self.instant.timing_of_watch(watch).unwrap_or(self.instant.cause),
             Trigger::Timer(timer) => self.time_timer(timer, run),
@@ -77,6 +84,18 @@ impl Tracker {
         } else if may_fire {
             self.instant.due.push((event, timing));
             self.instant.timings[timing].acts |= acts;
+        }
+        timing
+    }
+
+    /// Loses the columns that move a timer which is due at the very start, and so decide whether it fires there.
+    pub(super) fn check_timers_at_start(&mut self, run: &RunState) {
+        let equations = self.equations();
+        for timer in run.timers.due_at_start() {
+            let (event, timing) = (equations.timers[timer].event, self.time_timer(timer, run));
+            let (name, shifts) = (&equations.names.events[event], self.instant.timings[timing].shifts.clone());
+            let acts = self.event_acts(event);
+            self.lose(|column| acts && shifts[column] != 0.0, name, &format!("`{name}` is due just at the start"));
         }
     }
 
@@ -135,6 +154,16 @@ impl Tracker {
         self.lose(|column| !is_finite(&rates, column), name, &format!("a condition of `{name}` is just on its edge"));
     }
 
+    /// Loses the columns that could move an event back into the cooldown that has just ended.
+    fn check_cooldown(&mut self, event: usize, timing: usize) {
+        let (rates, equations) = (self.derivatives_at(Formula::Cooldown(event), timing), self.equations());
+        let (name, shifts, acts) =
+            (&equations.names.events[event], self.instant.timings[timing].shifts.clone(), self.event_acts(event));
+        let is_moved =
+            |column: usize| acts && (shifts[column] != 0.0 || rates.column(column).iter().any(|&it| it != 0.0));
+        self.lose(is_moved, name, &format!("`{name}` is due just as its cooldown ends"));
+    }
+
     fn begin_delay(&mut self, event: usize, timing: usize, run: &RunState) {
         let (program, rates) =
             (self.programs.get(Formula::Delay(event)), self.derivatives_at(Formula::Delay(event), timing));
@@ -166,7 +195,17 @@ impl Tracker {
         // A gap that was closed already may yet open as the inputs change, and then has a timing of its own.
         let timing = self.instant.timing_of_event(rule.event).unwrap_or_else(|| {
             let gap = self.tangent.vary(&rule.program);
-            let is_apart = !self.tangent.values.is_set(rule.resting) && !self.columns(|it| gap.is_moved[it]).is_empty();
+            // A param may multiply what rounding has left of a state, and then moves the impact by less than the clock shows.
+            let scale = |input: usize| {
+                Some(self.tangent.values[input].abs()).filter(|&it| it > 0.0 && input > equations.slots.time())
+            };
+            let is_resolved = |column: usize| {
+                let shift = (gap.changes[column] / gap.rate).abs();
+                scale(self.inputs()[column])
+                    .is_none_or(|scale| shift * scale > SPEED_RESOLUTION * run.time.since(run.start).abs())
+            };
+            let is_apart = !self.tangent.values.is_set(rule.resting)
+                && !self.columns(|it| gap.is_moved[it] && is_resolved(it)).is_empty();
             let crossing = Some((surface, gap.value.abs() + gap.error));
             let timing = if is_apart {
                 self.instant.add(self.tangent.shifts_of_zero(&gap), crossing)
@@ -193,6 +232,7 @@ impl Tracker {
     fn hit(&mut self, event: usize, timing: usize) {
         let equations = self.equations();
         self.instant.frame = timing;
+        self.last_shifts.clone_from(&self.instant.timings[timing].shifts);
         if equations.rules[event].stop.is_some() {
             self.check_test(Formula::Stop(event), event, timing);
         }

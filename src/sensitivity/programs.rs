@@ -19,6 +19,7 @@ pub(super) enum Formula {
     Condition(usize),
     Stop(usize),
     Delay(usize),
+    Cooldown(usize),
     Timer(usize),
     Bounce { surface: usize, regime: Regime, is_backward: bool },
 }
@@ -46,6 +47,7 @@ impl Programs {
             Formula::Condition(event) => of_test(&equations.rules[event].condition),
             Formula::Stop(event) => of_test(&equations.rules[event].stop),
             Formula::Delay(event) => equations.rules[event].delay.as_deref().map(Program::with_slopes),
+            Formula::Cooldown(event) => equations.rules[event].cooldown.as_deref().map(Program::with_slopes),
             Formula::Timer(timer) => Some(equations.timers[timer].program.with_slopes()),
             Formula::Bounce { surface, regime, is_backward } => Some(equations.bounce(surface, regime, is_backward)),
         };

@@ -63,6 +63,7 @@ impl Tracker {
         self.instant.origin = (!self.instant.jumps.is_empty()).then(|| self.tangent.clone().into());
         self.is_lost =
             self.tangent.states.column_iter().map(|column| column.iter().any(|it| !it.is_finite())).collect();
+        hit.iter().for_each(|shifts| self.last_shifts.clone_from(shifts));
         self.instant.frame = hit.map_or(0, |shifts| self.instant.add(shifts, None));
         self.instant.due = due.into_iter().map(|(event, shifts)| (event, self.instant.add(shifts, None))).collect();
         delays

@@ -29,6 +29,14 @@ pub(crate) struct Tracker {
     pub(super) has_unknown_schedule: bool,
     /// The watches that graze zero here.
     pub(super) grazing: Vec<usize>,
+    /// The tangent before each of the last two steps, while those are dwindling toward a singular point.
+    pub(super) approach: Vec<Tangent>,
+    /// Whether the run has crossed that point.
+    pub(super) has_bridged: bool,
+    /// Those of the latest hit.
+    pub(super) last_shifts: Vec<f64>,
+    /// Whether the rates have yet to be looked at away from the last instant.
+    pub(super) has_new_rates: bool,
     pub(super) has_moved: bool,
     pub(super) is_lost: Vec<bool>,
     pub(super) losses: Vec<Loss>,
@@ -36,9 +44,10 @@ pub(crate) struct Tracker {
     pub(super) gap: Option<(Vec<usize>, Loss)>,
     /// The times and the columns at which the shifts that hits have been given have turned out not to exist.
     pub retractions: Vec<(f64, usize)>,
-    /// The flow's steps: in all, and since the run took its step with this number.
+    /// The flow's steps.
     pub steps: u64,
-    pub(super) steps_within: (u64, u32),
+    /// The number of a step of the run, and the effort that the flow has spent since that.
+    pub(super) effort: (u64, u32),
 }
 
 /// A derivative that does not exist.
@@ -59,7 +68,7 @@ impl Tracker {
     fn with(mut programs: Programs, inputs: Arc<[usize]>, values: &Values) -> Self {
         let (instant, is_lost) = (Instant::new(inputs.len()), vec![false; inputs.len()]);
         let tangent = Tangent::new(inputs, values.clone(), programs.system.mode_of(values));
-        let (flow, delays, grazing, losses, gap, retractions, steps, steps_within) = Default::default();
+        let (flow, delays, grazing, losses, gap, retractions, steps, effort) = Default::default();
         let (has_unknown_schedule, has_moved) = (false, false);
         Self {
             programs,
@@ -69,13 +78,17 @@ impl Tracker {
             delays,
             has_unknown_schedule,
             grazing,
+            approach: Vec::new(),
+            last_shifts: vec![0.0; is_lost.len()],
+            has_new_rates: false,
+            has_bridged: false,
             has_moved,
             is_lost,
             losses,
             gap,
             retractions,
             steps,
-            steps_within,
+            effort,
         }
     }
 

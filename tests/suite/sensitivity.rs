@@ -190,7 +190,7 @@ fn a_graze_ends_the_derivatives_that_move_it_if_it_could_change_the_motion() {
     };
     let lost = [("n", "p", NONE), ("n", "n", 1.0)];
     assert_derivatives(&text("0", &surface("top", "p - y", "'y'", "'v'", "0.5")), &lost, &["top"]);
-    assert_derivatives(&text("0", "event = [{ name = 'top', zero = 'y - p', set.n = 'n + 1' }]"), &lost, &["top"]);
+    assert_derivatives(&text("0", "event = [{ name = 'top', zero = 'sin(t) - p', set.n = 'n + 1' }]"), &lost, &["top"]);
     assert_derivatives(&text("if(sin(t) > p, 1, 0)", ""), &lost, &["p - sin(t)"]);
     assert_derivatives(&text("max(sin(t) - p, 0)", ""), &[("n", "p", 0.0)], &[]);
 }
