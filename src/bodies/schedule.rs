@@ -49,7 +49,7 @@ impl<const D: usize> BodyIntegrator<D> {
         self.prefetch_upcoming();
         match slot.checked_sub(self.islands.count()) {
             None => {
-                self.islands.engine(slot).advance(NEVER).map_err(|error| self.blame(slot, error))?;
+                self.islands.engine(slot).advance(NEVER, None).map_err(|error| self.blame(slot, error))?;
                 self.mark_awake(slot);
                 Ok(None)
             }

@@ -2,7 +2,7 @@
 
 use super::conditions::Review;
 use super::engine::{Advance, Engine};
-use super::journal::Journal;
+use super::journal::Follower;
 use super::run::Run;
 use super::state::Jump;
 use super::system::System;
@@ -14,18 +14,15 @@ use crate::numeric::Time;
 impl<S: System> Engine<S> {
     /// Does the next thing on the way to `until`, at which the run has been [aimed](Self::aim).
     #[inline]
-    pub fn advance(&mut self, until: f64) -> Result<Advance> {
-        self.advance_by(until, segments::move_to)
-    }
-
-    /// The same for a follower that reads the journal. Before each move it is given the offset that the run would go to,
-    /// and gives the one to pause at. A pause changes nothing of the run.
-    pub fn advance_with(&mut self, until: f64, reach: impl FnOnce(&Run, &mut Journal, f64) -> f64) -> Result<Advance> {
-        self.advance_by(until, |engine, waypoint| {
-            let offset = reach(&engine.run, engine.journal.get_or_insert_default(), waypoint.offset);
-            let marks_end = engine.run.open.map_or(0, |open| open.marks_passed);
-            let pause = Waypoint { offset, time: None, marks_end, has_crossings: false };
-            segments::move_to(engine, if offset < waypoint.offset { pause } else { waypoint })
+    pub fn advance(&mut self, until: f64, follower: Option<&mut dyn Follower>) -> Result<Advance> {
+        self.advance_by(until, |engine, mut waypoint| {
+            if let (Some(follower), Some(journal), Some(open)) = (follower, &mut engine.journal, &engine.run.open) {
+                let offset = follower.reach(&engine.run, journal, waypoint.offset);
+                if offset < waypoint.offset {
+                    waypoint = Waypoint { offset, time: None, marks_end: open.marks_passed, has_crossings: false };
+                }
+            }
+            segments::move_to(engine, waypoint)
         })
     }
 

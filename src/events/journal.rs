@@ -1,5 +1,6 @@
 //! An account of why a run jumps, for whatever has to follow it from outside the engine, as its derivatives do.
 
+use super::run::Run;
 use super::watch::Crossing;
 use crate::model::Values;
 use crate::record::Impulse;
@@ -40,6 +41,12 @@ pub(crate) enum Trigger {
     Condition {
         by_assignment: bool,
     },
+}
+
+/// What reads the journal as the run goes.
+pub(crate) trait Follower {
+    /// The run is about to move to the offset `goal`. Gives the one to pause at, which changes nothing of the run.
+    fn reach(&mut self, run: &Run, journal: &mut Journal, goal: f64) -> f64;
 }
 
 #[derive(Clone, Debug, Default)]

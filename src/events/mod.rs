@@ -37,7 +37,7 @@ pub(crate) use advance::{NEVER, Turn};
 pub(crate) use conditions::{Conditions, Review, Truth};
 pub(crate) use engine::{Advance, Engine, Fired};
 pub(crate) use fault::{Labels, describe};
-pub(crate) use journal::{Journal, Note, Trigger};
+pub(crate) use journal::{Follower, Journal, Note, Trigger};
 pub(crate) use repeats::{Repeats, Repetition, Trend};
 pub(crate) use run::Run;
 pub(crate) use scan::{Finding, LocalError, LoneSearch, ROUNDING_MARGIN};

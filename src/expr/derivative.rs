@@ -76,7 +76,9 @@ impl Graph {
             }
             Pow => {
                 let lowered = self.sub(b, Id::ONE);
-                let power = self.apply(Pow, &[a, lowered]);
+                // A quotient is cheaper than another power, and a negative power has no value at zero anyway.
+                let is_negative = self.value(b).is_some_and(|exponent| exponent < 0.0);
+                let power = if is_negative { self.div(result, a) } else { self.apply(Pow, &[a, lowered]) };
                 let by_base = self.mul(b, power);
                 let through_base = self.mul(by_base, da);
                 let logarithm = self.call(Function::Log, a);

@@ -17,6 +17,9 @@ use crate::expr::{Graph, Id, Node, Operation, Program};
 use crate::model::Slots;
 use crate::numeric::{Function, TINY};
 
+/// Writing out the Jacobian takes a pass over the rates for each state.
+const MOST_STATES_FOR_JACOBIAN: usize = 64;
+
 #[derive(Debug)]
 pub(crate) struct Variational {
     pub equations: Equations,
@@ -55,13 +58,9 @@ impl Variational {
             _ => None,
         });
         let tamed = all.split_off(count);
-        for (column, &input) in inputs.iter().enumerate() {
-            let tangents = Vec::from_iter((0..count).map(|state| graph.input((column + 1) * count + state)));
-            let seed = |slot: usize| if slot == input + added && input > count { Id::ONE } else { Id::ZERO };
-            all.extend(graph.derivative(&tamed, |slot| tangents.get(slot).copied().unwrap_or_else(|| seed(slot))));
-        }
-        let tangents = with_logarithms_off_zero(&mut graph, &all[count..], &tamed);
-        all[count..].copy_from_slice(&tangents);
+        let params = Vec::from_iter(inputs.iter().map(|&input| (input > count).then_some(input + added)));
+        let tangents = tangent_rates(&mut graph, &tamed, &params);
+        all.extend(with_logarithms_off_zero(&mut graph, &tangents, &tamed));
         let gaps = constraints.groups.iter().flatten().filter_map(|row| on_positions(model, row)).collect();
         let groups = [gaps].into_iter().chain(constraints.groups).filter(|group| !group.is_empty());
         let constraints = groups.map(|group| Rows::new(&mut graph, &group)).collect();
@@ -77,6 +76,35 @@ impl Variational {
             constraints,
         }
     }
+}
+
+/// The rates of the derivatives, by a param for each column that has one.
+///
+/// Each column can go through the rates by itself, or all can share the Jacobian. This takes the way with fewer products.
+fn tangent_rates(graph: &mut Graph, rates: &[Id], params: &[Option<usize>]) -> Vec<Id> {
+    let (count, mut apart, mut shared) = (rates.len(), Vec::new(), Vec::new());
+    let by_slot = |graph: &mut Graph, slot: Option<usize>| {
+        graph.derivative(rates, |it| if Some(it) == slot { Id::ONE } else { Id::ZERO })
+    };
+    let jacobian = (count <= MOST_STATES_FOR_JACOBIAN)
+        .then(|| Vec::from_iter((0..count).map(|state| by_slot(graph, Some(state)))));
+    for (column, &param) in params.iter().enumerate() {
+        let tangents = Vec::from_iter((0..count).map(|state| graph.input((column + 1) * count + state)));
+        let seed = |slot: usize| if Some(slot) == param { Id::ONE } else { Id::ZERO };
+        apart.extend(graph.derivative(rates, |slot| tangents.get(slot).copied().unwrap_or_else(|| seed(slot))));
+        let Some(jacobian) = &jacobian else { continue };
+        for (row, forcing) in by_slot(graph, param).into_iter().enumerate() {
+            shared.push(
+                jacobian
+                    .iter()
+                    .zip(&tangents)
+                    .fold(forcing, |sum, (slopes, &it)| graph.add_product(sum, slopes[row], it)),
+            );
+        }
+    }
+    let is_product = |id: &Id| matches!(graph.node(*id), Node::Apply(Operation::Mul | Operation::Div, [a, ..]) if graph.value(a).is_none());
+    let cost = |tangents: &[Id]| graph.cone(&[rates, tangents].concat()).into_iter().filter(is_product).count();
+    if jacobian.is_some() && cost(&shared) < cost(&apart) { shared } else { apart }
 }
 
 /// The rates with some of their roots and fractional powers as they are for a base of zero, and the bases of all.

@@ -85,13 +85,14 @@ impl<D: Integrable> Integrator<D> {
         (self.tracker, self.engine.journal) = (Some(tracker.into()), Some(Box::default()));
     }
 
-    /// Has the engine do one thing, and the derivatives follow it. They are recorded before the run's own part.
+    /// Has the derivatives follow what the engine has just done. They are recorded before the run's own part.
     #[inline(never)]
-    pub(super) fn advance_with_derivatives(&mut self, until: f64) -> Result<Advance> {
-        let Some(tracker) = &mut self.tracker else { return self.engine.advance(until) };
-        let (advance, trajectory) = (tracker.advance(&mut self.engine, until), &mut self.recorder.trajectory);
+    pub(super) fn follow_with_derivatives(&mut self, advance: &Result<Advance>) {
+        let (Some(tracker), Some(journal)) = (&mut self.tracker, &mut self.engine.journal) else { return };
+        let trajectory = &mut self.recorder.trajectory;
+        tracker.catch_up(advance, &self.engine.run, journal);
         tracker.retractions.drain(..).for_each(|(time, column)| trajectory.log.retract(time, column));
-        match advance {
+        match *advance {
             Ok(Advance::Moved { from_time, .. }) if self.recorder.detail == Detail::Motion => {
                 trajectory.tangents.extend(tracker.piece(&self.engine.run, from_time));
             }
@@ -100,6 +101,5 @@ impl<D: Integrable> Integrator<D> {
             }
             _ => {}
         }
-        advance
     }
 }

@@ -14,7 +14,7 @@ use super::observer::{CallbackResult, Observer, OnHit, Step};
 use super::outcome::{Outcome, Zeno};
 use super::recorder::{Detail, Recorder};
 use crate::error::{Error, Result};
-use crate::events::{Advance, Engine, Fired, System};
+use crate::events::{Advance, Engine, Fired, Follower, System};
 use crate::hybrid::Compiled;
 use crate::model::{Budget, EventId, EventKey, Model, ParamKey, Settings, StateKey, Values, known};
 use crate::record::{Change, EventLog, Trajectory};
@@ -170,6 +170,7 @@ impl<D: Integrable> Integrator<D> {
         if until != self.time() {
             self.initial.begin_run(self.engine.system.names())?;
         }
+        self.tracker.iter_mut().for_each(|tracker| tracker.conclude_edits());
         if self.engine.aim(until)? {
             self.recorder.restart_motion(&self.engine.run);
             self.tracker.iter_mut().for_each(|tracker| tracker.turn());
@@ -182,8 +183,10 @@ impl<D: Integrable> Integrator<D> {
     fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
         self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
         let halt = self.engine.system.next_halt(self.time(), until);
-        let advance =
-            if self.tracker.is_some() { self.advance_with_derivatives(halt) } else { self.engine.advance(halt) };
+        let advance = self.engine.advance(halt, self.tracker.as_deref_mut().map(|it| it as &mut dyn Follower));
+        if self.tracker.is_some() {
+            self.follow_with_derivatives(&advance);
+        }
         let Engine { system, run, before, .. } = &mut self.engine;
         self.recorder.follow_mode(system);
         let advance = advance.map_err(|error| system.explain(error, run))?;

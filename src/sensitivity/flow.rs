@@ -149,8 +149,9 @@ impl Flow {
         }
         self.span = [self.span[1], offset];
         let is_finite = self.segment.write_state(offset, &mut self.values);
-        for (&column, derivatives) in self.columns.iter().zip(self.values.chunks(tangent.carried.len()).skip(1)) {
-            tangent.states.column_mut(column).as_mut_slice().copy_from_slice(derivatives);
+        let (count, all) = (tangent.carried.len(), tangent.states.as_mut_slice());
+        for (place, &column) in self.columns.iter().enumerate() {
+            all[column * count..][..count].copy_from_slice(&self.values[(place + 1) * count..][..count]);
         }
         is_finite
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::flow::Flow;
 use super::tracker::Tracker;
 use crate::error::Result;
-use crate::events::{Advance, Engine, Role, Run, System, coincide};
+use crate::events::{Advance, Follower, Journal, Role, Run, coincide};
 use crate::lower::Variational;
 use crate::model::Method;
 use crate::numeric::SPEED_RESOLUTION;
@@ -24,22 +24,22 @@ const GRAZE_ERROR: [f64; 2] = [256.0, 1e-9];
 /// Offsets that are within this share of each other are the same place.
 const SAME_OFFSET: f64 = 4.0 * f64::EPSILON;
 
+impl Follower for Tracker {
+    fn reach(&mut self, run: &Run, journal: &mut Journal, goal: f64) -> f64 {
+        self.read(journal, run);
+        if self.is_sliver(run, goal) { goal } else { self.prepare_move(run, goal) }
+    }
+}
+
 impl Tracker {
-    /// [`Engine::advance`], with the derivatives.
-    pub fn advance(&mut self, engine: &mut Engine<impl System>, until: f64) -> Result<Advance> {
-        if !self.has_moved || self.instant.origin.is_some() {
-            self.conclude_edits();
-        }
-        let mut is_sliver = false;
-        let advance = engine.advance_with(until, |run, journal, goal| {
-            self.read(journal, run);
-            is_sliver = self.is_sliver(run, goal);
-            if is_sliver { goal } else { self.prepare_move(run, goal) }
-        });
-        let Engine { run, journal, .. } = engine;
-        self.read(journal.get_or_insert_default(), run);
+    /// Takes in what the engine has done, with this for its follower.
+    pub fn catch_up(&mut self, advance: &Result<Advance>, run: &Run, journal: &mut Journal) {
+        self.read(journal, run);
         match advance {
-            Ok(Advance::Moved { .. }) if is_sliver => self.tangent.values_mut().clone_from(&run.values),
+            // The instant outlasts a sliver.
+            Ok(Advance::Moved { .. }) if self.instant.origin.is_some() => {
+                self.tangent.values_mut().clone_from(&run.values)
+            }
             Ok(Advance::Moved { .. }) => self.follow(run),
             Ok(Advance::Changed(_)) => {}
             Ok(Advance::Fired(fired)) => self.pause(run, fired.stops, false),
@@ -55,7 +55,6 @@ impl Tracker {
                 self.pause(run, true, true);
             }
         }
-        advance
     }
 
     /// Gets ready for a reader.
@@ -102,7 +101,8 @@ impl Tracker {
         code.constraints.iter().for_each(|rows| self.tangent.project(rows));
         replayed.into_iter().for_each(|(column, it)| self.tangent.states.set_column(column, &it.states.column(0)));
         self.lose_undefined("t", "the rates, or the constraints on them, are singular here");
-        if !self.has_base_on_zero(&code) {
+        self.has_base_on_zero = self.tangent.has_zero(&code.bases);
+        if !self.has_base_on_zero {
             self.check_rates(&code);
         }
         for &index in
@@ -152,8 +152,8 @@ impl Tracker {
     fn renew_flow(&mut self) {
         let count = self.is_lost.iter().filter(|&&is_lost| !is_lost).count();
         if self.flow.as_ref().map_or(0, |flow| flow.columns.len()) != count {
-            self.flow =
-                (count > 0).then(|| Flow::new(self.columns(|_| true), self.code(), &self.programs.system.settings));
+            self.flow = (count > 0)
+                .then(|| Flow::new(self.columns(|_| true), self.code(), &self.programs.system.settings).into());
         }
     }
 
@@ -166,7 +166,7 @@ impl Tracker {
         if !on_zero.is_empty() {
             self.flush_noise(&flow.code);
         }
-        if on_zero != flow.code.on_zero {
+        if !on_zero.iter().eq(&flow.code.on_zero) {
             flow.restart(self.code_with(on_zero));
         }
         let room = open.room.map(|room| room - run.way * time.since(open.origin)).filter(|&room| room > 0.0);
@@ -196,12 +196,14 @@ impl Tracker {
     fn follow(&mut self, run: &Run) {
         self.tangent.values_mut().clone_from(&run.values);
         let (Some(flow), Some(open)) = (&mut self.flow, run.open) else { return };
-        let (is_finite, code) = (flow.read(Some(run.time), &mut self.tangent), Arc::clone(&flow.code));
-        if !is_finite {
+        if !flow.read(Some(run.time), &mut self.tangent) {
             self.lose_undefined("t", "it blows up");
         }
         let (peaks, states) = (self.tangent.peaks.as_mut_slice(), self.tangent.states.as_slice());
-        peaks.iter_mut().zip(states).for_each(|(peak, entry)| *peak = peak.max(entry.abs()));
+        peaks
+            .iter_mut()
+            .zip(states)
+            .for_each(|(peak, entry)| *peak = if entry.abs() > *peak { entry.abs() } else { *peak });
         self.has_bridged = run.history.bridges > 0;
         if self.has_bridged {
             self.tangent.bridge_rates(&run.anchor);
@@ -216,11 +218,14 @@ impl Tracker {
         if self.tangent.values.mode().contains(&0.0) {
             self.check_resting_switches();
         }
+        let Some(flow) = &self.flow else { return };
+        self.has_base_on_zero = self.tangent.has_zero(&flow.code.bases);
         // A kink in a param may have been hidden by a factor that was zero at the instant.
-        if std::mem::take(&mut self.has_new_rates) && !self.has_base_on_zero(&code)
-            || self.has_base_on_zero(&code) && self.flush_noise(&code)
-        {
-            self.check_rates(&code);
+        if std::mem::take(&mut self.has_new_rates) || self.has_base_on_zero {
+            let code = Arc::clone(&flow.code);
+            if !self.has_base_on_zero || self.flush_noise(&code) {
+                self.check_rates(&code);
+            }
         }
     }
 

@@ -195,17 +195,7 @@ impl Tracker {
         // A gap that was closed already may yet open as the inputs change, and then has a timing of its own.
         let timing = self.instant.timing_of_event(rule.event).unwrap_or_else(|| {
             let gap = self.tangent.vary(&rule.program);
-            // A param may multiply what rounding has left of a state, and then moves the impact by less than the clock shows.
-            let scale = |input: usize| {
-                Some(self.tangent.values[input].abs()).filter(|&it| it > 0.0 && input > equations.slots.time())
-            };
-            let is_resolved = |column: usize| {
-                let shift = (gap.changes[column] / gap.rate).abs();
-                scale(self.inputs()[column])
-                    .is_none_or(|scale| shift * scale > SPEED_RESOLUTION * run.time.since(run.start).abs())
-            };
-            let is_apart = !self.tangent.values.is_set(rule.resting)
-                && !self.columns(|it| gap.is_moved[it] && is_resolved(it)).is_empty();
+            let is_apart = !self.tangent.values.is_set(rule.resting) && !self.columns(|it| gap.is_moved[it]).is_empty();
             let crossing = Some((surface, gap.value.abs() + gap.error));
             let timing = if is_apart {
                 self.instant.add(self.tangent.shifts_of_zero(&gap), crossing)

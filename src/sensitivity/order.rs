@@ -7,14 +7,20 @@ use super::instant::{Change, Jump, agree};
 use super::tangent::{NOISE, Tangent};
 use super::tracker::Tracker;
 use crate::lower::{Equations, Variational};
+use crate::numeric::SPEED_RESOLUTION;
 
 impl Tracker {
     /// Loses the columns in which the order matters. Returns those in which there is more than one order, and it does not.
     pub(super) fn check_order(&mut self, code: &Variational) -> Vec<(usize, Tangent)> {
         let (timings, jumps) = (&self.instant.timings, &self.instant.jumps);
         let parts = |column: usize| {
+            // A param may multiply what rounding has left of a state. Even doubling it would then not move the clock.
+            let (input, time) = (self.inputs()[column], self.tangent.values.time());
+            let param = Some(self.tangent.values[input]).filter(|&it| it != 0.0 && input > self.tangent.carried.len());
+            let is_rounding =
+                |difference: f64| param.is_some_and(|it| (it * difference).abs() < SPEED_RESOLUTION * time.abs());
             let mut shifts = jumps.iter().map(|jump| timings[jump.timing].shifts[column]).filter(|it| it.is_finite());
-            shifts.next().is_some_and(|first| !shifts.all(|shift| agree(shift, first)))
+            shifts.next().is_some_and(|first| !shifts.all(|shift| agree(shift, first) || is_rounding(shift - first)))
         };
         let columns = self.columns(parts);
         let Some(origin) = self.instant.origin.as_ref().filter(|_| !columns.is_empty()).cloned() else {

@@ -54,11 +54,10 @@ impl Tracker {
 
     /// Loses everything if the run's step has crossed a jump of a rate, as in `atan(y/x)`. Nothing says how that moves.
     pub(super) fn check_for_hidden_jump(&mut self, run: &Run) {
-        let (segment, mode) = (run.segment(), self.tangent.mode.clone());
-        let is_sampled = segment.is_sampled || run.history.bridges > 0;
-        if !(has_dwindled(run) && is_sampled && mode.mode.can_be_singular() && run.is_at_end_of_step()) {
+        if !(has_dwindled(run) && self.tangent.mode.mode.can_be_singular() && run.is_at_end_of_step()) {
             return;
         }
+        let mode = self.tangent.mode.clone();
         let (count, mut point, registers) = (run.values.state().len(), run.values.clone(), &mut self.tangent.registers);
         let mut rates_at = |steps: f64| {
             let moving = point.all_mut()[..=count].iter_mut().zip(run.anchor.iter().zip(run.values.iter()));
@@ -83,12 +82,6 @@ impl Tracker {
         }
     }
 
-    /// Whether the base of a root or of a fractional power in the rates is on zero.
-    pub(super) fn has_base_on_zero(&mut self, code: &Variational) -> bool {
-        code.bases.output_count() > 0
-            && code.bases.run(&self.tangent.values, &mut self.tangent.registers).outputs().any(|base| base == 0.0)
-    }
-
     /// Puts on zero what noise has left of derivatives that an infinite slope multiplies, as in a tank that has run dry.
     /// Returns whether there is such a slope.
     pub(super) fn flush_noise(&mut self, code: &Variational) -> bool {
@@ -106,7 +99,7 @@ impl Tracker {
 
     /// The places of the bases that are on zero here, and half way to the end of the run's step.
     pub(super) fn bases_that_stay_on_zero(&mut self, code: &Variational, run: &Run) -> Vec<usize> {
-        let Some(open) = run.open.filter(|_| self.has_base_on_zero(code)) else { return Vec::new() };
+        let Some(open) = run.open.filter(|_| self.has_base_on_zero) else { return Vec::new() };
         let (segment, mut later) = (run.segment(), run.values.clone());
         let offset = 0.5 * (open.offset + segment.length);
         segment.write_state(offset, later.state_mut());

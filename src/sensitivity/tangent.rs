@@ -91,8 +91,31 @@ impl Tangent {
     pub fn rates(&mut self) -> &[f64] {
         if self.rates.is_empty() {
             self.rates.extend(self.mode.mode.rates.run(&self.values, &mut self.registers).outputs());
+            if !self.rates.iter().all(|rate| rate.is_finite()) {
+                self.fill_in_limits();
+            }
         }
         &self.rates
+    }
+
+    /// Gives a rate that is 0/0 its limit, as that of a gate in Hodgkin and Huxley's neuron has at one voltage.
+    #[cold]
+    fn fill_in_limits(&mut self) {
+        let [below, above] = [1.0 - NOISE, 1.0 + NOISE].map(|factor| {
+            let mut near = self.values.clone();
+            near.state_mut().iter_mut().for_each(|value| *value *= factor);
+            Vec::from_iter(self.mode.mode.rates.run(&near, &mut self.registers).outputs())
+        });
+        for ((rate, below), above) in self.rates.iter_mut().zip(below).zip(above) {
+            if !rate.is_finite() && (above - below).abs() <= NOISE.sqrt() * above.abs() {
+                *rate = 0.5 * (below + above);
+            }
+        }
+    }
+
+    /// Whether any output of a program is zero.
+    pub fn has_zero(&mut self, program: &Program) -> bool {
+        program.output_count() > 0 && program.run(&self.values, &mut self.registers).outputs().any(|it| it == 0.0)
     }
 
     pub fn has_undefined_rate(&mut self) -> bool {

@@ -21,7 +21,7 @@ pub(crate) struct Tracker {
     pub(super) programs: Programs,
     pub(super) tangent: Tangent,
     /// None before the first step, and once every column is lost.
-    pub(super) flow: Option<Flow>,
+    pub(super) flow: Option<Box<Flow>>,
     pub(super) instant: Instant,
     /// For each event, the end of each of its delays, in order, with its shifts.
     pub(super) delays: FxHashMap<usize, VecDeque<(f64, Vec<f64>)>>,
@@ -37,6 +37,8 @@ pub(crate) struct Tracker {
     pub(super) last_shifts: Vec<f64>,
     /// Whether the rates have yet to be looked at away from the last instant.
     pub(super) has_new_rates: bool,
+    /// Whether the base of a root or of a fractional power in the rates is on zero here.
+    pub(super) has_base_on_zero: bool,
     pub(super) has_moved: bool,
     pub(super) is_lost: Vec<bool>,
     pub(super) losses: Vec<Loss>,
@@ -81,6 +83,7 @@ impl Tracker {
             approach: Vec::new(),
             last_shifts: vec![0.0; is_lost.len()],
             has_new_rates: false,
+            has_base_on_zero: false,
             has_bridged: false,
             has_moved,
             is_lost,
@@ -174,7 +177,10 @@ impl Tracker {
     }
 
     /// Loses the columns in which an edit has left a state without a derivative, or in which an initial value has none.
-    pub(super) fn conclude_edits(&mut self) {
+    pub fn conclude_edits(&mut self) {
+        if self.has_moved && self.instant.origin.is_none() {
+            return;
+        }
         let (states, is_lost) = (&self.tangent.states, &self.is_lost);
         let is_unknown = |state: &usize| states.row(*state).iter().zip(is_lost).any(|it| !it.0.is_finite() && !it.1);
         let Some(state) = (0..states.nrows()).find(is_unknown) else { return };

@@ -12,6 +12,9 @@ use crate::numeric::Segment;
 /// A look costs about as much as a step of a small model.
 const STEPS_PER_LOOK: u32 = 64;
 
+/// From this many states on, looks come after this many steps. Each explicit step that is wasted then costs far more.
+const LARGE_SYSTEM: (usize, u32) = (512, 8);
+
 /// Radau is tried after this many looks in a row have found stiffness, and again each time that their number doubles.
 const FEWEST_STIFF_LOOKS: u32 = 2;
 
@@ -140,7 +143,9 @@ impl<F: StiffField, E: Stepper<F>> Stepper<F> for Auto<E> {
         let was_step_used = history.used >= 0.5 * history.proposed;
         self.explicit.propose(field, start, history, segment)?;
         history.steps_since_look += 1;
-        if history.steps_since_look >= STEPS_PER_LOOK {
+        if history.steps_since_look
+            >= if field.state_count() < LARGE_SYSTEM.0 { STEPS_PER_LOOK } else { LARGE_SYSTEM.1 }
+        {
             self.look(field, was_step_used, history, segment);
         }
         Ok(())

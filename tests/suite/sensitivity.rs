@@ -242,3 +242,86 @@ fn derivatives_that_overflow_end_and_the_run_goes_on() {
     let text = "state = { x = 0, y = 1 }\nrates = { x = 'x', y = '-0.001*y' }\nrun.until = 1000";
     assert_derivatives(text, &[("x", "x", NONE), ("y", "y", 1.0 / E)], &["t"]);
 }
+
+#[test]
+fn the_time_at_which_a_tank_runs_dry_has_a_derivative() {
+    // It is 2 sqrt(h) / k.
+    let text =
+        "params.k = 1\nstate = { h = 1, dry = 0 }\nrates = { h = 'if(h > 0, -k*sqrt(h), 0)', dry = 'if(h > 0, 0, 1)' }";
+    let mut tank = ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["k", "h"]).unwrap();
+    tank.run(6.0).unwrap();
+    assert_close(tank.sensitivity().state("dry", "k"), 2.0, 1e-6);
+    assert_close(tank.sensitivity().state("dry", "h"), -1.0, 1e-6);
+}
+
+#[test]
+fn a_root_that_is_passed_through_keeps_its_derivative() {
+    let text = "params.a = 1\nstate = { x = 1, z = 0 }\nrates = { x = '-a', z = 'sqrt(abs(x))' }\nrun.until = 2";
+    assert_derivatives(text, &[("z", "a", 2.0 / 3.0)], &[]);
+}
+
+#[test]
+fn a_jump_without_a_switch_ends_the_derivatives() {
+    for rate in ["atan(2/x)", "x/sqrt(x^2)"] {
+        let text = format!("state = {{ x = -5, z = 0 }}\nrates = {{ x = 1, z = '{rate}' }}\nrun.until = 10");
+        assert_derivatives(&text, &[("z", "x", NONE)], &["z"]);
+    }
+}
+
+#[test]
+fn a_param_on_a_knot_or_a_kink_has_no_derivative_unless_the_table_is_smooth() {
+    let text = |rate: &str, interpolation: &str| {
+        format!(
+            "params.p = 1\nstate.x = 0\nrates.x = '{rate}'\noutputs.size = 'abs(p - 1)'\nrun.until = 2
+            tables.f = {{ x = [0, 1, 2], y = [0, 1, 4], interpolation = '{interpolation}' }}"
+        )
+    };
+    assert_derivatives(&text("f(p)", "linear"), &[("x", "p", NONE)], &["x"]);
+    assert_derivatives(&text("t*max(p, 1)", "linear"), &[("x", "p", NONE)], &["x"]);
+    assert_derivatives(&text("f(p)", "spline"), &[("x", "p", 4.0), ("size", "p", NONE)], &["size"]);
+}
+
+#[test]
+fn a_timer_on_the_start_or_on_the_end_of_its_cooldown_has_no_derivative() {
+    let text = |keys: &str| {
+        format!(
+            "params = {{ p = 0, q = 1 }}\nstate.x = 0\nrates.x = '1 - x'\nrun.until = 4.2\nevent = [{{ name = 'tick', set.x = 0, {keys} }}]"
+        )
+    };
+    assert_derivatives(&text("every = 2, offset = 'p'"), &[("x", "p", NONE), ("x", "q", 0.0)], &["tick"]);
+    assert_derivatives(&text("every = 0.5, cooldown = 'q'"), &[("x", "p", 0.0), ("x", "q", NONE)], &["tick"]);
+}
+
+#[test]
+fn a_body_that_starts_on_a_curve_has_no_derivative_by_a_lift() {
+    let text =
+        "state = { x = 0, y = 1, vx = 0.5, vy = 0 }\nrates = { x = 'vx', y = 'vy', vx = 0, vy = -9.8 }\nrun.until = 1";
+    assert_derivatives(
+        &(text.to_owned() + &surface("dome", "x^2 + y^2 - 1", "'x', 'y'", "'vx', 'vy'", "0")),
+        &[("x", "y", NONE)],
+        &["dome"],
+    );
+}
+
+#[test]
+fn a_slope_that_a_body_runs_onto_has_a_derivative() {
+    // From t = 1/3 on, vx is (3 - g s (t - 1/3)) / (1 + s²).
+    let text = "params.s = 0.5\nstate = { x = -1, y = 0, vx = 3, vy = 0 }\nrates = { x = 'vx', y = 'vy', vx = 0, vy = -9.8 }\nrun.until = 1";
+    let slope = -9.8 * 2.0 / 3.0 / 1.25 - (3.0 - 9.8 / 3.0) / 1.5625;
+    assert_derivatives(
+        &(text.to_owned() + &surface("ramp", "y - s*max(x, 0)", "'x', 'y'", "'vx', 'vy'", "0")),
+        &[("vx", "s", slope)],
+        &[],
+    );
+}
+
+#[test]
+fn a_stiff_run_has_derivatives_by_its_fast_rate_at_little_cost() {
+    let text = "params.fast = 1e8\nstate = { x = 1, y = 0 }\nrates = { x = '-x', y = 'fast*(x - y)' }";
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["fast", "x"]).unwrap();
+    run.set_budget(carom::Budget::new().steps(5000));
+    run.run(1.0).unwrap();
+    // y comes to x fast / (fast - 1).
+    assert_close(run.sensitivity().state("y", "fast") * 1e16, -1.0 / E, 1e-3);
+    assert_close(run.sensitivity().state("y", "x"), 1.0 / E, 1e-8);
+}
