@@ -67,7 +67,7 @@ impl Operation {
     }
 
     /// NaN passes through everything except the branch that a `Select` leaves out.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, [a, b, c]: [f64; 3], tables: &[Arc<Piecewise>]) -> f64 {
         let unless_nan = |value: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { value };
         match self {

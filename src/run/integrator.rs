@@ -179,7 +179,7 @@ impl<D: Integrable> Integrator<D> {
     }
 
     /// Has the engine do one thing, and records and reports it.
-    #[inline]
+    #[inline(always)]
     fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
         self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
         let halt = self.engine.system.next_halt(self.time(), until);

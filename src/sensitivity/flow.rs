@@ -13,6 +13,9 @@ use crate::numeric::{Segment, Time};
 use crate::record::{Piece, TangentPiece};
 use crate::step::{ModelStepper, Quantity, Start, StepHistory, Stepper};
 
+/// The last three digits of a derivative are not worth a fifth of the time.
+const TIGHTEST_TOLERANCE: f64 = 1e-13;
+
 /// Two runs of a stiff problem agree to about this many times the tolerance.
 const OWN_ERROR: f64 = 100.0;
 
@@ -43,6 +46,7 @@ impl Flow {
     pub fn new(columns: Vec<usize>, code: Arc<Variational>, settings: &Settings) -> Self {
         // The absolute tolerance is in the units of the states, and not of their derivatives.
         let (method, settings) = (settings.method.unwrap_or(Method::Auto), settings.absolute_tolerance(0.0));
+        let settings = settings.tolerance(settings.tolerance_for(method).max(TIGHTEST_TOLERANCE));
         let stepper = ModelStepper::new(method, &settings, [code.equations.state_count(), 0]);
         let (buffers, history, segment, values, peaks) = Default::default();
         Self {
