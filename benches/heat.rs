@@ -8,7 +8,7 @@ use carom::{Expr, Model, Var};
 
 /// Ten times the cells may take this many times the time and the memory.
 const MOST_GROWTH: f64 = 15.0;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 
 /// Builds, compiles and runs the model at default settings, and checks it against the decay of its one mode.
 fn cool(cells: usize) -> carom::Result<()> {

@@ -112,6 +112,7 @@ impl Compiled {
 
     /// Where the steps have given out beside a fault of the model, the error for that fault.
     #[cold]
+    #[inline(never)]
     pub(crate) fn explain(&mut self, error: Error, run: &RunState) -> Error {
         let mut start = run.values.clone();
         start.set_time(run.start.rounded());

@@ -55,6 +55,7 @@ pub(crate) fn drive<R: Driven, H>(
     }
 }
 
+#[inline(never)]
 fn check_budget(run: &mut impl Driven, until: f64) -> Result<()> {
     let work = run.work();
     let has_arrived = work.time == until && !work.is_busy;

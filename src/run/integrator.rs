@@ -175,7 +175,12 @@ impl<D: Integrable> Integrator<D> {
             self.recorder.restart_motion(&self.engine.run);
             self.tracker.iter_mut().for_each(|tracker| tracker.turn());
         }
-        drive(self, until, |integrator| integrator.tick(until, observer))
+        drive(
+            self,
+            until,
+            #[inline(always)]
+            |integrator| integrator.tick(until, observer),
+        )
     }
 
     /// Has the engine do one thing, and records and reports it.

@@ -67,6 +67,7 @@ impl ProgressMonitor {
     }
 
     #[cold]
+    #[inline(never)]
     fn review(
         &mut self,
         engine: &mut Engine<impl System + Description>,

@@ -13,7 +13,7 @@ use crate::numeric::Segment;
 const STEPS_PER_LOOK: u32 = 64;
 
 /// From this many states on, looks come after this many steps. Each explicit step that is wasted then costs far more.
-const LARGE_SYSTEM: (usize, u32) = (512, 8);
+const LARGE_SYSTEM: (usize, u32) = (512, 4);
 
 /// Radau is tried after this many looks in a row have found stiffness, and again each time that their number doubles.
 const FEWEST_STIFF_LOOKS: u32 = 2;
