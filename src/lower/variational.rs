@@ -116,6 +116,7 @@ fn with_bases_on_zero(graph: &mut Graph, rates: &[Id], places: &[usize]) -> (Vec
     let tamed = graph.rewrite(rates, |graph, node| {
         let original = written.next()?;
         let Node::Apply(operation @ (Pow | Call(Sqrt | Cbrt)), [base, exponent, _]) = node else { return None };
+        graph.value(exponent).is_none_or(|exponent| exponent >= 0.0).then_some(())?;
         bases.push(graph.node(original).operands()[0]);
         places.contains(&(bases.len() - 1)).then(|| {
             let [is_zeroth, is_first] = [Id::ZERO, Id::ONE].map(|power| graph.apply(Equal, &[exponent, power]));
