@@ -25,8 +25,8 @@ impl Batch {
     #[inline(always)]
     pub fn transformed<const N: usize>(&self, columns: &[Self; N]) -> Self {
         let mut sum = columns[0] * Self::splat(self.0[0]);
-        for index in 1..N {
-            sum = sum + columns[index] * Self::splat(self.0[index]);
+        for (&column, &entry) in columns.iter().zip(&self.0).skip(1) {
+            sum = sum + column * Self::splat(entry);
         }
         sum
     }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::singular::has_dwindled;
 use super::tangent::Tangent;
 use crate::events::RunState;
 use crate::lower::{FieldBuffers, ModeField, Variational};
@@ -117,7 +118,9 @@ impl Flow {
         let way = run.way;
         self.choose_method(run);
         let (count, follows_jump) = (tangent.carried.len(), self.end(way).is_none());
-        if !self.keeps_own_states(tangent.values.state()) {
+        // Beside a singular point, an error that is small for a state is large for its distance from that point.
+        let may_be_singular = has_dwindled(run) && self.code.mode.can_be_singular();
+        if may_be_singular || !self.keeps_own_states(tangent.values.state()) {
             tangent.values.state().clone_into(&mut self.values);
         }
         self.values.truncate(count);

@@ -2,7 +2,7 @@
 
 use super::tangent::NOISE;
 use super::tracker::{Tracker, is_finite};
-use crate::events::Run;
+use crate::events::{Run, RunState};
 use crate::expr::Program;
 use crate::lower::Variational;
 
@@ -19,7 +19,7 @@ const WIDER: [f64; 2] = [16.0, 0.1];
 /// A change of a rate is no noise if it is this many times its rounding error.
 const ABOVE_NOISE: f64 = 1024.0;
 
-fn has_dwindled(run: &Run) -> bool {
+pub(super) fn has_dwindled(run: &RunState) -> bool {
     DWINDLED * run.history.proposed < run.history.longest_used
 }
 

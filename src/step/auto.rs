@@ -78,7 +78,8 @@ impl<E> Auto<E> {
             // The explicit method knows more ways past a singular point.
             _ => radau.propose(field, start, history, segment).is_ok(),
         };
-        let is_measured = history.implicit_steps % STEPS_PER_MEASURE == 0 && history.proposed < 0.5 * start.room;
+        let is_measured =
+            history.implicit_steps.is_multiple_of(STEPS_PER_MEASURE) && history.proposed < 0.5 * start.room;
         if has_stepped && !(is_measured && radau.stiffness() < LEAST_STIFFNESS) {
             (history.fallback_steps, history.stiff_checks, history.stiff_looks) = (0, 0, 0);
             return true;
@@ -111,7 +112,7 @@ fn is_trial_due(history: &StepHistory) -> bool {
     let looks = history.stiff_looks;
     looks >= FEWEST_STIFF_LOOKS
         && history.steps_since_look == 0
-        && (looks.is_power_of_two() || looks % MOST_LOOKS_PER_TRIAL == 0)
+        && (looks.is_power_of_two() || looks.is_multiple_of(MOST_LOOKS_PER_TRIAL))
 }
 
 /// Explicit steps are shorter by nature, and must not seem to have collapsed beside the implicit ones.

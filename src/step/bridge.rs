@@ -34,7 +34,7 @@ const MOST_IN_A_ROW: u32 = 1000;
 #[derive(Clone, Debug)]
 pub(super) struct Bridge {
     tolerance: f64,
-    layout: Option<Arc<Layout>>,
+    layout: Arc<Layout>,
     pole_test: PoleTest,
     rest: RestSearch,
     /// The states at the far end, and the rates and the watches there.
@@ -66,7 +66,8 @@ impl Bridge {
         let ([end, at_end, at_start], mut pole_test) =
             ([(); 3].map(|()| Vec::with_capacity(counts[0] + counts[1])), PoleTest::default());
         pole_test.tangent = Tangent::with_room(counts);
-        Self { tolerance, layout: None, pole_test, rest: RestSearch::new(counts), end, at_end, at_start }
+        let layout = Arc::new(Layout::dense(counts[0], 1, counts[1], 1));
+        Self { tolerance, layout, pole_test, rest: RestSearch::new(counts), end, at_end, at_start }
     }
 
     /// Proposes a bridge for a method that has stalled, or says why there is none.
@@ -285,8 +286,7 @@ impl Bridge {
         segment: &mut Segment,
     ) {
         let states = field.state_count();
-        let layout = self.layout.get_or_insert_with(|| Arc::new(Layout::dense(states, 1, field.watch_count(), 1)));
-        segment.adopt(layout, layout.row_count());
+        segment.adopt(&self.layout, self.layout.row_count());
         (segment.scale, segment.length) = (length * start.way, 1.0);
         segment.write_states(|state| [start.values[state], self.end[state] - start.values[state]]);
         segment.write_watches(|watch| match (self.at_start[states + watch], self.at_end[states + watch]) {

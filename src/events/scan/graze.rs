@@ -58,11 +58,15 @@ impl Grazes<'_> {
         let side = &self.run.sides[watch];
         let earlier = self.scanner.marks.iter().rfind(|mark| mark.watch == watch && mark.offset < offset);
         let soon = offset + LOOK_AHEAD * self.run.history.proposed / self.segment.scale.abs();
+        // Short steps see too little of the way out, so a parabola that holds until it has departed counts as well.
+        let distance = |at: f64| polynomial::value(coefficients, at).abs() / (DEPARTURE * width);
+        let by_parabola = offset + (2.0 * DEPARTURE * width / bend.abs()).sqrt();
+        let departs = distance(soon) > 1.0 || (distance(by_parabola) - 1.0).abs() < 0.25;
         // The last of some dying bounces are as slow, but their times converge, and so do the derivatives of those.
         let is_hop = if examined.role == Role::Gap { bend < 0.0 } else { side.repeats.is_piling_up(self.run.time) };
         slope * slope <= 2.0 * DEPTH * width * bend.abs()
             && earlier.map_or(side.state, |mark| mark.state).is_clear
-            && polynomial::value(coefficients, soon).abs() > DEPARTURE * width
+            && departs
             && !is_hop
     }
 }

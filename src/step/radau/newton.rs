@@ -110,16 +110,16 @@ impl Stages {
             self.modes[state] = self.defects(method, state).transformed(&method.to_modes).into();
         }
         matrices.solve(&mut self.modes);
-        for state in 0..count {
+        for (state, &initial) in initial[..count].iter().enumerate() {
             let correction = Batch::from(self.modes[state]).transformed(&method.from_modes);
             let changes = self.changes[state] + correction;
-            if !(initial[state] + changes.0[END]).is_finite() {
+            if !(initial + changes.0[END]).is_finite() {
                 return Err(state);
             }
             let (size, difference) = (correction.largest(), (correction - self.corrections[state]).largest());
             self.progress[state] = Progress { correction: size, remainder: size * (size / difference) };
             (self.changes[state], self.corrections[state]) = (changes, correction);
-            allowance.set_size(state, initial[state].abs() + changes.largest());
+            allowance.set_size(state, initial.abs() + changes.largest());
         }
         Ok(())
     }
