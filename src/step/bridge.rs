@@ -11,7 +11,7 @@ use super::pole::{Neighbourhood, PoleTest, Sliver, tolerated_share};
 use super::rest::RestSearch;
 use super::stall::Stall;
 use super::stepper::{Start, StepHistory};
-use super::tangent::{LAST_DIGITS, Tangent};
+use super::tangent::LAST_DIGITS;
 use crate::numeric::{Layout, NEGLIGIBLE, Segment, ulp};
 
 /// The factor between the lengths that are tried.
@@ -61,13 +61,18 @@ struct Horizons {
 }
 
 impl Bridge {
-    /// A healthy run looks for a [rest](Self::settle) now and then too, so the room for that is made here, and not in a step.
     pub fn new(tolerance: f64, counts: [usize; 2]) -> Self {
-        let ([end, at_end, at_start], mut pole_test) =
-            ([(); 3].map(|()| Vec::with_capacity(counts[0] + counts[1])), PoleTest::default());
-        pole_test.tangent = Tangent::with_room(counts);
+        let [end, at_end, at_start] = [(); 3].map(|()| Vec::with_capacity(counts[0] + counts[1]));
         let layout = Arc::new(Layout::dense(counts[0], 1, counts[1], 1));
-        Self { tolerance, layout, pole_test, rest: RestSearch::new(counts), end, at_end, at_start }
+        Self {
+            tolerance,
+            layout,
+            pole_test: PoleTest::with_room(counts),
+            rest: RestSearch::new(counts),
+            end,
+            at_end,
+            at_start,
+        }
     }
 
     /// Proposes a bridge for a method that has stalled, or says why there is none.

@@ -92,6 +92,12 @@ pub(crate) struct PoleTest {
 }
 
 impl PoleTest {
+    /// A healthy run makes this test now and then too, so the room for it is made here, and not in a step.
+    pub(super) fn with_room(counts: [usize; 2]) -> Self {
+        let samples = Vec::with_capacity(MOST_SAMPLES * (counts[0] + counts[1]));
+        Self { tangent: Tangent::with_room(counts), samples, ..Self::default() }
+    }
+
     pub(crate) fn new(tolerance: f64) -> Self {
         Self { tolerance, ..Self::default() }
     }

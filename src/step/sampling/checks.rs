@@ -76,7 +76,7 @@ impl Checks {
             fit: Fit::default(),
             crossings: CrossingCheck::default(),
             search: Search::default(),
-            pole_test: PoleTest::default(),
+            pole_test: PoleTest::with_room([state_count, watch_count]),
         }
     }
 
