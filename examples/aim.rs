@@ -24,7 +24,7 @@ fn main() -> common::Result {
     let mut ball = model.compile()?.differentiate_by([vx, vy])?;
     ball.record();
 
-    let (throw, runs) = common::least_squares::solve([0.05, -1.1], |throw| {
+    let (throw, runs) = common::least_squares::solve([0.0, 0.0], |throw| {
         ball.reset().and_then(|()| ball.set(vx, throw[0])).and_then(|()| ball.set(vy, throw[1])).ok()?;
         ball.run(ARRIVAL).ok()?;
         let miss = DVector::from_vec(vec![ball[x] - HOOP[0], ball[y] - HOOP[1]]);

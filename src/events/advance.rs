@@ -34,7 +34,10 @@ impl<S: System> Engine<S> {
         travel: impl FnOnce(&mut Self, Waypoint) -> Result<Advance>,
     ) -> Result<Advance> {
         loop {
-            if let Some(advance) = instant::proceed(self)? {
+            // A step that has been awaited is opened before the changes of mode that it made are reported, like any other.
+            if self.corrected.is_none()
+                && let Some(advance) = instant::proceed(self)?
+            {
                 return Ok(advance);
             }
             self.refresh_timers()?;
@@ -85,7 +88,7 @@ impl<S: System> Engine<S> {
 
 /// Whether the open segment has been gone through, and nothing is due at or near its end.
 #[inline]
-fn is_spent(run: &Run, target: Time) -> bool {
+pub(super) fn is_spent(run: &Run, target: Time) -> bool {
     run.open.as_ref().is_some_and(|open| {
         open.offset == run.segment.length
             && open.marks_passed == run.scanner.marks.len()

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::model::{Direction, Values};
 use crate::numeric::{Time, Workspace};
 use crate::record::{ChangeEntry, FiringEntry, Impulse};
-use crate::step::Quantity;
+use crate::step::{Quantity, Survey};
 
 /// One thing that happened.
 #[derive(Clone, Copy, Debug)]
@@ -60,7 +60,10 @@ pub(crate) struct Engine<S> {
     pub journal: Option<Box<Journal>>,
     /// Whether the last step that the system proposed was for this run.
     pub(super) has_own_step: bool,
+    /// How [`correct`](super::segments::correct) went, if that was done ahead of the segment that is to open next.
+    pub(super) corrected: Option<Result<()>>,
     // Buffers, kept so that a run allocates nothing.
+    pub(super) survey: Survey,
     pub(super) transition: Transition,
     pub(super) crossings: Vec<Crossing>,
     pub(super) moved: Vec<usize>,
@@ -80,6 +83,8 @@ impl<S: System> Engine<S> {
             workspace: None,
             journal: None,
             has_own_step: false,
+            corrected: None,
+            survey: Survey::default(),
             transition: Transition::default(),
             crossings: Vec::new(),
             moved: Vec::new(),

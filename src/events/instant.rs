@@ -15,7 +15,7 @@ use super::engine::{Advance, Engine, Fired};
 use super::journal::{self, Note};
 use super::repeats::Repetition;
 use super::side::{Recoil, SignState};
-use super::state::Jump;
+use super::state::{Jump, RunState};
 use super::system::{GapVerdict, System};
 use super::transition::Cause;
 use super::watch::{Approach, Crossing, Role};
@@ -128,18 +128,21 @@ fn cross_gaps<S: System>(engine: &mut Engine<S>, crossings: &[Crossing]) -> Resu
     if has_impact { impacts::begin_chain(engine) } else { Ok(()) }
 }
 
-/// Does the next thing that is left at this instant, if anything is.
-#[inline]
-pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
-    let run = &engine.run;
-    // This runs at every step, where one branch is cheaper than six.
-    match run.pending_changes.is_empty()
+/// Whether nothing is left to do at this instant. This is asked at every step, where one branch is cheaper than six.
+#[inline(always)]
+pub(super) fn is_over(run: &RunState) -> bool {
+    run.pending_changes.is_empty()
         & run.impacts.closed.is_empty()
         & run.pending_events.is_empty()
         & run.next_round.is_empty()
         & (run.review < Review::AtOnce)
         & run.zeno.is_empty()
-    {
+}
+
+/// Does the next thing that is left at this instant, if anything is.
+#[inline]
+pub(super) fn proceed<S: System>(engine: &mut Engine<S>) -> Result<Option<Advance>> {
+    match is_over(&engine.run) {
         true => Ok(None),
         false => next_pending(engine).map_err(|error| error.at(engine.run.time.rounded())),
     }

@@ -4,7 +4,8 @@
 //! propose [`segments`], [`scan`]s them for crossings, and moves to the next [`waypoint`]. There it works through the
 //! [`instant`]: it asks the [`system`] for each [`transition`], and applies it to the [`run`]. [`firing`] says which of
 //! the user's events act there, with those from the [`timers`] and the [`conditions`], and they run in [`rounds`].
-//! [`advance`] is the loop that ties these together, and a [`journal`] can tell of what it did.
+//! [`advance`] is the loop that ties these together, and a [`journal`] can tell of what it did. A step in which
+//! nothing happens takes a [`quiet`] way past all that.
 
 mod advance;
 mod conditions;
@@ -14,6 +15,7 @@ mod firing;
 mod impacts;
 mod instant;
 mod journal;
+mod quiet;
 mod repeats;
 mod resume;
 mod review;
@@ -38,6 +40,7 @@ pub(crate) use conditions::{Conditions, Review, Truth};
 pub(crate) use engine::{Advance, Engine, Fired};
 pub(crate) use fault::{Labels, describe};
 pub(crate) use journal::{Follower, Journal, Note, Trigger};
+pub(crate) use quiet::AwaitedStep;
 pub(crate) use repeats::{Repeats, Repetition, Trend};
 pub(crate) use run::Run;
 pub(crate) use scan::{Finding, LocalError, LoneSearch, ROUNDING_MARGIN};

@@ -36,15 +36,22 @@ fn change_mode<S: System>(engine: &mut Engine<S>) -> Result<bool> {
     })
 }
 
-/// Makes the state and the mode agree, and opens a segment there that is yet to be proposed.
+/// Makes the state and the mode agree.
 #[inline]
-fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<()> {
+pub(super) fn correct<S: System>(engine: &mut Engine<S>) -> Result<()> {
     if engine.run.jump != Jump::None && engine.system.has_guards() {
         engine.transit(Cause::Correction, S::follow_jump)?;
     }
     if engine.system.is_constrained() {
         engine.transit(Cause::Correction, S::remove_drift)?;
     }
+    Ok(())
+}
+
+/// Opens a segment that is yet to be proposed.
+#[inline]
+fn prepare<S: System>(engine: &mut Engine<S>, target: Time) -> Result<()> {
+    engine.corrected.take().unwrap_or_else(|| correct(engine))?;
     let state = &mut engine.run.state;
     state.anchor.clone_from(&state.values);
     if state.history.needs_peaks() {

@@ -52,6 +52,12 @@ pub(crate) struct Side {
 }
 
 impl Side {
+    /// Whether a step leaves it as it is, given the sign that the watch is sure to keep in that step, or else 0 or NaN.
+    #[inline(always)]
+    pub(super) fn is_kept(&self, kept_sign: f64) -> bool {
+        (kept_sign * f64::from(self.state.sign) > 0.0) & self.state.is_clear & (self.carried_error == 0.0)
+    }
+
     /// Whether the watch may be within rounding of zero.
     pub fn is_near_zero(&self) -> bool {
         self.carried_error > 0.0 || !self.state.is_clear

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::model::Values;
 use crate::numeric::Segment;
 use crate::record::Impulse;
-use crate::step::{Stall, Start, StepHistory};
+use crate::step::{NextSeries, Stall, Start, StepHistory};
 
 /// A hybrid system with its method. It keeps nothing of a run but caches, so many runs can share it.
 pub(crate) trait System: Flow + Watches + Events + Guards + Labels {}
@@ -25,6 +25,16 @@ pub(crate) trait Flow {
     /// The next step will start from these values, which belong to another run or another time.
     fn take_up(&mut self, _values: &Values) {}
     fn propose(&mut self, start: &Start<'_>, history: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall>;
+    /// See [`ModelStepper::next_series`](crate::step::ModelStepper::next_series).
+    fn next_series(
+        &mut self,
+        _values: &Values,
+        _follows_jump: bool,
+        _history: &StepHistory,
+        _segment: &mut Segment,
+    ) -> Option<NextSeries<'_>> {
+        None
+    }
     fn is_stiff(&mut self, values: &Values, history: &StepHistory, segment: &Segment) -> bool;
     fn refine_root(&mut self, start: &Start<'_>, segment: &Segment, watch: usize, bracket: [f64; 2]) -> Option<f64>;
 }

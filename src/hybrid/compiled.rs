@@ -16,7 +16,7 @@ use crate::lower::{Equations, FieldBuffers, ModeField, ModeKey, Target};
 use crate::model::{Backend, Method, Model, Names, Settings, Values};
 use crate::numeric::{Cpu, Segment};
 use crate::record::Formulas;
-use crate::step::{ModelStepper, Quantity, Stall, Start, StepHistory, Stepper};
+use crate::step::{ModelStepper, NextSeries, Quantity, Spread, Stall, Start, StepHistory, Stepper};
 
 /// The kind of system that [`Model::compile`] makes: the default of [`Integrator`](crate::Integrator).
 #[derive(Clone, Debug)]
@@ -105,6 +105,12 @@ impl Compiled {
         self.modes.target
     }
 
+    /// The series of the current mode for many runs at once, unless they are better off alone.
+    #[inline]
+    pub(crate) fn spread(&self) -> Option<&Arc<Spread>> {
+        self.current.mode.spread()
+    }
+
     /// See [`Mode::forces`](crate::lower::Mode::forces).
     pub(crate) fn forces(&self) -> Option<&(Arc<Formulas>, Vec<usize>)> {
         self.current.mode.forces.as_ref()
@@ -158,6 +164,20 @@ impl Flow for Compiled {
     fn propose(&mut self, start: &Start<'_>, history: &mut StepHistory, segment: &mut Segment) -> Result<(), Stall> {
         let (stepper, mut field) = self.flow(start.values);
         stepper.propose(&mut field, start, history, segment)
+    }
+
+    #[inline(always)]
+    fn next_series(
+        &mut self,
+        values: &Values,
+        follows_jump: bool,
+        history: &StepHistory,
+        segment: &mut Segment,
+    ) -> Option<NextSeries<'_>> {
+        let (stepper, mut field) = self.flow(values);
+        let NextSeries { limits, scale, .. } = stepper.next_series(&mut field, follows_jump, history, segment)?;
+        // The field's own reference would keep the values borrowed.
+        Some(NextSeries { expansion: &self.current.mode.series.as_ref()?.expansion, limits, scale })
     }
 
     fn is_stiff(&mut self, values: &Values, history: &StepHistory, segment: &Segment) -> bool {

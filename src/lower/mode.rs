@@ -14,6 +14,7 @@ use super::pairs::PairSpace;
 use super::slide::{Interaction, Slide, jumping_switches};
 use crate::expr::{Dependents, Gradients, Graph, Id, Program, Registers};
 use crate::record::{Constant, Formulas};
+use crate::step::Spread;
 
 #[derive(Debug)]
 pub(crate) struct Mode {
@@ -39,6 +40,8 @@ pub(crate) struct Mode {
     jacobian: OnceLock<Gradients>,
     /// Likewise, what in the rates depends on the states.
     pub dependents: OnceLock<Dependents>,
+    /// The series for many runs at once, made when a batch first needs them.
+    spread: OnceLock<Option<Arc<Spread>>>,
 }
 
 /// The rates and the watches that are nonlinear enough to hide a pulse or a pole from a method.
@@ -77,6 +80,7 @@ impl Mode {
             series: target.map(|target| emit::compile(graph, &rates, &watches, equations.pairs.as_deref(), target)),
             jacobian: OnceLock::new(),
             dependents: OnceLock::new(),
+            spread: OnceLock::new(),
             jumping_switches: jumping_switches(equations, graph, &key),
             key,
             held_switches,
@@ -88,6 +92,12 @@ impl Mode {
     /// Whether a rate or a watch is nonlinear enough for that.
     pub fn can_be_singular(&self) -> bool {
         !self.nonlinear.places.is_empty()
+    }
+
+    #[inline]
+    pub fn spread(&self) -> Option<&Arc<Spread>> {
+        let packed = &self.series.as_ref()?.expansion;
+        self.spread.get_or_init(|| Spread::new(packed, packed.tape.cpu().widest()).map(Arc::new)).as_ref()
     }
 
     /// The time follows the states.

@@ -1,6 +1,5 @@
 //! Numerical building blocks that know nothing of models or methods.
 
-mod batch;
 mod enclosure;
 mod function;
 mod interval;
@@ -14,14 +13,13 @@ pub(crate) mod spline;
 mod time;
 mod workspace;
 
-pub(crate) use batch::Batch;
 pub(crate) use enclosure::{Enclosure, RESOLVED_FACTORS};
 pub(crate) use function::Function;
 pub(crate) use isolate::for_each_monotone_piece;
 pub(crate) use prefetch::prefetch;
 pub(crate) use rough::{rough_exp2, rough_log2};
-pub(crate) use segment::{Bundle, Layout, Segment, Truncation, clearance};
-pub(crate) use simd::{Cpu, Kernel, LANES, Pack, Vector};
+pub(crate) use segment::{Bundle, Layout, Segment, Truncation, clearance, kept_signs, values_at};
+pub(crate) use simd::{Batch, Cpu, Kernel, LANES, Lanewise, LanewiseKernel, Pack, Vector, lanes_of};
 pub(crate) use time::{Time, ulp};
 pub(crate) use workspace::Workspace;
 

@@ -1,6 +1,6 @@
 //! Powers and logarithms that are cheap, and good enough to choose a step by.
 
-use super::simd::{Pack, Vector};
+use super::simd::{Lanewise, Pack};
 
 /// `2^x`, at most 0.6% too low and 0.02% too high, without a library call.
 ///

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::polynomial::{MARGIN, MAX_TERMS, USUAL_DEGREE, magnitude};
-use super::simd::{Cpu, Kernel, LANES, Pack, Vector};
+use super::simd::{Cpu, Kernel, LANES, Lanewise, Pack, Vector};
 
 /// Polynomials in the *offset* `(t - start) / scale`, which runs from 0 to `length` in either direction of time.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub(crate) struct Segment {
     pub(crate) errors: WatchErrors,
     /// The states at offset 1, where a method has them apart from its polynomials. Otherwise empty.
     pub(crate) end: Vec<f64>,
+    /// Whether the rows already hold the series of the step that is about to be proposed.
+    pub(crate) is_expanded: bool,
 }
 
 /// The errors of the watches' polynomials, beyond rounding. The tolerance is not among them: a step's states are as the
@@ -93,7 +95,7 @@ impl Bundle {
     }
 
     #[inline(always)]
-    pub fn rows<'a>(&self, rows: &'a [Pack]) -> &'a [Pack] {
+    pub fn rows<'a, Row>(&self, rows: &'a [Row]) -> &'a [Row] {
         &rows[self.first_row..=self.first_row + self.degree]
     }
 }
@@ -222,11 +224,7 @@ impl Kernel for WriteState<'_> {
     fn run<V: Vector>(self) -> bool {
         let mut all_finite = true;
         for bundle in &self.segment.layout.states {
-            let rows = bundle.rows(&self.segment.rows);
-            let values = match bundle.degree {
-                USUAL_DEGREE => value::<V>(&rows[..=USUAL_DEGREE], self.offset),
-                _ => value::<V>(rows, self.offset),
-            };
+            let values = values_at(bundle.rows(&self.segment.rows), V::splat(self.offset)).pack();
             for (lane, state) in bundle.lanes() {
                 self.state[state] = values.0[lane];
                 all_finite &= values.0[lane].is_finite();
@@ -267,48 +265,55 @@ impl Kernel for Screen<'_> {
     #[inline(always)]
     fn run<V: Vector>(self) {
         for (bundle, signs) in self.segment.layout.watches.iter().zip(self.signs) {
-            let rows = bundle.rows(&self.segment.rows);
-            let clearance = match bundle.degree {
-                USUAL_DEGREE => clearance::<V>(&rows[..=USUAL_DEGREE], self.end),
-                _ => clearance::<V>(rows, self.end),
-            };
-            let side = V::load(&rows[0]).if_negative(V::splat(-1.0), V::splat(1.0));
-            *signs = (V::splat(0.0).max(clearance) * side).pack();
+            *signs = kept_signs(bundle.rows(&self.segment.rows), V::splat(self.end)).pack();
         }
     }
 }
 
+/// The values of the polynomials in some rows.
 #[inline(always)]
-fn value<V: Vector>(rows: &[Pack], x: f64) -> Pack {
-    horner::<V>(&rows[1..], x, None).mul_add(V::splat(x), V::load(&rows[0])).pack()
+pub(crate) fn values_at<V: Lanewise>(rows: &[V::Row], x: V) -> V {
+    let higher = match rows.len() - 1 {
+        USUAL_DEGREE => horner(&rows[1..=USUAL_DEGREE], x, None),
+        _ => horner(&rows[1..], x, None),
+    };
+    higher.mul_add(x, V::load(&rows[0]))
+}
+
+/// Numbers with the signs that they are sure to keep up to `end`, else 0 or NaN.
+#[inline(always)]
+pub(crate) fn kept_signs<V: Lanewise>(rows: &[V::Row], end: V) -> V {
+    let clearance = match rows.len() - 1 {
+        USUAL_DEGREE => clearance(&rows[..=USUAL_DEGREE], end),
+        _ => clearance(rows, end),
+    };
+    V::splat(0.0).max(clearance) * V::load(&rows[0]).if_negative(V::splat(-1.0), V::splat(1.0))
 }
 
 /// Positive only where a polynomial keeps well away from zero up to `end`.
 ///
 /// Leaving out the higher terms that push away from zero gives a concave lower bound, whose least value is at an end.
 #[inline(always)]
-pub(crate) fn clearance<V: Vector>(rows: &[Pack], end: f64) -> V {
-    let (zero, x) = (V::splat(0.0), V::splat(end));
-    let start = V::load(&rows[0]);
+pub(crate) fn clearance<V: Lanewise>(rows: &[V::Row], end: V) -> V {
+    let (zero, start) = (V::splat(0.0), V::load(&rows[0]));
     let distance = start.abs() * V::splat(MARGIN);
     let [_, linear, higher @ ..] = rows else { return distance };
     let side = start.if_negative(V::splat(-1.0), V::splat(1.0));
-    distance + zero.min(horner(higher, end, Some(side)).mul_add(x, side * V::load(linear)) * x)
+    distance + zero.min(horner(higher, end, Some(side)).mul_add(end, side * V::load(linear)) * end)
 }
 
-/// Four polynomials at once, in four independent chains. Given a `side`, only the terms that pull from it count.
+/// Horner's rule in each lane, in four independent chains. Given a `side`, only the terms that pull from it count.
 #[inline(always)]
-fn horner<V: Vector>(rows: &[Pack], x: f64, side: Option<V>) -> V {
+fn horner<V: Lanewise>(rows: &[V::Row], x: V, side: Option<V>) -> V {
     #[inline(always)]
-    fn term<V: Vector>(row: &Pack, side: Option<V>) -> V {
+    fn term<V: Lanewise>(row: &V::Row, side: Option<V>) -> V {
         match side {
             Some(side) => V::splat(0.0).min(side * V::load(row)),
             None => V::load(row),
         }
     }
-    let (x, zero) = (V::splat(x), V::splat(0.0));
     let (blocks, highest) = rows.as_chunks::<4>();
-    let mut sums = [zero; 4];
+    let mut sums = [V::splat(0.0); 4];
     for row in highest.iter().rev() {
         sums[0] = sums[0].mul_add(x, term(row, side));
     }

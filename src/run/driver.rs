@@ -45,18 +45,21 @@ pub(crate) fn drive<R: Driven, H>(
     mut tick: impl FnMut(&mut R) -> Result<Option<Pause<H>>>,
 ) -> Result<Pause<H>> {
     loop {
-        if run.meter().budget != Budget::default() {
-            check_budget(run, until)?;
-        }
+        check_budget(run, until)?;
         if let Some(pause) = tick(run)? {
-            run.meter().events += u64::from(matches!(pause, Pause::Fired(_)));
+            run.meter().note(&pause);
             return Ok(pause);
         }
     }
 }
 
+#[inline(always)]
+pub(super) fn check_budget(run: &mut impl Driven, until: f64) -> Result<()> {
+    if run.meter().budget == Budget::default() { Ok(()) } else { check_limits(run, until) }
+}
+
 #[inline(never)]
-fn check_budget(run: &mut impl Driven, until: f64) -> Result<()> {
+fn check_limits(run: &mut impl Driven, until: f64) -> Result<()> {
     let work = run.work();
     let has_arrived = work.time == until && !work.is_busy;
     let Some(spent) = run.meter().spent(&work).filter(|_| !has_arrived) else { return Ok(()) };
@@ -79,6 +82,17 @@ pub(crate) struct Meter {
 impl Meter {
     pub fn new(budget: Budget, steps_before: u64) -> Self {
         Self { budget, steps_before, ..Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn note<H>(&mut self, pause: &Pause<H>) {
+        self.events += u64::from(matches!(pause, Pause::Fired(_)));
+    }
+
+    /// Whether a run with this many steps may take only one more. The error then says what held that step back.
+    #[inline]
+    pub(super) fn is_last_step(&self, steps: u64) -> bool {
+        self.budget.steps.is_some_and(|most| steps + 1 - self.steps_before >= most)
     }
 
     /// The limit that has run out, if one has.

@@ -132,12 +132,17 @@ impl<D: Integrable> Integrator<D> {
         loop {
             match self.proceed(until, observer)? {
                 Pause::Ended(outcome) => return Ok(outcome),
-                Pause::Fired(fired) => observer.hit(&mut self.hit(fired)).map_err(|error| {
-                    self.pending_end = None;
-                    error.at(self.time())
-                })?,
+                Pause::Fired(fired) => self.call_back(fired, observer)?,
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn call_back(&mut self, fired: Fired, observer: &mut impl Observer) -> Result<()> {
+        observer.hit(&mut self.hit(fired)).map_err(|error| {
+            self.pending_end = None;
+            error.at(self.time())
+        })
     }
 
     /// Runs to the next event or impact, or to the end. An event that stops the run comes as a hit, and the next
@@ -164,8 +169,22 @@ impl<D: Integrable> Integrator<D> {
     }
 
     fn proceed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Pause<Fired>> {
+        if let Some(outcome) = self.resume(until)? {
+            return Ok(Pause::Ended(outcome));
+        }
+        drive(
+            self,
+            until,
+            #[inline(always)]
+            |integrator| integrator.review(until).and_then(|()| integrator.tick(until, observer)),
+        )
+    }
+
+    /// Takes in what the caller has done since the last pause. Returns the outcome if that ends the run.
+    #[inline]
+    pub(super) fn resume(&mut self, until: f64) -> Result<Option<Outcome>> {
         if let Some(end) = self.pending_end.take() {
-            return end.map(|event| Pause::Ended(Outcome::Stopped(event)));
+            return end.map(|event| Some(Outcome::Stopped(event)));
         }
         if until != self.time() {
             self.initial.begin_run(self.engine.system.names())?;
@@ -175,18 +194,38 @@ impl<D: Integrable> Integrator<D> {
             self.recorder.restart_motion(&self.engine.run);
             self.tracker.iter_mut().for_each(|tracker| tracker.turn());
         }
-        drive(
-            self,
-            until,
-            #[inline(always)]
-            |integrator| integrator.tick(until, observer),
-        )
+        Ok(None)
+    }
+
+    #[inline(always)]
+    pub(super) fn review(&mut self, until: f64) -> Result<()> {
+        self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())
+    }
+
+    /// Whether nothing will read the segment of the next step.
+    #[inline(always)]
+    pub(super) fn allows_quiet_step(&self) -> bool {
+        let steps = self.steps();
+        (self.recorder.detail < Detail::Motion)
+            & self.tracker.is_none()
+            & !self.monitor.is_review_next(steps)
+            & !self.meter.is_last_step(steps)
     }
 
     /// Has the engine do one thing, and records and reports it.
     #[inline(always)]
-    fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
-        self.monitor.check(&mut self.engine, until, self.meter.budget.steps.is_some())?;
+    pub(super) fn tick(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
+        if self.allows_quiet_step()
+            && let Some(from_time) = self.engine.step_quietly(until)
+        {
+            return self.report_step(from_time, observer);
+        }
+        self.tick_fully(until, observer)
+    }
+
+    /// The same, with no attempt at a quiet step.
+    #[inline]
+    pub(super) fn tick_fully(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
         let halt = self.engine.system.next_halt(self.time(), until);
         let advance = self.engine.advance(halt, self.tracker.as_deref_mut().map(|it| it as &mut dyn Follower));
         if self.tracker.is_some() {
@@ -199,10 +238,7 @@ impl<D: Integrable> Integrator<D> {
         Ok(match advance {
             Advance::Moved { from_offset, from_time } => {
                 self.recorder.moved(run, from_offset, from_time);
-                let mut step = Step { values: &run.values, names, start_time: from_time, is_interrupted: false };
-                observer.step(&mut step).map_err(now)?;
-                let is_interrupted = step.is_interrupted || system.interrupts(&run.values).map_err(now)?;
-                is_interrupted.then_some(Pause::Ended(Outcome::Interrupted))
+                return self.report_step(from_time, observer);
             }
             Advance::Changed(change) => {
                 self.recorder.changed(change);
@@ -218,6 +254,17 @@ impl<D: Integrable> Integrator<D> {
             Advance::Reached => (halt == until).then_some(Pause::Ended(Outcome::Finished)),
             Advance::Zeno => Some(Pause::Ended(Outcome::Zeno(Zeno { names: self.engine.zeno_names() }))),
         })
+    }
+
+    #[inline(always)]
+    pub(super) fn report_step(&mut self, from_time: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
+        let Engine { system, run, .. } = &mut self.engine;
+        let now = |error: Error| error.at(run.time.rounded());
+        let mut step =
+            Step { values: &run.values, names: system.names(), start_time: from_time, is_interrupted: false };
+        observer.step(&mut step).map_err(now)?;
+        let is_interrupted = step.is_interrupted || system.interrupts(&run.values).map_err(now)?;
+        Ok(is_interrupted.then_some(Pause::Ended(Outcome::Interrupted)))
     }
 
     fn hit(&mut self, fired: Fired) -> Hit<'_> {

@@ -1,5 +1,6 @@
 //! Running a system: the integrator, what it shows to callbacks, and how a run ends.
 
+mod batch;
 mod checkpoint;
 mod derivatives;
 mod description;
@@ -13,7 +14,9 @@ mod monitor;
 mod observer;
 mod outcome;
 mod outputs;
+mod queue;
 mod recorder;
+mod team;
 mod warning;
 
 pub use checkpoint::Checkpoint;

@@ -51,6 +51,12 @@ impl ProgressMonitor {
         self.work += 1;
     }
 
+    /// Whether one more step brings a review, which looks at that step's segment.
+    #[inline]
+    pub fn is_review_next(&self, steps: u64) -> bool {
+        self.work + (steps + 1 - self.steps_counted) >= WORK_PER_REVIEW
+    }
+
     /// Reviews the run after equal amounts of work. Events that accumulate are left for the engine to report as Zeno.
     /// Other endless runs fail, unless a budget of steps is there to end them.
     #[inline]

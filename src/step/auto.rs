@@ -101,9 +101,14 @@ impl<E> Auto<E> {
         E: Stepper<F>,
     {
         history.steps_since_look = 0;
-        let is_stiff = self.may_hand_over && was_step_used && self.explicit.is_stiff(field, history, segment);
+        let is_stiff = was_step_used && self.explicit.is_stiff(field, history, segment);
         history.stiff_looks = if is_stiff { history.stiff_looks.saturating_add(1) } else { 0 };
     }
+}
+
+#[inline]
+pub(super) fn steps_per_look(states: usize) -> u32 {
+    if states < LARGE_SYSTEM.0 { STEPS_PER_LOOK } else { LARGE_SYSTEM.1 }
 }
 
 /// Whether the last step was looked at, and a trial is due.
@@ -137,16 +142,15 @@ impl<F: StiffField, E: Stepper<F>> Stepper<F> for Auto<E> {
         history: &mut StepHistory,
         segment: &mut Segment,
     ) -> Result<(), Stall> {
-        if (history.implicit_steps > 0 || is_trial_due(history)) && self.step_implicitly(field, start, history, segment)
+        if (history.implicit_steps > 0 || is_trial_due(history) && self.may_hand_over)
+            && self.step_implicitly(field, start, history, segment)
         {
             return Ok(());
         }
         let was_step_used = history.used >= 0.5 * history.proposed;
         self.explicit.propose(field, start, history, segment)?;
         history.steps_since_look += 1;
-        if history.steps_since_look
-            >= if field.state_count() < LARGE_SYSTEM.0 { STEPS_PER_LOOK } else { LARGE_SYSTEM.1 }
-        {
+        if history.steps_since_look >= steps_per_look(field.state_count()) {
             self.look(field, was_step_used, history, segment);
         }
         Ok(())

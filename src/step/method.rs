@@ -40,8 +40,13 @@ impl ModelStepper {
 
     /// The order to which the model's Taylor series must be compiled, if the method reads them.
     pub fn series_order(&self) -> Option<usize> {
+        self.taylor().map(Taylor::order)
+    }
+
+    #[inline]
+    pub(super) fn taylor(&self) -> Option<&Taylor> {
         match self {
-            Self::Taylor(stepper) => Some(stepper.method.explicit.taylor.order()),
+            Self::Taylor(stepper) => Some(&stepper.method.explicit.taylor),
             Self::Sampling(_) => None,
         }
     }

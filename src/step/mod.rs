@@ -11,6 +11,8 @@
 //! - [`fallback`] hands a run on where its method cannot step, at last to a [`bridge`] across a single point.
 //! - [`pole`] decides whether such a point can be passed at all, from samples along the [`tangent`].
 //! - [`rest`] finds the equilibrium that tiny steps hover around.
+//!
+//! A [`quiet`] step needs none of these, and is taken by a shorter way.
 
 mod auto;
 mod bridge;
@@ -18,6 +20,7 @@ mod fallback;
 mod field;
 mod method;
 mod pole;
+mod quiet;
 mod radau;
 mod rest;
 mod runge_kutta;
@@ -31,7 +34,8 @@ mod taylor;
 pub(crate) use field::{Bounds, Field, Quantity};
 pub(crate) use method::{ClosureStepper, ModelStepper};
 pub(crate) use pole::PoleTest;
+pub(crate) use quiet::NextSeries;
 pub(crate) use radau::{Jacobian, StiffField};
 pub(crate) use stall::Stall;
 pub(crate) use stepper::{Start, StepHistory, Stepper};
-pub(crate) use taylor::{Control, Expansion, Node, SeriesField, Taylor};
+pub(crate) use taylor::{Control, Expansion, Finding, Lanes, Limits, Node, SeriesField, Spread, Survey, Taylor};

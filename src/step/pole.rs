@@ -8,6 +8,7 @@ use super::field::{Field, Quantity};
 use super::stall::Stall;
 use super::stepper::{COLLAPSE_RATIO, Start, StepHistory};
 use super::tangent::{LAST_DIGITS, Tangent};
+use crate::numeric::Time;
 
 /// The ratio of the distances of successive samples.
 const SPACING: f64 = 8.0;
@@ -79,7 +80,12 @@ impl Neighbourhood {
 /// Whether a step is short enough to be next to a pole. Late in time it can be so without having shrunk by much.
 #[inline]
 pub(super) fn is_suspect(start: &Start<'_>, history: &StepHistory, step: f64) -> bool {
-    !start.follows_jump && step < history.longest / COLLAPSE_RATIO || step < SUSPECT_MOVE * start.time.rounded().abs()
+    !start.follows_jump && step < history.longest / COLLAPSE_RATIO || is_short_for_clock(start.time, step)
+}
+
+#[inline]
+pub(super) fn is_short_for_clock(time: Time, step: f64) -> bool {
+    step < SUSPECT_MOVE * time.rounded().abs()
 }
 
 /// The test, with its working space.

@@ -1,13 +1,11 @@
-//! The machine that computes at once, on any [`Vector`].
+//! The machine that computes at once, on vectors of any width.
 
 #![allow(unsafe_code, reason = "bounds are checked once for the whole tape, not at each of its many loads")]
-
-use std::marker::PhantomData;
 
 use super::recurrence::{self, Machine};
 use super::{FIRST_FREE_ROW, Factor, Instruction, Operation, Power, Row, Source};
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Cpu, Function, Kernel, LANES, Pack, Vector};
+use crate::numeric::{Cpu, Function, LANES, Lanewise, LanewiseKernel, Pack, lanes_of};
 
 /// Instructions, with a bound on the rows that they touch. Each way to run them first checks the length of the memory
 /// against that bound, which is what makes the unchecked loads below and the generated code safe.
@@ -48,6 +46,12 @@ impl Checked {
         self.rows_needed
     }
 
+    /// Panics unless the memory is long enough, with rows as wide as the vectors of the CPU.
+    #[inline]
+    fn check(&self, rows: &[Pack], cpu: Cpu) {
+        assert!(rows.len() >= self.rows_needed * (cpu.lanes() / LANES));
+    }
+
     /// The instructions of a pass that generated code runs. It cannot call functions such as `sin`, so the start of
     /// pass 0 is left to [`run_calls`](Self::run_calls).
     pub fn native_part(&self, pass: usize) -> &[Instruction] {
@@ -57,25 +61,30 @@ impl Checked {
     /// Runs every pass.
     #[inline]
     pub fn run(&self, rows: &mut [Pack], cpu: Cpu) {
-        assert!(rows.len() >= self.rows_needed);
-        cpu.run(Passes { instructions: &self.instructions, rows, first_pass: 0, last_pass: self.last_pass });
+        self.check(rows, cpu);
+        cpu.run_lanewise(Passes { instructions: &self.instructions, rows, first_pass: 0, last_pass: self.last_pass });
     }
 
     /// Runs pass 0 up to the last instruction that calls a function.
     #[inline]
     pub fn run_calls(&self, rows: &mut [Pack], cpu: Cpu) {
-        assert!(rows.len() >= self.rows_needed);
+        self.check(rows, cpu);
         if self.calls_end > 0 {
-            cpu.run(Passes { instructions: &self.instructions[..self.calls_end], rows, first_pass: 0, last_pass: 0 });
+            cpu.run_lanewise(Passes {
+                instructions: &self.instructions[..self.calls_end],
+                rows,
+                first_pass: 0,
+                last_pass: 0,
+            });
         }
     }
 
     /// Runs one pass, if the tape has it.
     #[inline]
     pub fn run_pass(&self, rows: &mut [Pack], cpu: Cpu, pass: usize) {
-        assert!(rows.len() >= self.rows_needed);
+        self.check(rows, cpu);
         let last_pass = pass.min(self.last_pass);
-        cpu.run(Passes { instructions: &self.instructions, rows, first_pass: pass, last_pass });
+        cpu.run_lanewise(Passes { instructions: &self.instructions, rows, first_pass: pass, last_pass });
     }
 }
 
@@ -106,12 +115,12 @@ struct Passes<'a> {
     last_pass: usize,
 }
 
-impl Kernel for Passes<'_> {
+impl LanewiseKernel for Passes<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn run<V: Vector>(self) {
-        let mut machine = Interpreter::<V> { rows: self.rows, vector: PhantomData };
+    fn run<V: Lanewise>(self) {
+        let mut machine = Interpreter::<V> { rows: bytemuck::cast_slice_mut(self.rows) };
         if self.first_pass == 0 {
             for instruction in self.instructions {
                 machine.start(instruction);
@@ -127,12 +136,11 @@ impl Kernel for Passes<'_> {
     }
 }
 
-struct Interpreter<'a, V> {
-    rows: &'a mut [Pack],
-    vector: PhantomData<V>,
+struct Interpreter<'a, V: Lanewise> {
+    rows: &'a mut [V::Row],
 }
 
-impl<V: Vector> Interpreter<'_, V> {
+impl<V: Lanewise> Interpreter<'_, V> {
     /// Pass 0, which evaluates the functions themselves.
     #[inline(always)]
     fn start(&mut self, instruction: &Instruction) {
@@ -156,12 +164,15 @@ impl<V: Vector> Interpreter<'_, V> {
                         }
                         if halves < 0 { one / power } else { power }
                     }
-                    Power::CubeRoot => V::from_lanes(base.pack().0.map(f64::cbrt)),
-                    Power::General => V::load(&powers(base.pack(), self.load(exponent).pack())),
+                    Power::CubeRoot => V::load(&each_lane([base.pack(); 2], |base, _| base.cbrt())),
+                    Power::General => V::load(&each_lane([base.pack(), self.load(exponent).pack()], f64::powf)),
                 }
             }
             Operation::Chain { argument, functions, .. } => {
-                V::from_lanes(apply(functions, self.load(argument.row).pack()))
+                let mut row = self.load(argument.row).pack();
+                let packs = lanes_of(&mut row).as_chunks_mut().0;
+                packs.iter_mut().for_each(|pack| *pack = apply(functions, *pack));
+                V::load(&row)
             }
             _ => return recurrence::execute(self, instruction, 0),
         };
@@ -169,11 +180,12 @@ impl<V: Vector> Interpreter<'_, V> {
     }
 }
 
-fn powers(bases: Pack, exponents: Pack) -> Pack {
-    Pack(std::array::from_fn(|lane| bases.0[lane].powf(exponents.0[lane])))
+fn each_lane<Row: bytemuck::Pod>([mut first, mut second]: [Row; 2], function: fn(f64, f64) -> f64) -> Row {
+    lanes_of(&mut first).iter_mut().zip(lanes_of(&mut second)).for_each(|(a, b)| *a = function(*a, *b));
+    first
 }
 
-fn apply(functions: [Option<Function>; LANES], Pack(arguments): Pack) -> [f64; LANES] {
+fn apply(functions: [Option<Function>; LANES], arguments: [f64; LANES]) -> [f64; LANES] {
     let mut values = [0.0; LANES];
     let mut lane = 0;
     while lane < LANES {
@@ -192,7 +204,7 @@ fn apply(functions: [Option<Function>; LANES], Pack(arguments): Pack) -> [f64; L
     values
 }
 
-impl<V: Vector> Machine for Interpreter<'_, V> {
+impl<V: Lanewise> Machine for Interpreter<'_, V> {
     type Value = V;
 
     #[inline(always)]
@@ -209,8 +221,8 @@ impl<V: Vector> Machine for Interpreter<'_, V> {
             Source::Gathered { cells: [a, b, c, d], .. } => {
                 debug_assert!([a, b, c, d].iter().all(|cell| cell.row() + order < self.rows.len()));
                 let floats = self.rows.as_ptr().wrapping_add(order).cast::<f64>();
-                // SAFETY: the rows of the cells are within the reach that `Checked` has checked, and a `Pack`
-                // is four floats with no padding.
+                // SAFETY: the rows of the cells are within the reach that `Checked` has checked, and a row
+                // is at least four floats with no padding.
                 let read = |cell: super::Cell| unsafe { *floats.add(cell.0 as usize) };
                 V::from_lanes([read(a), read(b), read(c), read(d)])
             }

@@ -1,7 +1,7 @@
 //! How a tape addresses its memory, and the tables of constants at the front of it.
 
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{LANES, Pack, Vector};
+use crate::numeric::{LANES, Lanewise, Pack};
 
 /// The index of a row; for a series, of its row of order 0.
 pub(crate) type Row = usize;
@@ -18,6 +18,8 @@ pub(super) const RECIPROCALS: Row = MAX_TERMS;
 pub(super) const DIVISORS: Row = 2 * MAX_TERMS;
 /// Row `k` from here holds `k`.
 pub(super) const INTEGERS: Row = RECIPROCALS + DIVISORS;
+/// The first step factor is the scale itself.
+pub(crate) const SCALES: Row = STEP_FACTORS;
 /// A series that is zero at every order.
 pub(crate) const ZEROS: Row = 4 * MAX_TERMS;
 /// The first row that a tape may use for itself.
@@ -46,21 +48,21 @@ impl Cell {
     }
 }
 
-/// Fills in the tables at the front of fresh, zeroed memory.
-pub(super) fn initialise(rows: &mut [Pack]) {
+/// Fills in the tables at the front of fresh, zeroed memory, whose rows have this many lanes.
+pub(super) fn initialise(rows: &mut [Pack], lanes: usize) {
+    let packs = lanes / LANES;
     for k in 1..MAX_TERMS {
-        rows[INTEGERS + k] = Pack::splat(k as f64);
-        rows[RECIPROCALS + k] = Pack::splat(1.0 / k as f64);
+        rows[(INTEGERS + k) * packs..][..packs].fill(Pack::splat(k as f64));
+        rows[(RECIPROCALS + k) * packs..][..packs].fill(Pack::splat(1.0 / k as f64));
     }
 }
 
-/// Fills in the step factors and their divisors for a scale, unless they are for that scale already.
-#[inline]
-pub(super) fn set_scale(rows: &mut [Pack], scale: f64) {
-    if rows[STEP_FACTORS].0[0] != scale {
-        for k in 0..MAX_TERMS - 1 {
-            rows[STEP_FACTORS + k] = rows[RECIPROCALS + k + 1] * Pack::splat(scale);
-            rows[STEP_FACTORS + DIVISORS + k] = Pack::splat((k + 1) as f64 * scale.recip());
-        }
+/// Fills in the step factors and their divisors, for a scale in each lane.
+#[inline(always)]
+pub(super) fn set_scales<V: Lanewise>(rows: &mut [V::Row], scales: V) {
+    let (rows, inverses) = (&mut rows[..ZEROS], V::splat(1.0) / scales);
+    for k in 0..MAX_TERMS - 1 {
+        rows[STEP_FACTORS + k] = (V::load(&rows[RECIPROCALS + k + 1]) * scales).pack();
+        rows[STEP_FACTORS + DIVISORS + k] = (V::load(&rows[INTEGERS + k + 1]) * inverses).pack();
     }
 }

@@ -8,6 +8,8 @@
 //! the native back end is one that writes the computation down as straight-line AVX2 code. A small tape spends its time
 //! waiting for one result after another, and gains from that. The code for a very large one would outgrow the
 //! instruction cache, so it is interpreted.
+//!
+//! A tape can also be [`spread`], so that each lane serves another run. Its rows are then as wide as the CPU allows.
 
 mod instruction;
 mod interpret;
@@ -17,21 +19,24 @@ mod native;
 mod pair_loop;
 mod pairs;
 mod recurrence;
+mod spread;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use instruction::{Factor, Instruction, Operation, Power, Series, Source, Term};
-pub(crate) use memory::{Cell, FIRST_FREE_ROW, Row, ZEROS};
+pub(crate) use memory::{Cell, FIRST_FREE_ROW, Row, SCALES, ZEROS};
 pub(crate) use pair_loop::{PairLoop, Port, Ports};
 pub(crate) use pairs::{Input, Need, PairTape, Place};
+pub(crate) use spread::Spreader;
 
-use crate::numeric::{Cpu, Pack};
+use crate::numeric::{Batch, Cpu, LANES, Lanewise, LanewiseKernel, Pack};
 
 /// Instructions, ready to run.
 #[derive(Debug)]
 pub(crate) struct Tape {
     instructions: interpret::Checked,
     cpu: Cpu,
+    may_generate_code: bool,
     pairs: Option<Box<PairLoop>>,
     #[cfg(target_arch = "x86_64")]
     native: Option<native::Code>,
@@ -40,13 +45,12 @@ pub(crate) struct Tape {
 impl Tape {
     pub fn new(instructions: Vec<Instruction>, cpu: Cpu, may_generate_code: bool) -> Self {
         let instructions = interpret::Checked::new(instructions);
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = may_generate_code;
         Self {
             #[cfg(target_arch = "x86_64")]
             native: may_generate_code.then(|| native::Code::generate(&instructions, cpu)).flatten(),
             instructions,
             cpu,
+            may_generate_code,
             pairs: None,
         }
     }
@@ -71,13 +75,45 @@ impl Tape {
 
     /// Fills in the tables at the front of fresh, zeroed memory.
     pub fn initialise(rows: &mut [Pack]) {
-        memory::initialise(rows);
+        memory::initialise(rows, LANES);
+    }
+
+    /// The same for rows of any width.
+    pub fn initialise_lanes(&self, rows: &mut [Pack]) {
+        memory::initialise(rows, self.cpu.lanes());
     }
 
     /// Makes the variable of the series `(t - start) / scale`. A power of two scales them without rounding.
     #[inline]
     pub fn set_scale(rows: &mut [Pack], scale: f64) {
-        memory::set_scale(rows, scale);
+        if rows[SCALES].0[0] != scale {
+            memory::set_scales(rows, Pack::splat(scale));
+        }
+    }
+
+    /// The same with a scale for each lane.
+    pub fn set_scales(&self, rows: &mut [Pack], scales: &Batch) {
+        struct SetScales<'a>(&'a mut [Pack], &'a Batch);
+        impl LanewiseKernel for SetScales<'_> {
+            type Output = ();
+
+            #[inline(always)]
+            fn run<V: Lanewise>(self) {
+                memory::set_scales(bytemuck::cast_slice_mut(self.0), self.1.load::<V>());
+            }
+        }
+        self.cpu.run_lanewise(SetScales(rows, scales));
+    }
+
+    /// Begins a tape that computes some of these series for several runs at once.
+    /// `literals` are the constants that no run changes.
+    pub fn spreader(&self, literals: &[(Cell, f64)]) -> Spreader<'_> {
+        Spreader::new(self.instructions.instructions(), literals)
+    }
+
+    /// A tape of other instructions, which generates code if this one may.
+    pub fn with_instructions(&self, instructions: Vec<Instruction>, cpu: Cpu) -> Self {
+        Self::new(instructions, cpu, self.may_generate_code)
     }
 
     /// Computes every series from the constants and the values of the states, which the caller has written.

@@ -86,7 +86,9 @@ impl PairLoop {
 
     /// Fills in the constants of each block, in fresh, zeroed memory.
     pub fn initialise(&self, rows: &mut [Pack]) {
-        rows[self.first_block..self.rows_needed()].chunks_mut(self.block_rows).for_each(memory::initialise);
+        rows[self.first_block..self.rows_needed()]
+            .chunks_mut(self.block_rows)
+            .for_each(|block| memory::initialise(block, LANES));
     }
 
     /// Runs every pass of the loop and of the system's `own` tape.

@@ -6,7 +6,7 @@ use super::interpret::Checked;
 use super::recurrence::{self, Machine};
 use super::{Cell, FIRST_FREE_ROW, Factor, Instruction, Operation, Power, Row, Series, Source, Tape, Term};
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Cpu, Function, LANES, Pack, Vector};
+use crate::numeric::{Cpu, Function, LANES, Lanewise, Pack};
 
 /// The number of variants of [`Operation`].
 pub(super) const KINDS: usize = 8;

@@ -8,7 +8,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use carom::{Integrator, ModelFile, Settings, Warning};
+use carom::{Integrator, ModelFile, Observer, Outcome, Settings, Step, Warning};
 use clap::Args;
 use serde::Serialize;
 
@@ -16,7 +16,7 @@ use crate::ending::Ending;
 use crate::options::{Options, count};
 use crate::summary::counted;
 use crate::vary::{self, Axis, Shard};
-use crate::watch::{self, Clock};
+use crate::watch;
 use crate::{Result, Status, note, printed, warn};
 
 #[derive(Args)]
@@ -42,6 +42,21 @@ struct Base {
     file: ModelFile,
     settings: Settings,
     integrator: Integrator,
+}
+
+/// What a member starts from.
+struct Input {
+    number: u64,
+    values: Vec<f64>,
+    /// Whether those values were accepted.
+    has_run: bool,
+}
+
+impl Observer for Input {
+    fn step(&mut self, step: &mut Step) -> carom::Result<()> {
+        watch::pass_on_interrupt(step);
+        Ok(())
+    }
 }
 
 /// What came of one member.
@@ -71,7 +86,7 @@ impl Sweep {
             (!io::stdout().is_terminal()).then(|| (written as f64 / total as f64, format!("{written} of {total}")))
         };
         let mut warned = HashSet::new();
-        let sink = |row: carom::Result<Member>| match row.map_err(io::Error::other)? {
+        let sink = |row: Member| match row {
             Member { status: Status::Interrupted, .. } => Err(io::ErrorKind::Interrupted.into()),
             Member { status, row, warnings } => {
                 warnings.iter().filter(|it| warned.insert((it.kind(), it.name().to_owned()))).for_each(warn);
@@ -81,9 +96,12 @@ impl Sweep {
             }
         };
         printed(out().write_all(&csv_row(self.header(&base.integrator))?))?;
-        let member = |integrator: &mut Integrator, number| Ok(self.member(&base, integrator, number));
-        let members = members.take_while(|_| !watch::is_interrupted());
-        let result = watch::with_progress(poll, || base.integrator.ensemble_streamed(members, member, sink));
+        let input = |number: u64| Input { number, values: vary::values(&self.vary, number), has_run: false };
+        let inputs = members.take_while(|_| !watch::is_interrupted()).map(input);
+        let start = |integrator: &mut Integrator, input: &mut Input| {
+            self.start(&base, &input.values, integrator).inspect(|_| input.has_run = true)
+        };
+        let result = watch::with_progress(poll, || base.integrator.batch_streamed(inputs, start, finish, sink));
 
         if watch::is_interrupted() {
             printed(out().flush())?;
@@ -123,24 +141,6 @@ impl Sweep {
         ("member", varied, "outcome", "stopped_by", "t", states.clone(), counts, Vec::from_iter(by_each), "error")
     }
 
-    fn member(&self, base: &Base, integrator: &mut Integrator, number: u64) -> Member {
-        let values = vary::values(&self.vary, number);
-        let until = self.start(base, &values, integrator);
-        let has_run = until.is_ok();
-        let ending = Ending(until.and_then(|until| integrator.run_observed(until, &mut &Clock::default())));
-
-        let stopped_by = ending.stopped_by(integrator).map(as_text);
-        let time = has_run.then(|| integrator.time());
-        let finals = integrator.state().iter().copied().chain(integrator.outputs());
-        let state = Vec::from_iter(finals.map(|value| has_run.then_some(value)));
-        let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
-        let derivatives =
-            Vec::from_iter(derivatives(integrator).into_iter().map(|it| (has_run && !it.is_nan()).then_some(it)));
-        let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
-        let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, derivatives, error));
-        Member { status: ending.status(), row, warnings: integrator.warnings() }
-    }
-
     /// Readies the integrator for a member, and gives the member's end time.
     fn start(&self, base: &Base, values: &[f64], integrator: &mut Integrator) -> carom::Result<f64> {
         let varied = || self.vary.iter().map(|axis| &axis.name).zip(values.iter().copied());
@@ -157,6 +157,20 @@ impl Sweep {
         }
         self.options.until(&file)
     }
+}
+
+fn finish(integrator: &Integrator, Input { number, values, has_run }: Input, result: carom::Result<Outcome>) -> Member {
+    let ending = Ending(result);
+    let stopped_by = ending.stopped_by(integrator).map(as_text);
+    let time = has_run.then(|| integrator.time());
+    let finals = integrator.state().iter().copied().chain(integrator.outputs());
+    let state = Vec::from_iter(finals.map(|value| has_run.then_some(value)));
+    let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
+    let derivatives =
+        Vec::from_iter(derivatives(integrator).into_iter().map(|it| (has_run && !it.is_nan()).then_some(it)));
+    let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
+    let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, derivatives, error));
+    Member { status: ending.status(), row, warnings: integrator.warnings() }
 }
 
 /// By each input in turn, those of the time, the states and the outputs.

@@ -33,6 +33,12 @@ pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Relaxed)
 }
 
+pub fn pass_on_interrupt(step: &mut Step) {
+    if is_interrupted() {
+        step.interrupt();
+    }
+}
+
 /// The time that a run has reached, for another thread to read.
 #[derive(Default)]
 pub struct Clock(AtomicU64);
@@ -50,9 +56,7 @@ impl Clock {
 impl Observer for &Clock {
     fn step(&mut self, step: &mut Step) -> carom::Result<()> {
         self.set(step.time());
-        if is_interrupted() {
-            step.interrupt();
-        }
+        pass_on_interrupt(step);
         Ok(())
     }
 }

@@ -18,6 +18,6 @@ mod walk;
 pub(crate) use band::ROUNDING_MARGIN;
 pub(crate) use graze::Grazes;
 pub(crate) use lone::{Finding, LoneSearch};
-pub(super) use scanner::Scanner;
+pub(super) use scanner::{OVERSHOOT, Scanner};
 pub(crate) use tangency::LocalError;
 pub(super) use walk::Mark;

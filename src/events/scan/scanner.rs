@@ -24,6 +24,9 @@ const STILL_AT: [f64; 2] = [std::f64::consts::FRAC_1_PI, std::f64::consts::FRAC_
 /// It is not asked if it keeps more than this share of the speed that it arrived with, which is far above any error.
 const STILL: f64 = 1e-3;
 
+/// The watches are followed for this many times the length of a step.
+pub(crate) const OVERSHOOT: f64 = 1.0 + LOOK_AHEAD;
+
 /// Where in a segment a watch's polynomial is.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
@@ -62,6 +65,14 @@ impl Scanner {
         prefetch(&self.kept_signs[..]);
     }
 
+    /// Forgets the last segment.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.marks.clear();
+        self.examined.clear();
+        self.deferred = 0..0;
+    }
+
     /// Finds the marks, and shortens the segment to just past the first crossing that ends it. Fails with a watch whose
     /// polynomial is not finite.
     #[inline]
@@ -72,21 +83,17 @@ impl Scanner {
         open: &OpenSegment,
         system: &mut impl Watches,
     ) -> Result<(), usize> {
-        self.marks.clear();
-        self.examined.clear();
-        self.deferred = 0..0;
+        self.clear();
         if run.sides.is_empty() {
             return Ok(());
         }
         self.kept_signs.resize(segment.layout.watches.len(), Pack::default());
-        segment.screen_watches(segment.length * (1.0 + LOOK_AHEAD), &mut self.kept_signs);
+        segment.screen_watches(segment.length * OVERSHOOT, &mut self.kept_signs);
         let mut length = segment.length;
         for (index, bundle) in segment.layout.watches.iter().enumerate() {
             for (lane, kept_sign) in self.kept_signs[index].0.into_iter().enumerate() {
                 let Some(watch) = bundle.members[lane].map(|member| member as usize) else { continue };
-                let Side { state, carried_error, .. } = run.sides[watch];
-                let keeps_side = (kept_sign > 0.0) & (state.sign > 0) | (kept_sign < 0.0) & (state.sign < 0);
-                if !(keeps_side & state.is_clear & (carried_error == 0.0)) {
+                if !run.sides[watch].is_kept(kept_sign) {
                     let place = Place { watch, bundle: index, lane };
                     length = self.examine(place, length, segment, run, open, system).ok_or(watch)?;
                 }
@@ -114,7 +121,7 @@ impl Scanner {
     ) -> Option<f64> {
         let (index, side, mut buffer) = (place.watch, &run.sides[place.watch], [0.0; MAX_TERMS]);
         let coefficients = segment.polynomial(&segment.layout.watches[place.bundle], place.lane, &mut buffer);
-        let end = (length * (1.0 + LOOK_AHEAD)).max(segment.length * LOOK_AHEAD);
+        let end = (length * OVERSHOOT).max(segment.length * LOOK_AHEAD);
         let is_on_side = !side.is_near_zero() && coefficients[0] * f64::from(side.state.sign) > 0.0;
         if length < segment.length && is_on_side && polynomial::keeps_sign(coefficients, end) {
             return Some(length);

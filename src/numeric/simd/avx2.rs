@@ -3,9 +3,9 @@
 #![allow(unsafe_code, reason = "SIMD intrinsics need a run-time check that the compiler cannot see")]
 
 use std::arch::x86_64::*;
-use std::ops::{Add, Div, Mul, Sub};
 
-use super::vector::{Kernel, LANES, LOG_FRAME, LOG_OFFSET, LOG_SHIFT, Pack, Vector};
+use super::intrinsics::{intrinsics, operators};
+use super::vector::{Kernel, LANES, LOG_FRAME, LOG_OFFSET, LOG_SHIFT, Lanewise, Pack, Vector};
 
 /// Proof that the CPU has AVX2 and FMA.
 #[derive(Clone, Copy, Debug)]
@@ -31,27 +31,7 @@ impl Detected {
 #[derive(Clone, Copy)]
 struct Avx2(__m256d);
 
-macro_rules! intrinsics {
-    ($(fn $name:ident($($parameter:tt)*) -> Self { $body:expr })*) => {$(
-        #[inline(always)]
-        fn $name($($parameter)*) -> Self {
-            // SAFETY: `Avx2` is only used under `Detected::run`, and a `Pack` has the size and alignment to load.
-            Self(unsafe { $body })
-        }
-    )*};
-}
-
-macro_rules! operators {
-    ($($operator:ident $method:ident $intrinsic:ident),*) => {$(
-        impl $operator for Avx2 {
-            type Output = Self;
-
-            intrinsics! { fn $method(self, other: Self) -> Self { $intrinsic(self.0, other.0) } }
-        }
-    )*};
-}
-
-operators!(Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
+operators!(Avx2: Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
 
 impl Vector for Avx2 {
     #[inline(always)]
@@ -70,6 +50,10 @@ impl Vector for Avx2 {
             ]
         }
     }
+}
+
+impl Lanewise for Avx2 {
+    type Row = Pack;
 
     intrinsics! {
         fn load(pack: &Pack) -> Self { _mm256_load_pd(pack.0.as_ptr()) }

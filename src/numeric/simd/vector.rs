@@ -1,21 +1,28 @@
-//! The operations on four floats, and their portable form.
+//! The operations on several floats at once, and their portable form.
 
 use std::ops::{Add, Div, Mul, Sub};
+
+use bytemuck::{Pod, Zeroable};
 
 /// The floats in a 256-bit AVX2 register.
 pub(crate) const LANES: usize = 4;
 
 /// Four floats in memory. It is also the portable [`Vector`].
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C, align(32))]
 pub struct Pack(pub [f64; LANES]);
 
-pub(crate) trait Vector:
+/// Arithmetic in which no lane sees another. Where multiply-adds are fused, every width gives the same digits.
+pub(crate) trait Lanewise:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
-    fn load(pack: &Pack) -> Self;
+    /// Its form in memory: one [`Pack`], or two.
+    type Row: Pod;
+
+    fn load(row: &Self::Row) -> Self;
+    /// A vector of eight has these twice.
     fn from_lanes(lanes: [f64; LANES]) -> Self;
-    fn pack(self) -> Pack;
+    fn pack(self) -> Self::Row;
     /// `self * factor + addend`, fused where the CPU can.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn sqrt(self) -> Self;
@@ -29,12 +36,22 @@ pub(crate) trait Vector:
     fn if_zero(self, then: Self, otherwise: Self) -> Self;
     /// `log2(|self|)`, at most 0.09 too low, read from the bits. Zero gives -1023.
     fn rough_log2(self) -> Self;
-    fn transpose(rows: [Self; LANES]) -> [Self; LANES];
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
         Self::from_lanes([value; LANES])
     }
+}
+
+/// Four floats.
+pub(crate) trait Vector: Lanewise<Row = Pack> {
+    fn transpose(rows: [Self; LANES]) -> [Self; LANES];
+}
+
+/// The lanes of a row.
+#[inline(always)]
+pub(crate) fn lanes_of<Row: Pod>(row: &mut Row) -> &mut [f64] {
+    bytemuck::cast_slice_mut(std::slice::from_mut(row))
 }
 
 /// A computation over vectors. Mark `run` and all that it calls `#[inline(always)]`: only code inlined into
@@ -43,6 +60,13 @@ pub(crate) trait Kernel {
     type Output;
 
     fn run<V: Vector>(self) -> Self::Output;
+}
+
+/// A [`Kernel`] for vectors of any width. It gets its memory as packs, and casts those to rows.
+pub(crate) trait LanewiseKernel {
+    type Output;
+
+    fn run<V: Lanewise>(self) -> Self::Output;
 }
 
 impl Pack {
@@ -72,6 +96,10 @@ impl Vector for Pack {
     fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
         std::array::from_fn(|column| Self::from_fn(|row| rows[row].0[column]))
     }
+}
+
+impl Lanewise for Pack {
+    type Row = Self;
 
     #[inline(always)]
     fn load(pack: &Pack) -> Self {
@@ -90,11 +118,8 @@ impl Vector for Pack {
 
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
-        // Where fusing is not part of the base instruction set, `f64::mul_add` is a slow library call.
-        match cfg!(target_arch = "aarch64") {
-            true => Self::from_fn(|i| self.0[i].mul_add(factor.0[i], addend.0[i])),
-            false => self * factor + addend,
-        }
+        // Where the CPU cannot fuse, `f64::mul_add` is a slow library call.
+        self * factor + addend
     }
 
     #[inline(always)]

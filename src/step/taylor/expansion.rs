@@ -53,4 +53,13 @@ impl Expansion {
         }
         is_new
     }
+
+    /// Computes the series from some values, in a segment that it occupies. The scale is negative in a backward run.
+    #[inline]
+    pub fn expand(&self, values: &[f64], scale: f64, segment: &mut Segment) {
+        segment.scale = scale;
+        Tape::set_scale(&mut segment.rows, scale);
+        segment.write_seeds(&self.seeds, values);
+        self.tape.expand(&mut segment.rows);
+    }
 }

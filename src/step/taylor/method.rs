@@ -4,14 +4,14 @@ use super::diagnosis::{is_mostly_noise, limiting_quantity, looks_stiff};
 use super::expansion::{Expansion, SeriesField};
 use super::nodes::{self, Node};
 use super::step_size::{Accuracy, Limit, UNLIMITED, step_limit};
+use super::survey::Limits;
 use crate::model::Settings;
-use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Truncation, rough_exp2, ulp};
+use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Time, Truncation, rough_exp2, ulp};
 use crate::step::field::{Field, Quantity};
-use crate::step::pole::{PoleTest, is_suspect};
+use crate::step::pole::{PoleTest, is_short_for_clock, is_suspect};
 use crate::step::search::{Search, Tolerances};
 use crate::step::stall::Stall;
 use crate::step::stepper::{COLLAPSE_RATIO, Start, StepHistory};
-use crate::tape::Tape;
 
 /// The last term of a series is held this far below the tolerance. Unlike rounding, truncation errs the same way at
 /// every step, so it must be well below rounding if it is not to dominate a long run.
@@ -27,7 +27,7 @@ const ORDER_RULE: [f64; 2] = [12.0, 0.44];
 const GROWTH: f64 = 8.0;
 
 /// A step stays within this many octaves of the scale, so that its powers stay far from overflow and underflow.
-const WIDEST_LOG_LENGTH: f64 = 12.0;
+pub(super) const WIDEST_LOG_LENGTH: f64 = 12.0;
 
 /// The *scale* is the unit of time in which the series are written. It only keeps the coefficients within the range of
 /// a float, and changing it costs a little, so it is kept while it is within these multiples of the expected step.
@@ -82,6 +82,31 @@ impl Taylor {
         (ORDER_RULE[0] - ORDER_RULE[1] * self.tolerance.ln()).ceil() as usize
     }
 
+    pub(in crate::step) fn limits(&self) -> Limits {
+        Limits { accuracy: self.accuracy, max_step: self.max_step }
+    }
+
+    /// The scale at which the next step is expanded first.
+    #[inline]
+    pub(in crate::step) fn scale(&self, history: &StepHistory) -> f64 {
+        let reach = reach(history);
+        match history.next > reach * KEPT_SCALES[0] && history.next < reach * KEPT_SCALES[1] {
+            true => history.next,
+            false => power_of_two_below(reach.min(self.max_step)),
+        }
+    }
+
+    /// Whether a step that follows no jump is enough like the last ones to need no second look.
+    #[inline]
+    pub(in crate::step) fn is_ordinary(history: &StepHistory, time: Time, step: f64) -> bool {
+        (step >= history.proposed / SURPRISE)
+            & (step <= SURPRISE * history.proposed)
+            & (step >= NEGLIGIBLE)
+            & (step >= history.longest / SUSPECT_SHRINKAGE)
+            & (step >= history.longest_used / COLLAPSE_RATIO)
+            & !is_short_for_clock(time, step)
+    }
+
     /// Writes the next step into `segment`, and returns whether there is one. There is none where the equations have no
     /// series that a float can hold, and there may be none if it would be shorter than `least`.
     #[inline]
@@ -95,15 +120,12 @@ impl Taylor {
     ) -> Result<bool, Stall> {
         field.load_constants(segment, start.follows_jump);
         let expansion = field.expansion();
-        // The step to expect, and the one to take if no series limits it.
-        let reach = match history.proposed {
-            0.0 => 1.0,
-            proposed => (GROWTH * history.used).max(0.5 * proposed),
+        let reach = reach(history);
+        history.next = if least > 0.0 { power_of_two_below(reach.min(self.max_step)) } else { self.scale(history) };
+        let mut limit = match std::mem::take(&mut segment.is_expanded) {
+            true => self.limit(expansion, segment),
+            false => self.expand(expansion, start, history.next, segment),
         };
-        if !(history.next > reach * KEPT_SCALES[0] && history.next < reach * KEPT_SCALES[1]) || least > 0.0 {
-            history.next = power_of_two_below(reach.min(self.max_step));
-        }
-        let mut limit = self.expand(expansion, start, history.next, segment);
         if limit.log_length.is_nan() || limit.log_length < -WIDEST_LOG_LENGTH {
             let Some(better) = self.expand_at_better_scale(limit, expansion, start, history, segment, least) else {
                 return Ok(false);
@@ -143,10 +165,12 @@ impl Taylor {
 
     #[inline]
     fn expand(&self, expansion: &Expansion, start: &Start<'_>, scale: f64, segment: &mut Segment) -> Limit {
-        segment.scale = scale * start.way;
-        Tape::set_scale(&mut segment.rows, segment.scale);
-        segment.write_seeds(&expansion.seeds, start.values);
-        expansion.tape.expand(&mut segment.rows);
+        expansion.expand(start.values, scale * start.way, segment);
+        self.limit(expansion, segment)
+    }
+
+    #[inline]
+    fn limit(&self, expansion: &Expansion, segment: &Segment) -> Limit {
         let is_finite = |bundle: &Bundle| {
             let (first, last) = (&segment.rows[bundle.first_row], &segment.rows[bundle.first_row + bundle.degree]);
             (0..LANES).all(|lane| (first.0[lane] + last.0[lane]).is_finite() | bundle.members[lane].is_none())
@@ -278,6 +302,15 @@ impl Taylor {
             || (may_be_singular && has_collapsed || is_below_clock)
                 && self.pole_test.is_unresolvable(field, start, limiting, step);
         Ok(!is_held_back)
+    }
+}
+
+/// The step to expect, and the one to take if no series limits it.
+#[inline]
+fn reach(history: &StepHistory) -> f64 {
+    match history.proposed {
+        0.0 => 1.0,
+        proposed => (GROWTH * history.used).max(0.5 * proposed),
     }
 }
 

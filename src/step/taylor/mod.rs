@@ -11,9 +11,13 @@ mod diagnosis;
 mod expansion;
 mod method;
 mod nodes;
+mod spread;
 mod step_size;
+mod survey;
 
 pub(crate) use expansion::{Expansion, SeriesField};
 pub(crate) use method::Taylor;
 pub(crate) use nodes::Node;
+pub(crate) use spread::{Lanes, Spread};
 pub(crate) use step_size::Control;
+pub(crate) use survey::{Finding, Limits, Survey};

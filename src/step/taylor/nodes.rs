@@ -4,7 +4,7 @@
 //! where some operation within the rate is negligible now and grows fast: `12/x^13` from afar, or `sin(t)^60` near a
 //! zero. The series of that operation itself then shows it, by terms that do not decay over the step.
 
-use crate::numeric::{Kernel, LANES, Pack, Segment, Vector, clearance};
+use crate::numeric::{Kernel, LANES, Lanewise, Pack, Segment, Vector, clearance};
 use crate::step::field::Quantity;
 
 /// A series converges over a step if its last terms are at most this share of those in its middle.
@@ -54,20 +54,42 @@ impl Kernel for Converge<'_> {
 
     #[inline(always)]
     fn run<V: Vector>(self) -> bool {
-        let (middle, zero, length) = (self.order / 2, V::splat(0.0), V::splat(self.length));
-        let growth = V::splat(self.length.powi((self.order - middle) as i32) / DECAY);
-        let mut failures = zero;
-        for node in self.nodes {
-            let series = &self.rows[node.row..=node.row + self.order];
-            // Two terms each, since every second one vanishes in a function that is even or odd.
-            let halfway = V::load(&series[middle]).abs().mul_add(length, V::load(&series[middle - 1]).abs());
-            let last = V::load(&series[self.order]).abs().mul_add(length, V::load(&series[self.order - 1]).abs());
-            // `max` turns NaN into zero.
-            let margin = (halfway - last * growth).max(zero);
-            failures = failures + margin.if_zero(V::load(&self.rows[node.mask]), zero);
-        }
-        failures.pack() == Pack::default()
+        divergent(self.rows, self.nodes, self.order, V::splat(self.length)).pack() == Pack::default()
     }
+}
+
+/// Not zero in the lanes where a node fails to [`converge`].
+#[inline(always)]
+pub(super) fn divergent<V: Lanewise>(rows: &[V::Row], nodes: &[Node], order: usize, length: V) -> V {
+    let (middle, zero) = (order / 2, V::splat(0.0));
+    let (mut growth, mut square, mut exponent) = (V::splat(DECAY.recip()), length, order - middle);
+    while exponent > 0 {
+        growth = if exponent % 2 == 1 { growth * square } else { growth };
+        (square, exponent) = (square * square, exponent / 2);
+    }
+    let mut failures = zero;
+    for node in nodes {
+        let series = &rows[node.row..=node.row + order];
+        // Two terms each, since every second one vanishes in a function that is even or odd.
+        let halfway = V::load(&series[middle]).abs().mul_add(length, V::load(&series[middle - 1]).abs());
+        let last = V::load(&series[order]).abs().mul_add(length, V::load(&series[order - 1]).abs());
+        // `max` turns NaN into zero.
+        let margin = (halfway - last * growth).max(zero);
+        failures = failures + margin.if_zero(V::load(&rows[node.mask]), zero);
+    }
+    failures
+}
+
+/// Not zero in the lanes where a base may not [`stay_off_zero`].
+#[inline(always)]
+pub(super) fn near_zero<V: Lanewise>(rows: &[V::Row], nodes: &[Node], order: usize, length: V) -> V {
+    let (zero, mut failures) = (V::splat(0.0), V::splat(0.0));
+    for node in nodes {
+        let Some(base_row) = node.base_row else { continue };
+        let margin = clearance(&rows[base_row..=base_row + order], length).max(zero);
+        failures = failures + margin.if_zero(V::load(&rows[node.mask]), zero);
+    }
+    failures
 }
 
 struct StayOffZero<'a> {
@@ -86,7 +108,7 @@ impl Kernel for StayOffZero<'_> {
         for node in self.nodes {
             let Some(base_row) = node.base_row else { continue };
             let base = &self.rows[base_row..=base_row + self.order];
-            let mut clear = clearance::<V>(base, length).pack();
+            let mut clear = clearance(base, V::splat(length)).pack();
             for lane in (0..LANES).filter(|&lane| self.rows[node.mask].0[lane] < 0.0) {
                 if base[0].0[lane] == 0.0 {
                     if base.iter().any(|row| row.0[lane] != 0.0) {
@@ -96,7 +118,7 @@ impl Kernel for StayOffZero<'_> {
                 }
                 while clear.0[lane] <= 0.0 && length > 0.0 {
                     (length, culprit) = (0.5 * length, node.quantities[lane]);
-                    clear = clearance::<V>(base, length).pack();
+                    clear = clearance(base, V::splat(length)).pack();
                 }
             }
         }

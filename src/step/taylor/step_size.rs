@@ -4,7 +4,7 @@
 //! state, an event function or time, enters the result.
 
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Kernel, LANES, NEGLIGIBLE, Pack, Segment, Vector};
+use crate::numeric::{Kernel, LANES, Lanewise, NEGLIGIBLE, Pack, Segment, Vector};
 use crate::step::field::Quantity;
 
 /// A limit that no series sets, as a logarithm.
@@ -85,37 +85,53 @@ impl<const CLOSELY: bool> Kernel for StepLimit<'_, CLOSELY> {
 
     #[inline(always)]
     fn run<V: Vector>(self) -> Limit {
-        let (zero, unlimited) = (V::splat(0.0), V::splat(UNLIMITED));
-        // `poison` stays zero unless a series is not finite, which `min` and `max` would hide.
-        let (mut least, mut flat, mut poison) = (unlimited, zero, zero);
-        for control in self.controls {
-            let series = &self.rows[control.row..=control.row + control.order];
-            let mask = V::load(&self.rows[control.mask]);
-            let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
-            let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
-            let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
-            let least_size =
-                V::load(&control.is_state).mul_add(V::splat(self.accuracy.least_size), V::splat(NEGLIGIBLE));
-            let leading = &series[..if CLOSELY { control.order - FEW } else { FEW }];
-            for (j, term) in leading.iter().enumerate() {
-                let size = if j == 0 { V::load(term).abs() + least_size } else { V::load(term) };
-                let (log_size, span) = (size.rough_log2(), control.order - j);
-                // Each of the last two terms gives a radius of convergence, and the step is a fraction of it.
-                let reciprocal = V::splat(RECIPROCALS[span]);
-                let fraction = V::splat(self.accuracy.log_share) * reciprocal;
-                by_last = by_last.max((log_size - log_last).mul_add(reciprocal, fraction));
-                let by_this = (log_size - log_before_last).mul_add(V::splat(RECIPROCALS[span - 1]), fraction);
-                by_before_last = by_before_last.max(by_this);
-            }
-            let limit = last.if_zero(unlimited, by_last).min(before_last.if_zero(unlimited, by_before_last));
-            least = least.min(mask.if_negative(limit, unlimited));
-            let tail = last.abs() + before_last.abs();
-            poison = mask.if_negative(tail + V::load(&series[0]), zero).mul_add(zero, poison);
-            flat = flat + tail.if_zero(mask, zero);
-        }
-        let Pack([a, b, c, d]) = (least + poison).pack();
-        let lesser = |x: f64, y: f64| if x < y || x.is_nan() { x } else { y };
-        let log_length = self.lane.map_or_else(|| lesser(lesser(a, b), lesser(c, d)), |lane| [a, b, c, d][lane]);
-        Limit { log_length, has_flat_series: flat.pack() != Pack::default() }
+        let [limits, flat] = limits::<V, CLOSELY>(self.rows, self.controls, self.accuracy);
+        let (limits, flat) = (limits.pack(), flat.pack());
+        let log_length = self.lane.map_or_else(|| least_of(&limits.0), |lane| limits.0[lane]);
+        Limit { log_length, has_flat_series: flat != Pack::default() }
     }
+}
+
+/// The least of the first four, or NaN if any is.
+#[inline(always)]
+pub(super) fn least_of(limits: &[f64]) -> f64 {
+    let lesser = |x: f64, y: f64| if x < y || x.is_nan() { x } else { y };
+    lesser(lesser(limits[0], limits[1]), lesser(limits[2], limits[3]))
+}
+
+/// For each lane, the [logarithm of the length](Limit::log_length), and a number that is zero unless a series is flat.
+#[inline(always)]
+pub(super) fn limits<V: Lanewise, const CLOSELY: bool>(
+    rows: &[V::Row],
+    controls: &[Control],
+    accuracy: Accuracy,
+) -> [V; 2] {
+    let (zero, unlimited) = (V::splat(0.0), V::splat(UNLIMITED));
+    // `poison` stays zero unless a series is not finite, which `min` and `max` would hide.
+    let (mut least, mut flat, mut poison) = (unlimited, zero, zero);
+    for control in controls {
+        let series = &rows[control.row..=control.row + control.order];
+        let mask = V::load(&rows[control.mask]);
+        let (last, before_last) = (V::load(&series[control.order]), V::load(&series[control.order - 1]));
+        let (log_last, log_before_last) = (last.rough_log2(), before_last.rough_log2());
+        let (mut by_last, mut by_before_last) = (zero - unlimited, zero - unlimited);
+        let least_size = V::from_lanes(control.is_state.0).mul_add(V::splat(accuracy.least_size), V::splat(NEGLIGIBLE));
+        let leading = &series[..if CLOSELY { control.order - FEW } else { FEW }];
+        for (j, term) in leading.iter().enumerate() {
+            let size = if j == 0 { V::load(term).abs() + least_size } else { V::load(term) };
+            let (log_size, span) = (size.rough_log2(), control.order - j);
+            // Each of the last two terms gives a radius of convergence, and the step is a fraction of it.
+            let reciprocal = V::splat(RECIPROCALS[span]);
+            let fraction = V::splat(accuracy.log_share) * reciprocal;
+            by_last = by_last.max((log_size - log_last).mul_add(reciprocal, fraction));
+            let by_this = (log_size - log_before_last).mul_add(V::splat(RECIPROCALS[span - 1]), fraction);
+            by_before_last = by_before_last.max(by_this);
+        }
+        let limit = last.if_zero(unlimited, by_last).min(before_last.if_zero(unlimited, by_before_last));
+        least = least.min(mask.if_negative(limit, unlimited));
+        let tail = last.abs() + before_last.abs();
+        poison = mask.if_negative(tail + V::load(&series[0]), zero).mul_add(zero, poison);
+        flat = flat + tail.if_zero(mask, zero);
+    }
+    [least + poison, flat]
 }

@@ -3,19 +3,21 @@
 //! A row that has been stored stays in its register for as long as there is room, so that the next instruction need
 //! not wait for it to come back from memory. Such a copy can be dropped at any time, so nothing is ever spilled.
 
-use super::encode::{self, Encoder, Operand, Register, UNUSED};
+use super::encode::{self, Encoder, Operand, Register, UNUSED, Width};
 use super::trace::{Kind, Step, Value};
 
 use crate::tape::Row;
 
-/// AVX2 has the registers `ymm0` to `ymm15`, and the System V convention lets a function change them all.
-const REGISTERS: usize = 16;
+/// AVX-512 has this many vector registers, and AVX2 half as many. The System V convention lets a function change them all.
+const REGISTERS: usize = 32;
 
 /// Marks a register that is no copy of a row. No memory is long enough to have this row.
 const NO_ROW: Row = Row::MAX;
 
 pub(super) struct Assembler<'a> {
     code: &'a mut Encoder,
+    /// The registers that exist.
+    count: usize,
     /// For each register, the index of the first step that may overwrite it.
     busy_until: [u32; REGISTERS],
     /// For each register, the row that it is a copy of.
@@ -30,7 +32,8 @@ pub(super) struct Assembler<'a> {
 impl<'a> Assembler<'a> {
     pub fn new(code: &'a mut Encoder) -> Self {
         let (busy_until, copies, stored_at) = ([0; REGISTERS], [NO_ROW; REGISTERS], [0; REGISTERS]);
-        Self { code, busy_until, copies, stored_at, homes: Vec::new(), earlier_steps: 0 }
+        let count = if code.width == Width::Eight { REGISTERS } else { REGISTERS / 2 };
+        Self { code, count, busy_until, copies, stored_at, homes: Vec::new(), earlier_steps: 0 }
     }
 
     /// Appends a trace, which runs straight after the last and so finds its rows in the registers.
@@ -62,7 +65,7 @@ impl<'a> Assembler<'a> {
     fn locate(&mut self, value: Value) -> Option<Operand> {
         let register = match value {
             Value::Step(index) => self.homes[index as usize],
-            Value::Row(row) => match self.copies.iter().position(|&copy| copy == row) {
+            Value::Row(row) => match self.copies[..self.count].iter().position(|&copy| copy == row) {
                 Some(register) => register as Register,
                 None => return Operand::row(row),
             },
@@ -82,7 +85,7 @@ impl<'a> Assembler<'a> {
     fn claim(&mut self) -> Option<Register> {
         let now = self.now();
         let is_free = |&register: &usize| self.busy_until[register] <= now;
-        let free = || (0..REGISTERS).filter(is_free);
+        let free = || (0..self.count).filter(is_free);
         let register = free()
             .find(|&register| self.stored_at[register] == 0)
             .or_else(|| free().min_by_key(|&it| self.stored_at[it]))?;
@@ -130,7 +133,7 @@ impl<'a> Assembler<'a> {
             }
             Kind::IfNegative => {
                 let (mask, otherwise, result) = (self.in_register(a)?, self.in_register(c)?, self.claim()?);
-                self.code.emit(encode::BLEND_BY_SIGN, result, otherwise, b).immediate(mask << 4);
+                self.code.select(result, mask, b, otherwise);
                 result
             }
             Kind::Permute { order, only } => {

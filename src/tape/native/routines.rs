@@ -12,7 +12,7 @@ use std::mem::{Discriminant, discriminant};
 use rustc_hash::FxHashMap;
 
 use super::assemble::Assembler;
-use super::encode::{Encoder, OPERAND_BASES, PASS_BASE, based};
+use super::encode::{Encoder, OPERAND_BASES, PASS_BASE, Width, based};
 use super::trace::Tracer;
 use crate::tape::interpret::Checked;
 use crate::tape::recurrence::divides_truly;
@@ -42,11 +42,11 @@ enum Shape {
 }
 
 /// Returns the code, and where in it to enter.
-pub(super) fn generate(tape: &Checked) -> Option<(Encoder, usize)> {
+pub(super) fn generate(tape: &Checked, width: Width) -> Option<(Encoder, usize)> {
     if tape.instructions().len() > MOST_INSTRUCTIONS {
         return None;
     }
-    let (mut code, mut steps) = (Encoder::default(), 0);
+    let (mut code, mut steps) = (Encoder::new(width), 0);
     let mut routines: FxHashMap<Shape, usize> = FxHashMap::default();
     let mut calls: Vec<(usize, usize, Vec<Row>)> = Vec::new();
     for pass in 0..=tape.last_pass() {

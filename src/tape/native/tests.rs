@@ -158,7 +158,7 @@ fn assert_agrees_with_the_interpreter(seed: u64, length: usize, order: usize) ->
         assert!(want.0.iter().all(|value| value.is_finite()), "seed {seed}: row {row} is {want:?}");
         assert_eq!(got.0.map(f64::to_bits), want.0.map(f64::to_bits), "seed {seed}, row {row}: {got:?}, not {want:?}");
     }
-    assert_eq!(code.entry == 0, straight_line(&tape).is_some());
+    assert_eq!(code.entry == 0, straight_line(&tape, Width::Four).is_some());
     code.entry == 0
 }
 
@@ -180,5 +180,5 @@ fn routines_agree_with_the_interpreter() {
 fn a_very_long_tape_is_left_to_the_interpreter() {
     let mut random = RandomTape::new(0, 28);
     let tape = Checked::new((0..5000).map(|index| random.instruction(index % KINDS)).collect());
-    assert!(straight_line(&tape).is_none() && routines::generate(&tape).is_none());
+    assert!(straight_line(&tape, Width::Four).is_none() && routines::generate(&tape, Width::Four).is_none());
 }

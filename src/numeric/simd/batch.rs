@@ -2,10 +2,14 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use bytemuck::{Pod, Zeroable};
+
+use super::vector::Lanewise;
+
 /// The values of one quantity at up to eight points, such as the stages of an implicit step. Arithmetic is point by
 /// point, in loops that the compiler turns into vector instructions.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[repr(align(64))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C, align(64))]
 pub(crate) struct Batch(pub [f64; Batch::POINTS]);
 
 impl Batch {
@@ -19,6 +23,17 @@ impl Batch {
     #[inline(always)]
     pub fn from_fn(value: impl FnMut(usize) -> f64) -> Self {
         Self(std::array::from_fn(value))
+    }
+
+    /// Its first entries, as many as a vector has.
+    #[inline(always)]
+    pub fn load<V: Lanewise>(&self) -> V {
+        V::load(&bytemuck::cast_slice(std::slice::from_ref(self))[0])
+    }
+
+    #[inline(always)]
+    pub fn store<V: Lanewise>(&mut self, vector: V) {
+        bytemuck::cast_slice_mut(std::slice::from_mut(self))[0] = vector.pack();
     }
 
     /// The product of a matrix, given by its columns, and the first entries of this vector.
