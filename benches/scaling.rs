@@ -1,4 +1,4 @@
-//! How the time of a run grows with the rows of a table, and with the number of timers. Reading and compiling count.
+//! How the time of a run grows with the rows of a table, and with the number of timers or events. Reading and compiling count.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -37,6 +37,18 @@ fn timers(path: &Path, count: usize) -> Result<f64, Box<dyn Error>> {
     Ok(10.0 * count as f64)
 }
 
+/// `x` counts the firings. Each event has its own level, which a sine rises through ten times.
+fn events(path: &Path, count: usize) -> Result<f64, Box<dyn Error>> {
+    let mut text =
+        "state = { x = 0, s = 0, c = 1 }\nrates = { x = 0, s = 'c', c = '-s' }\nrun.until = '20 * pi'\n".to_owned();
+    for event in 0..count {
+        let level = (event as f64 + 0.5) / count as f64;
+        writeln!(text, "[[event]]\nname = 'e{event}'\nzero = 's - {level}'\ndirection = 'rising'\nset.x = 'x + 1'")?;
+    }
+    std::fs::write(path, text)?;
+    Ok(10.0 * count as f64)
+}
+
 /// The least seconds of several rounds.
 fn measure(write: Writer, size: usize) -> Result<f64, Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
@@ -55,7 +67,7 @@ fn measure(write: Writer, size: usize) -> Result<f64, Box<dyn Error>> {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let mut is_too_slow = false;
-    for (what, write, size) in [("rows", table as Writer, 20_000), ("timers", timers, 1_000)] {
+    for (what, write, size) in [("rows", table as Writer, 20_000), ("timers", timers, 1_000), ("events", events, 500)] {
         let (small, large) = (measure(write, size)?, measure(write, 10 * size)?);
         let growth = large / small;
         println!("{size} {what}: {small:.4} s; ten times as many: {large:.4} s, or {growth:.1} times as long");

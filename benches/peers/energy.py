@@ -44,7 +44,7 @@ def errors(carom: str, driver: Path, start: list[float]) -> list[float]:
         path = Path(folder) / "kepler.toml"
         path.write_text(MODEL.format(*start, ORBITS * math.tau))
         ours = list(run([carom, "run", path, "--json"])["state"].values())
-        theirs = run([driver, "default", 1], driver_input(path))["state"]
+        theirs = run([driver, "default", 1, 0], driver_input(path))["state"]
     return [float(abs(energy(end) / energy(start) - 1)) for end in (ours, theirs)]
 
 

@@ -137,7 +137,8 @@ pub(super) fn fire<S: System>(engine: &mut Engine<S>, event: usize) -> Result<bo
     if stops {
         journal::note(&mut engine.journal, Note::Fired { event, stops });
     } else {
-        engine.transit_as(Note::Fired { event, stops }, Cause::Event, |system, draft| system.fire(event, draft))?;
+        let cause = if engine.system.only_tallies(event) { Cause::Tally } else { Cause::Event };
+        engine.transit_as(Note::Fired { event, stops }, cause, |system, draft| system.fire(event, draft))?;
         note_skipped_events(engine, event);
     }
     let state = &mut engine.run.state;

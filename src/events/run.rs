@@ -6,7 +6,8 @@ use super::side::{Recoil, SignState};
 use super::state::{Jump, RunState};
 use super::timers::{Due, coincide};
 use super::transition::{Cause, SideChange, Transition};
-use crate::numeric::{Segment, Time, prefetch};
+use crate::model::Values;
+use crate::numeric::{Bundle, Segment, Time, prefetch};
 use crate::record::ChangeEntry;
 
 #[derive(Clone, Debug, Default)]
@@ -48,7 +49,8 @@ impl Run {
     pub(super) fn apply(&mut self, transition: &mut Transition) {
         if transition.changes_values {
             match transition.cause {
-                Cause::Event => self.note_reset(),
+                Cause::Tally if self.segment_allows(&transition.after) => self.note_tallies(&transition.after),
+                Cause::Event | Cause::Tally => self.note_reset(),
                 Cause::Impact => self.note_jump(Jump::Set),
                 Cause::Guard => self.note_jump(Jump::Mode),
                 Cause::Correction => {}
@@ -99,6 +101,20 @@ impl Run {
         let time = if coincide(time, state.time) { state.time } else { time };
         let is_to_come = if state.way < 0.0 { time <= state.time } else { time >= state.time };
         is_to_come.then(|| state.timers.book(time, Due::Scheduled(event))).is_some()
+    }
+
+    /// Whether a segment is open, and has no polynomial for any state that changes. One of series has none for a tally.
+    fn segment_allows(&self, after: &Values) -> bool {
+        let mut moving = self.segment.layout.states.iter().flat_map(Bundle::lanes);
+        self.open.is_some() && moving.all(|(_, state)| after[state] == self.values[state])
+    }
+
+    /// The segment takes the states that stand still from the anchor.
+    fn note_tallies(&mut self, after: &Values) {
+        let RunState { anchor, values, .. } = &mut self.state;
+        for ((anchor, old), &new) in anchor.state_mut().iter_mut().zip(values.state()).zip(after.state()) {
+            *anchor = if new == *old { *anchor } else { new };
+        }
     }
 
     #[inline]

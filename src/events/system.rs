@@ -96,6 +96,10 @@ pub(crate) trait Events {
     ) -> Result<()> {
         Ok(())
     }
+    /// Whether an event assigns only to states that stand still, and that nothing reads during a step.
+    fn only_tallies(&self, _event: usize) -> bool {
+        false
+    }
     /// Makes an event's assignments.
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()>;
     /// Appends the watches of the event functions that an event's assignments can change.

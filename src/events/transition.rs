@@ -11,6 +11,8 @@ use crate::record::{ChangeKind, Subject};
 pub(crate) enum Cause {
     /// An event fires.
     Event,
+    /// An event fires, and only counts or notes something. The motion is as it was, so the segment can stay open.
+    Tally,
     Impact,
     /// A gap, a switch or an invariant crosses zero, or a chain of impacts ends in contact.
     Guard,

@@ -175,9 +175,9 @@ impl Flow for Compiled {
         segment: &mut Segment,
     ) -> Option<NextSeries<'_>> {
         let (stepper, mut field) = self.flow(values);
-        let NextSeries { limits, scale, .. } = stepper.next_series(&mut field, follows_jump, history, segment)?;
+        let limits = stepper.next_series(&mut field, follows_jump, history, segment)?.limits;
         // The field's own reference would keep the values borrowed.
-        Some(NextSeries { expansion: &self.current.mode.series.as_ref()?.expansion, limits, scale })
+        Some(NextSeries { expansion: &self.current.mode.series.as_ref()?.expansion, limits })
     }
 
     fn is_stiff(&mut self, values: &Values, history: &StepHistory, segment: &Segment) -> bool {
@@ -270,6 +270,11 @@ impl Events for Compiled {
         truths: &mut Vec<Truth>,
     ) -> Result<()> {
         becomes::evaluate(&mut self.context(), draft, arrivals, truths)
+    }
+
+    #[inline]
+    fn only_tallies(&self, event: usize) -> bool {
+        self.equations.rules[event].only_tallies
     }
 
     fn fire(&mut self, event: usize, draft: &mut Draft<'_>) -> Result<()> {

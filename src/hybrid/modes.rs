@@ -64,7 +64,8 @@ fn watch(equations: &Equations, key: &ModeKey, watched: Watched) -> Watch {
         Watched::Grip(index) => Watch { is_late: key.grip(index) == Grip::Sticks, ..Watch::new(Role::Invariant) },
         Watched::Crossing(index) => {
             let crossing = &equations.crossings[index];
-            let ends_step = !equations.rules[crossing.event].assigned.is_empty();
+            let rule = &equations.rules[crossing.event];
+            let ends_step = !rule.assigned.is_empty() && !rule.only_tallies;
             Watch { ends_step, ..Watch::new(Role::Event(crossing.event, crossing.direction)) }
         }
         Watched::Switch(index) => {

@@ -82,6 +82,8 @@ pub(crate) struct Rule {
     /// Whether a `becomes` condition that holds at the start fires there.
     pub at_start: bool,
     pub assigned: Vec<usize>,
+    /// Whether it has assignments, and all are to *tallies*: states that stand still, and that nothing reads during a step.
+    pub only_tallies: bool,
     pub assignments: Program,
     /// The event function or the gap, without latches.
     pub function: Option<Id>,

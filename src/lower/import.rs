@@ -218,6 +218,7 @@ impl Builder<'_> {
             delay: delay.map(|delay| Program::new(&self.graph, &[delay]).into()),
             at_start,
             assigned,
+            only_tallies: false,
             assignments,
             function,
         });

@@ -78,6 +78,7 @@ impl Equations {
         latcher.finish(&mut self.graph, &roots);
         roots.extend(latcher.switches.iter().map(|switch| (switch.function, switch.active)));
         self.add_table_readers(&roots);
+        self.find_tallies(&roots, &latcher.inputs);
         (self.mode_count, self.switches) = (latcher.inputs.len() - self.slots.first_of_mode(), latcher.switches);
         let floors = (0..self.switches.len()).filter(|&index| self.switches[index].centre.is_some());
         self.watched = (0..self.surfaces.len())
@@ -151,6 +152,24 @@ impl Equations {
         readers.retain(|&(root, _)| self.reads_bounded_table(root));
         let readers = Vec::from_iter(readers.into_iter().map(|(root, used)| self.graph.select(used, root, Id::ZERO)));
         self.table_readers = (!readers.is_empty()).then(|| Program::new(&self.graph, &readers).into());
+    }
+
+    /// The `roots` are all that is evaluated along the motion, but for the masses.
+    fn find_tallies(&mut self, roots: &[(Id, Id)], inputs: &[Variation]) {
+        if self.rules.iter().all(|rule| rule.assigned.is_empty()) {
+            return;
+        }
+        let mut is_tally = Vec::from_iter(inputs.iter().map(|&input| input == Variation::Fixed));
+        let mut read: Vec<Id> = roots.iter().flat_map(|&(root, used)| [root, used]).collect();
+        read.extend(self.surfaces.iter().flat_map(|surface| &surface.inverse_mass_entries));
+        for id in self.graph.cone(&read) {
+            if let Node::Input(input) = self.graph.node(id) {
+                is_tally[input as usize] = false;
+            }
+        }
+        for rule in self.rules.iter_mut().filter(|rule| !rule.assigned.is_empty()) {
+            rule.only_tallies = rule.assigned.iter().all(|&state| is_tally[state]);
+        }
     }
 
     fn reads_bounded_table(&self, root: Id) -> bool {

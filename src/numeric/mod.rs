@@ -9,6 +9,7 @@ mod prefetch;
 mod rough;
 mod segment;
 mod simd;
+mod sine;
 pub(crate) mod spline;
 mod time;
 mod workspace;
@@ -20,6 +21,7 @@ pub(crate) use prefetch::prefetch;
 pub(crate) use rough::{rough_exp2, rough_log2};
 pub(crate) use segment::{Bundle, Layout, Segment, Truncation, clearance, kept_signs, values_at};
 pub(crate) use simd::{Batch, Cpu, Kernel, LANES, Lanewise, LanewiseKernel, Pack, Vector, lanes_of};
+pub(crate) use sine::{LARGEST_ANGLE, sine};
 pub(crate) use time::{Time, ulp};
 pub(crate) use workspace::Workspace;
 

@@ -4,6 +4,8 @@
 //! evaluation", IBM Journal of Research and Development 6 (1962). Roots are found by Newton's method, with bisection
 //! as its safeguard.
 
+use super::simd::{Cpu, Kernel, Lanewise, Pack, Vector};
+
 /// The most coefficients that a polynomial of a step can have: those of [`USUAL_DEGREE`], rounded up to fill whole
 /// vectors of four.
 pub(crate) const MAX_TERMS: usize = 32;
@@ -14,58 +16,130 @@ pub(crate) const USUAL_DEGREE: usize = 28;
 
 #[inline]
 pub(crate) fn value(coefficients: &[f64], x: f64) -> f64 {
-    horner(coefficients, x, |coefficient| coefficient)
+    horner(coefficients, x, Signed)
 }
 
 /// The sum of the sizes of the terms, which scales the rounding error of [`value`].
 #[inline]
 pub(crate) fn magnitude(coefficients: &[f64], x: f64) -> f64 {
-    horner(coefficients, x.abs(), f64::abs)
+    horner(coefficients, x.abs(), Sizes)
+}
+
+/// What a sum takes of each coefficient.
+trait Terms: Copy {
+    fn of<V: Lanewise>(self, coefficients: V) -> V;
+
+    #[inline(always)]
+    fn of_one(self, coefficient: f64) -> f64 {
+        self.of(Pack::splat(coefficient)).0[0]
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Signed;
+
+#[derive(Clone, Copy)]
+struct Sizes;
+
+/// Only what leads from a side of zero toward it, as a negative number.
+#[derive(Clone, Copy)]
+struct Pulls {
+    side: f64,
+}
+
+impl Terms for Signed {
+    #[inline(always)]
+    fn of<V: Lanewise>(self, coefficients: V) -> V {
+        coefficients
+    }
+}
+
+impl Terms for Sizes {
+    #[inline(always)]
+    fn of<V: Lanewise>(self, coefficients: V) -> V {
+        coefficients.abs()
+    }
+}
+
+impl Terms for Pulls {
+    #[inline(always)]
+    fn of<V: Lanewise>(self, coefficients: V) -> V {
+        V::splat(0.0).min(V::splat(self.side) * coefficients)
+    }
 }
 
 /// Short polynomials, as of free flight, are evaluated in line.
 #[inline(always)]
-fn horner(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
+fn horner(coefficients: &[f64], x: f64, terms: impl Terms) -> f64 {
     match *coefficients {
         [] => 0.0,
-        [a] => map(a),
-        [a, b] => map(a) + x * map(b),
-        [a, b, c] => map(a) + x * (map(b) + x * map(c)),
-        _ => long_horner(coefficients, x, map),
+        [a] => terms.of_one(a),
+        [a, b] => terms.of_one(a) + x * terms.of_one(b),
+        [a, b, c] => terms.of_one(a) + x * (terms.of_one(b) + x * terms.of_one(c)),
+        [a, ref higher @ ..] => terms.of_one(a) + x * Cpu::best().run(FourChains { coefficients: higher, x, terms }),
     }
 }
 
-fn long_horner(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
-    match coefficients.len().checked_sub(USUAL_DEGREE) {
-        Some(1) => in_four_chains(&coefficients[..=USUAL_DEGREE], x, map),
-        Some(0) => in_four_chains(&coefficients[..USUAL_DEGREE], x, map),
-        _ => in_four_chains(coefficients, x, map),
+/// Horner's rule in `x⁴` on every fourth term, which cuts the chain of dependent operations to a quarter. Nothing is
+/// fused, so every CPU gives the same digits.
+struct FourChains<'a, T> {
+    coefficients: &'a [f64],
+    x: f64,
+    terms: T,
+}
+
+impl<T: Terms> Kernel for FourChains<'_, T> {
+    type Output = f64;
+
+    #[inline(always)]
+    fn run<V: Vector>(self) -> f64 {
+        const ONE_LESS: usize = USUAL_DEGREE - 1;
+        match self.coefficients.len() {
+            USUAL_DEGREE => self.sum::<V>(USUAL_DEGREE),
+            ONE_LESS => self.sum::<V>(ONE_LESS),
+            length => self.sum::<V>(length),
+        }
     }
 }
 
-/// Horner's rule in `x⁴` on every fourth term, which cuts the chain of dependent operations to a quarter.
-#[inline(always)]
-fn in_four_chains(coefficients: &[f64], x: f64, map: impl Fn(f64) -> f64) -> f64 {
-    let [constant, ref rest @ ..] = *coefficients else { return 0.0 };
-    let (blocks, highest) = rest.as_chunks::<4>();
-    let top = highest.iter().rfold(0.0, |sum, &coefficient| sum * x + map(coefficient));
-    if blocks.is_empty() {
-        return map(constant) + x * top;
+impl<T: Terms> FourChains<'_, T> {
+    #[inline(always)]
+    fn sum<V: Vector>(self, length: usize) -> f64 {
+        let (x, terms, (blocks, highest)) = (self.x, self.terms, self.coefficients[..length].as_chunks::<4>());
+        let top = match *highest {
+            [] => 0.0,
+            [a] => terms.of_one(a),
+            [a, b] => terms.of_one(a) + x * terms.of_one(b),
+            [a, b, c, ..] => terms.of_one(a) + x * (terms.of_one(b) + x * terms.of_one(c)),
+        };
+        if blocks.is_empty() {
+            return top;
+        }
+        let (square, mut sums) = (x * x, V::from_lanes([top, 0.0, 0.0, 0.0]));
+        for &block in blocks.iter().rev() {
+            sums = sums * V::splat(square * square) + terms.of(V::from_lanes(block));
+        }
+        let Pack([a, b, c, d]) = sums.pack();
+        (a + x * b) + square * (c + x * d)
     }
-    let square = x * x;
-    let fourth = square * square;
-    let [a, b, c, d] = blocks
-        .iter()
-        .rfold([top, 0.0, 0.0, 0.0], |sums, block| std::array::from_fn(|i| sums[i] * fourth + map(block[i])));
-    map(constant) + x * ((a + x * b) + square * (c + x * d))
 }
+
+/// 1, 2, 3 and so on.
+const POWERS: [f64; MAX_TERMS] = {
+    let (mut powers, mut index) = ([1.0; MAX_TERMS], 1);
+    while index < MAX_TERMS {
+        powers[index] += index as f64;
+        index += 1;
+    }
+    powers
+};
 
 /// The coefficients of the derivative, written to the front of `buffer`.
 #[inline]
 pub(crate) fn derivative<'a>(coefficients: &[f64], buffer: &'a mut [f64; MAX_TERMS]) -> &'a [f64] {
     let rest = coefficients.get(1..).unwrap_or_default();
-    for ((entry, coefficient), power) in buffer.iter_mut().zip(rest).zip(1..) {
-        *entry = coefficient * f64::from(power);
+    for ((entry, coefficient), power) in buffer.iter_mut().zip(rest).zip(&POWERS) {
+        *entry = coefficient * power;
     }
     &buffer[..rest.len()]
 }
@@ -128,7 +202,7 @@ fn first_guess(slopes: &[f64], from: Point, to: Point) -> f64 {
 pub(crate) fn keeps_sign(coefficients: &[f64], end: f64) -> bool {
     let [start, linear, higher @ ..] = coefficients else { return coefficients.first().is_some_and(|&c| c != 0.0) };
     let side = 1f64.copysign(*start);
-    let pull = horner(higher, end, |coefficient| if side * coefficient > 0.0 { 0.0 } else { side * coefficient });
+    let pull = horner(higher, end, Pulls { side });
     *start != 0.0 && start.abs() * MARGIN + end * (side * linear + end * pull) > 0.0
 }
 

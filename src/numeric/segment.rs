@@ -24,8 +24,9 @@ pub(crate) struct Segment {
     pub(crate) errors: WatchErrors,
     /// The states at offset 1, where a method has them apart from its polynomials. Otherwise empty.
     pub(crate) end: Vec<f64>,
-    /// Whether the rows already hold the series of the step that is about to be proposed.
-    pub(crate) is_expanded: bool,
+    /// Set if the rows already hold the series of the step that is about to be proposed. It is the base-2 logarithm of the
+    /// length that they allow, or NaN if that has yet to be found.
+    pub(crate) expanded: Option<f64>,
 }
 
 /// The errors of the watches' polynomials, beyond rounding. The tolerance is not among them: a step's states are as the
@@ -188,6 +189,21 @@ impl Segment {
     #[inline]
     pub(crate) fn write_seeds(&mut self, bundles: &[Bundle], values: &[f64]) {
         self.cpu.run(WriteSeeds { rows: &mut self.rows, bundles, values });
+    }
+
+    /// The values of one bundle of watches.
+    #[inline]
+    pub(crate) fn watches_at(&self, bundle: usize, offset: f64) -> Pack {
+        struct Values<'a>(&'a [Pack], f64);
+        impl Kernel for Values<'_> {
+            type Output = Pack;
+
+            #[inline(always)]
+            fn run<V: Vector>(self) -> Pack {
+                values_at(self.0, V::splat(self.1)).pack()
+            }
+        }
+        self.cpu.run(Values(self.layout.watches[bundle].rows(&self.rows), offset))
     }
 
     /// For each bundle of watches, numbers with the signs that they are sure to keep up to offset `end`, else 0 or NaN.

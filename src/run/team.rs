@@ -13,7 +13,7 @@ use super::outcome::Outcome;
 use super::queue::Queue;
 use crate::error::Result;
 use crate::events::{AwaitedStep, Fired};
-use crate::numeric::Cpu;
+use crate::numeric::{Batch, Cpu};
 use crate::step::{Lanes, Spread};
 
 /// A round costs about as much as this many steps alone, so fewer members do not share one.
@@ -28,11 +28,14 @@ pub(super) struct Team {
     lanes: Vec<Lanes>,
 }
 
-/// A run in progress.
+/// A run that awaits a step.
 struct Member<Input> {
     place: usize,
     input: Input,
     until: f64,
+    step: AwaitedStep,
+    /// Whether its lane has the start of that step already, as after a quiet one.
+    is_in_lane: bool,
 }
 
 /// Where a member has got to.
@@ -60,57 +63,69 @@ impl Team {
             let begun =
                 start(integrator, &mut input).and_then(|until| Ok((until, integrator.begin(until, &mut input)?)));
             let ending = match begun {
-                Ok((until, Progress::Awaits(step))) => return Some((Member { place, input, until }, step)),
+                Ok((until, Progress::Awaits(step))) => {
+                    return Some(Member { place, input, until, step, is_in_lane: false });
+                }
                 Ok((_, Progress::Ended(outcome))) => Ok(outcome),
                 Err(error) => Err(error),
             };
             finished = Some((place, finish(integrator, input, ending)));
         };
-        let mut seats = Vec::from_iter(self.integrators.iter_mut().map(|integrator| refill(integrator, None)));
-        // Each mode gets its turn, so that no member is left waiting for others to end.
-        let mut leader = 0;
-        while let Some(first) = (leader..seats.len()).chain(0..leader).find(|&seat| seats[seat].is_some()) {
-            let spread = self.integrators[first].compiled().spread();
-            let shares_mode = |seat: usize| {
-                seats[seat].is_some()
-                    && self.integrators[seat].compiled().spread().map(Arc::as_ptr) == spread.map(Arc::as_ptr)
-            };
-            let group = (0..seats.len()).fold(0_u32, |group, seat| group | u32::from(shares_mode(seat)) << seat);
-            let in_group = |seat: &usize| group >> seat & 1 == 1;
-            leader = (first + 1) % seats.len();
-
-            let shared = spread
-                .filter(|spread| group.count_ones() as usize >= FEWEST_IN_A_ROUND && seats.len() <= spread.lanes());
-            let mut lanes = shared.map(|spread| memory_for(spread, &mut self.lanes));
-            if let (Some(lanes), Some((_, step))) = (&mut lanes, &seats[first]) {
-                for seat in (0..seats.len()).filter(in_group) {
-                    seats[seat].iter().for_each(|(_, step)| self.integrators[seat].engine.load_lane(step, lanes, seat));
-                }
-                step.expand(lanes);
-            }
-            for seat in (0..seats.len()).filter(in_group) {
-                let (integrator, Some((member, step))) = (&mut self.integrators[seat], &mut seats[seat]) else {
-                    continue;
-                };
-                let ending = match integrator.take_step(step, lanes.as_deref().map(|lanes| (lanes, seat)), member) {
-                    Ok(Progress::Awaits(next)) => {
-                        *step = next;
-                        continue;
+        let mut members = Vec::from_iter(self.integrators.iter_mut().map(|integrator| refill(integrator, None)));
+        let mut modes: Modes = std::array::from_fn(|seat| mode_of(self.integrators.get(seat), members.get(seat)));
+        let (seats, mut leader) = (members.len(), 0);
+        // Each seat leads in its turn, so that no mode is left waiting for the members in others to end.
+        while let Some(first) = (leader..seats).chain(0..leader).find(|&seat| !modes[seat].is_null()) {
+            let (mode, in_round) = (modes[first], modes.map(|mode| mode == modes[first]));
+            leader = first + 1;
+            let is_shared = in_round.iter().filter(|&&is_in| is_in).count() >= FEWEST_IN_A_ROUND;
+            let spread = self.integrators[first].compiled().spread().filter(|it| is_shared && seats <= it.lanes());
+            let mut lanes = spread.map(|spread| memory_for(spread, &mut self.lanes, &mut members));
+            if let Some(lanes) = &mut lanes {
+                for (seat, member) in members.iter().enumerate().filter(|&(seat, _)| modes[seat] == mode) {
+                    if let Some(Member { step, is_in_lane: false, .. }) = member {
+                        self.integrators[seat].engine.enter_lane(step, lanes, seat);
                     }
-                    Ok(Progress::Ended(outcome)) => Ok(outcome),
-                    Err(error) => Err(error),
+                }
+                members[first].iter().for_each(|member| member.step.expand(lanes));
+            }
+            for (seat, (integrator, occupant)) in self.integrators.iter_mut().zip(&mut members).enumerate() {
+                let Some(member) = occupant.as_mut().filter(|_| in_round[seat]) else { continue };
+                let Some(progress) = integrator.take_step(member, lanes.as_deref_mut(), seat) else { continue };
+                let ending = match progress {
+                    Ok(Progress::Awaits(step)) => {
+                        (member.step, member.is_in_lane) = (step, false);
+                        None
+                    }
+                    Ok(Progress::Ended(outcome)) => Some(Ok(outcome)),
+                    Err(error) => Some(Err(error)),
                 };
-                let finished =
-                    seats[seat].take().map(|(member, _)| (member.place, finish(integrator, member.input, ending)));
-                seats[seat] = refill(integrator, finished);
+                if let Some((ending, member)) = ending.and_then(|ending| Some((ending, occupant.take()?))) {
+                    let result = finish(integrator, member.input, ending);
+                    *occupant = refill(integrator, Some((member.place, result)));
+                }
+                modes[seat] = mode_of(Some(integrator), Some(occupant));
             }
         }
     }
 }
 
-fn memory_for<'a>(spread: &Arc<Spread>, known: &'a mut Vec<Lanes>) -> &'a mut Lanes {
+/// For each seat, an address that stands for the mode of its member. Null if it has none.
+type Modes = [*const Spread; Batch::POINTS];
+
+fn mode_of<Input>(integrator: Option<&Integrator>, member: Option<&Option<Member<Input>>>) -> *const Spread {
+    let occupied = integrator.filter(|_| member.is_some_and(Option::is_some));
+    occupied.and_then(|integrator| integrator.compiled().spread()).map_or(std::ptr::null(), Arc::as_ptr)
+}
+
+fn memory_for<'a, Input>(
+    spread: &Arc<Spread>,
+    known: &'a mut Vec<Lanes>,
+    members: &mut [Option<Member<Input>>],
+) -> &'a mut Lanes {
     let place = known.iter().position(|lanes| Arc::ptr_eq(&lanes.spread, spread)).unwrap_or_else(|| {
         known.truncate(MOST_MODES - 1);
+        members.iter_mut().flatten().for_each(|member| member.is_in_lane = false);
         known.push(Lanes::new(Arc::clone(spread)));
         known.len() - 1
     });
@@ -125,25 +140,36 @@ impl Integrator {
         self.go_on(None, until, observer)
     }
 
-    /// Takes an awaited step, from the series in a lane or else alone, and goes on to the next.
+    /// Takes an awaited step, from the series in its lane or else alone, and goes on to the next. None if the member
+    /// stays in its lane, after a quiet step.
     #[inline(always)]
     fn take_step(
         &mut self,
-        step: &AwaitedStep,
-        lane: Option<(&Lanes, usize)>,
         member: &mut Member<impl Observer>,
-    ) -> Result<Progress> {
-        let Member { input: observer, until, .. } = member;
-        let may_be_quiet = self.allows_quiet_step();
-        let pause = match lane.map(|(lanes, lane)| self.engine.step_in_lane(step, lanes, lane, may_be_quiet)) {
-            Some(Some(from_time)) => self.report_step(from_time, observer),
+        lanes: Option<&mut Lanes>,
+        lane: usize,
+    ) -> Option<Result<Progress>> {
+        let (may_be_quiet, Member { input: observer, until, step, .. }) = (self.allows_quiet_step(), &mut *member);
+        let pause = match lanes.map(|lanes| self.engine.step_in_lane(step, lanes, lane, may_be_quiet)) {
+            Some(Some(from_time)) => match self.report_step(from_time, observer) {
+                Ok(None) => {
+                    member.is_in_lane = true;
+                    return check_budget(self, member.until).err().map(Err);
+                }
+                pause => pause,
+            },
             Some(None) => self.tick_fully(*until, observer),
-            None => self.tick(*until, observer),
+            None => self.step_alone(*until, observer),
         };
-        self.go_on(pause?, *until, observer)
+        Some(pause.and_then(|pause| self.go_on(pause, *until, observer)))
     }
 
-    #[inline(always)]
+    #[inline(never)]
+    fn step_alone(&mut self, until: f64, observer: &mut impl Observer) -> Result<Option<Pause<Fired>>> {
+        self.tick(until, observer)
+    }
+
+    #[inline(never)]
     fn go_on(&mut self, mut pause: Option<Pause<Fired>>, until: f64, observer: &mut impl Observer) -> Result<Progress> {
         loop {
             pause.iter().for_each(|pause| self.meter.note(pause));
@@ -160,7 +186,7 @@ impl Integrator {
             // Derivatives take most of the time, in steps of their own.
             pause = match self.tracker.is_none().then(|| self.engine.await_step(until)).flatten() {
                 Some(step) if self.compiled().spread().is_some() => return Ok(Progress::Awaits(step)),
-                Some(_) => self.tick(until, observer)?,
+                Some(_) => self.step_alone(until, observer)?,
                 None => self.tick_fully(until, observer)?,
             };
         }

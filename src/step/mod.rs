@@ -38,4 +38,4 @@ pub(crate) use quiet::NextSeries;
 pub(crate) use radau::{Jacobian, StiffField};
 pub(crate) use stall::Stall;
 pub(crate) use stepper::{Start, StepHistory, Stepper};
-pub(crate) use taylor::{Control, Expansion, Finding, Lanes, Limits, Node, SeriesField, Spread, Survey, Taylor};
+pub(crate) use taylor::{Control, Expansion, Lanes, Limits, Node, SeriesField, Spread, Survey, Taylor};

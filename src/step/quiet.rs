@@ -15,8 +15,6 @@ use crate::numeric::{Segment, Time};
 pub(crate) struct NextSeries<'a> {
     pub expansion: &'a Expansion,
     pub limits: Limits,
-    /// Without a sign.
-    pub scale: f64,
 }
 
 impl ModelStepper {
@@ -36,7 +34,7 @@ impl ModelStepper {
             return None;
         }
         field.load_constants(segment, follows_jump);
-        Some(NextSeries { expansion, limits: taylor.limits(), scale: taylor.scale(history) })
+        Some(NextSeries { expansion, limits: taylor.limits })
     }
 }
 

@@ -2,10 +2,10 @@
 
 #![allow(unsafe_code, reason = "bounds are checked once for the whole tape, not at each of its many loads")]
 
-use super::recurrence::{self, Machine};
+use super::recurrence::{self, Block, Machine};
 use super::{FIRST_FREE_ROW, Factor, Instruction, Operation, Power, Row, Source};
 use crate::numeric::polynomial::MAX_TERMS;
-use crate::numeric::{Cpu, Function, LANES, Lanewise, LanewiseKernel, Pack, lanes_of};
+use crate::numeric::{Cpu, Function, LANES, LARGEST_ANGLE, Lanewise, LanewiseKernel, Pack, lanes_of, sine};
 
 /// Instructions, with a bound on the rows that they touch. Each way to run them first checks the length of the memory
 /// against that bound, which is what makes the unchecked loads below and the generated code safe.
@@ -22,7 +22,7 @@ impl Checked {
     pub fn new(instructions: Vec<Instruction>) -> Self {
         let last_pass = instructions.iter().map(|instruction| instruction.last_pass).max().unwrap_or(0);
         assert!(last_pass < MAX_TERMS, "the tables stop at order {}", MAX_TERMS - 1);
-        // In pass `k`, no recurrence reaches further than `k + 1` rows past a row that its instruction names.
+        // No recurrence reaches further than `last_pass + 1` rows past a row that its instruction names.
         let highest = instructions.iter().map(highest_row).fold(FIRST_FREE_ROW, Row::max);
         let calls = |instruction: &Instruction| {
             matches!(
@@ -129,7 +129,9 @@ impl LanewiseKernel for Passes<'_> {
         for pass in self.first_pass.max(1)..=self.last_pass {
             for instruction in self.instructions {
                 if pass <= instruction.last_pass {
-                    recurrence::execute(&mut machine, instruction, pass);
+                    // Only a run of all passes has blocks. One that is run by itself may be repeated, or share its rows.
+                    let block = (self.first_pass == 0).then(|| Block::of(instruction, pass)).flatten();
+                    recurrence::execute(&mut machine, instruction, pass, block);
                 }
             }
         }
@@ -168,13 +170,8 @@ impl<V: Lanewise> Interpreter<'_, V> {
                     Power::General => V::load(&each_lane([base.pack(), self.load(exponent).pack()], f64::powf)),
                 }
             }
-            Operation::Chain { argument, functions, .. } => {
-                let mut row = self.load(argument.row).pack();
-                let packs = lanes_of(&mut row).as_chunks_mut().0;
-                packs.iter_mut().for_each(|pack| *pack = apply(functions, *pack));
-                V::load(&row)
-            }
-            _ => return recurrence::execute(self, instruction, 0),
+            Operation::Chain { argument, ref functions, .. } => apply(functions, self.load(argument.row)),
+            _ => return recurrence::execute(self, instruction, 0, None),
         };
         self.store(instruction.result, value);
     }
@@ -185,23 +182,26 @@ fn each_lane<Row: bytemuck::Pod>([mut first, mut second]: [Row; 2], function: fn
     first
 }
 
-fn apply(functions: [Option<Function>; LANES], arguments: [f64; LANES]) -> [f64; LANES] {
-    let mut values = [0.0; LANES];
-    let mut lane = 0;
-    while lane < LANES {
-        // A sine and its cosine lie side by side, and one call gives both.
-        let is_pair = arguments.get(lane + 1) == Some(&arguments[lane]);
-        match functions[lane..] {
-            [Some(Function::Sin), Some(Function::Cos), ..] if is_pair => {
-                (values[lane], values[lane + 1]) = arguments[lane].sin_cos();
-                lane += 1;
-            }
-            [Some(function), ..] => values[lane] = function.apply(arguments[lane]),
-            _ => {}
+/// The lanes of a row of eight take the functions twice.
+#[inline(always)]
+fn apply<V: Lanewise>(functions: &[Option<Function>; LANES], arguments: V) -> V {
+    let is_wave = |function: Function| V::IS_FUSED && matches!(function, Function::Sin | Function::Cos);
+    let mut values = V::splat(0.0);
+    if functions.iter().any(|function| function.is_some_and(is_wave)) {
+        let turns = |lane: usize| f64::from(functions[lane] == Some(Function::Cos));
+        values = sine(arguments, V::from_lanes([turns(0), turns(1), turns(2), turns(3)]));
+        let are_small = lanes_of(&mut arguments.pack()).iter().fold(true, |all, it| all & (it.abs() <= LARGEST_ANGLE));
+        if are_small && functions.iter().all(|function| function.is_none_or(is_wave)) {
+            return values;
         }
-        lane += 1;
     }
-    values
+    let (mut values, mut arguments) = (values.pack(), arguments.pack());
+    for (lane, (value, &mut argument)) in lanes_of(&mut values).iter_mut().zip(lanes_of(&mut arguments)).enumerate() {
+        if let Some(function) = functions[lane % LANES].filter(|&it| !is_wave(it) || argument.abs() > LARGEST_ANGLE) {
+            *value = function.apply(argument);
+        }
+    }
+    V::load(&values)
 }
 
 impl<V: Lanewise> Machine for Interpreter<'_, V> {

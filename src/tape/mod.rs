@@ -5,9 +5,9 @@
 //! so a pass over the tape raises every series by one order.
 //!
 //! The recurrences are written once, against an abstract machine. The interpreter is a machine that computes at once;
-//! the native back end is one that writes the computation down as straight-line AVX2 code. A small tape spends its time
-//! waiting for one result after another, and gains from that. The code for a very large one would outgrow the
-//! instruction cache, so it is interpreted.
+//! the native back end is one that writes the computation down as AVX2 or AVX-512 code. A small tape spends its time
+//! waiting for one result after another, and gains most from that. The code for a very large one would outgrow the
+//! caches, so it is interpreted.
 //!
 //! A tape can also be [`spread`], so that each lane serves another run. Its rows are then as wide as the CPU allows.
 

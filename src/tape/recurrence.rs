@@ -4,6 +4,10 @@
 //! `a_j b_(k-j)` starts at `j = k / 2` and works outward. Its outermost terms hold the newest coefficients, so the
 //! processor can add up the others while those are still being computed.
 //!
+//! Each such term costs two loads for one multiplication. So the higher orders come in *blocks*: the first pass of a block
+//! also sums, for the later ones, all terms whose coefficients exist already, and each load then serves four of them. Those
+//! partial sums wait in the rows of their results.
+//!
 //! The recurrences are those of Jorba and Zou, "A software package for the numerical integration of ODEs by means of
 //! high-order Taylor methods", Experimental Mathematics 14 (2005).
 
@@ -15,6 +19,13 @@ pub(super) trait Machine {
     type Value: Copy;
 
     fn load(&mut self, row: Row) -> Self::Value;
+    /// Loads a row that will be used again soon, before the next [`release`](Self::release).
+    #[inline(always)]
+    fn hold(&mut self, row: Row) -> Self::Value {
+        self.load(row)
+    }
+    #[inline(always)]
+    fn release(&mut self) {}
     fn gather(&mut self, source: &Source, order: usize) -> Self::Value;
     fn store(&mut self, row: Row, value: Self::Value);
     fn add(&mut self, a: Self::Value, b: Self::Value) -> Self::Value;
@@ -26,9 +37,41 @@ pub(super) trait Machine {
     fn if_negative(&mut self, mask: Self::Value, then: Self::Value, otherwise: Self::Value) -> Self::Value;
 }
 
+/// The passes in a block. Their sums, and the coefficients that those share, just fit in 16 registers.
+const BLOCK: usize = 4;
+
+/// Below this order, too few terms can be summed ahead.
+const FIRST_BLOCK: usize = 8;
+
+/// Where a pass stands in its block.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    /// The number of passes of the block before this one.
+    pub place: usize,
+    /// The row of the result in this pass.
+    partial_sum: Row,
+}
+
+impl Block {
+    /// Blocks end with the last pass. Only convolutions of two whole series have any.
+    #[inline(always)]
+    pub fn of(instruction: &Instruction, k: usize) -> Option<Self> {
+        let degree = match instruction.operation {
+            Operation::Product(a, b) => a.degree.min(b.degree),
+            Operation::Square(a)
+            | Operation::Quotient { denominator: a, .. }
+            | Operation::Chain { argument: a, .. } => a.degree,
+            _ => return None,
+        };
+        let place = BLOCK - 1 - (instruction.last_pass - k) % BLOCK;
+        (degree >= instruction.last_pass && k >= FIRST_BLOCK + place)
+            .then_some(Self { place, partial_sum: instruction.result + k })
+    }
+}
+
 /// Runs one instruction in pass `k`. At order 0, quotients, powers and chains need a function call instead.
 #[inline(always)]
-pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: usize) {
+pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: usize, block: Option<Block>) {
     let result = instruction.result;
     let value = match instruction.operation {
         Operation::Sum(ref terms) => sum(m, terms, k),
@@ -37,14 +80,14 @@ pub(super) fn execute<M: Machine>(m: &mut M, instruction: &Instruction, k: usize
             let next = divided(m, rate, STEP_FACTORS + k, k + 1);
             return m.store(result + k + 1, next);
         }
-        Operation::Product(a, b) => product(m, a, b, k),
-        Operation::Square(a) => square(m, a, k),
+        Operation::Product(a, b) => product(m, a, b, k, block),
+        Operation::Square(a) => square(m, a, k, block),
         Operation::Quotient { numerator, denominator, inverse } => {
-            let remainder = quotient_remainder(m, numerator, denominator, result, k);
+            let remainder = quotient_remainder(m, numerator, denominator, result, k, block);
             times_row(m, remainder, inverse)
         }
         Operation::Power { base, exponent, inverse, .. } => power(m, base, exponent, inverse, result, k),
-        Operation::Chain { argument, slope, rate, .. } => chain(m, argument, slope, rate, k),
+        Operation::Chain { argument, slope, rate, .. } => chain(m, argument, slope, rate, k, block),
         Operation::Select { mask, then, otherwise } => {
             let (then, otherwise) = (m.gather(&Source::Aligned(then), k), m.gather(&Source::Aligned(otherwise), k));
             let mask = m.load(mask);
@@ -128,9 +171,73 @@ fn sum<M: Machine>(m: &mut M, terms: &[Term], k: usize) -> M::Value {
     total
 }
 
+/// For each pass `k + i` of a block, `Σ a_j b_(k+i-j)` for `i < j < (k + i) / 2`.
+#[inline(always)]
+fn half_sums<M: Machine>(m: &mut M, a: Row, b: Row, k: usize) -> [M::Value; BLOCK] {
+    #[inline(always)]
+    fn add_terms<M: Machine>(
+        m: &mut M,
+        sums: &mut [M::Value; BLOCK],
+        [a, b]: [Row; 2],
+        has_term: impl Fn(usize) -> bool,
+    ) {
+        for (i, sum) in sums.iter_mut().enumerate() {
+            if has_term(i) {
+                let (a, b) = (m.hold(a), m.hold(b + i));
+                *sum = m.mul_add(a, b, *sum);
+            }
+        }
+    }
+    let (mut sums, middle) = ([m.load(ZEROS); BLOCK], k.div_ceil(2));
+    for j in (middle..middle + BLOCK / 2).rev() {
+        add_terms(m, &mut sums, [a + j, b + k - j], |i| 2 * j < k + i);
+    }
+    for j in (BLOCK..middle).rev() {
+        add_terms(m, &mut sums, [a + j, b + k - j], |_| true);
+    }
+    for j in (1..BLOCK).rev() {
+        add_terms(m, &mut sums, [a + j, b + k - j], |i| i < j);
+    }
+    m.release();
+    sums
+}
+
+/// Keeps the sums for the later passes of a block, and gives that for its first.
+#[inline(always)]
+fn set_aside<M: Machine>(m: &mut M, sums: [M::Value; BLOCK], block: Block) -> M::Value {
+    for (i, &sum) in sums.iter().enumerate().skip(1) {
+        m.store(block.partial_sum + i, sum);
+    }
+    sums[0]
+}
+
+/// [`inner_terms`] in a block.
+#[inline(always)]
+fn inner_terms_in_block<M: Machine>(m: &mut M, a: Row, b: Row, k: usize, block: Block) -> M::Value {
+    if block.place == 0 {
+        let (mut sums, others) = (half_sums(m, a, b, k), half_sums(m, b, a, k));
+        for (i, (sum, other)) in sums.iter_mut().zip(others).enumerate() {
+            if (k + i).is_multiple_of(2) {
+                *sum = accumulate_rows(m, Some(*sum), a + (k + i) / 2, b + (k + i) / 2);
+            }
+            *sum = m.add(*sum, other);
+        }
+        return set_aside(m, sums, block);
+    }
+    let mut total = m.load(block.partial_sum);
+    for j in (1..=block.place).rev() {
+        total = accumulate_rows(m, Some(total), a + j, b + k - j);
+        total = accumulate_rows(m, Some(total), b + j, a + k - j);
+    }
+    total
+}
+
 /// `Σ a_j b_(k-j)` for `0 < j < k`, without the terms that the degrees make zero.
 #[inline(always)]
-fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> Option<M::Value> {
+fn inner_terms<M: Machine>(m: &mut M, a: Series, b: Series, k: usize, block: Option<Block>) -> Option<M::Value> {
+    if let Some(block) = block {
+        return Some(inner_terms_in_block(m, a.row, b.row, k, block));
+    }
     // Below order 4 there are at most two terms, too few to split into two running sums.
     if k < 4 || a.degree.min(b.degree) < k - 1 {
         let mut total = None;
@@ -159,8 +266,8 @@ fn with_last_term<M: Machine>(m: &mut M, total: Option<M::Value>, a: Series, b: 
 }
 
 #[inline(always)]
-fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> M::Value {
-    let mut total = inner_terms(m, a, b, k);
+fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: usize, block: Option<Block>) -> M::Value {
+    let mut total = inner_terms(m, a, b, k, block);
     total = with_last_term(m, total, a, b.row, k);
     if k > 0 {
         total = with_last_term(m, total, b, a.row, k);
@@ -170,9 +277,16 @@ fn product<M: Machine>(m: &mut M, a: Series, b: Series, k: usize) -> M::Value {
 
 /// The product of a series with itself. The terms `a_j a_(k-j)` come in equal pairs, so only half are computed.
 #[inline(always)]
-fn square<M: Machine>(m: &mut M, a: Series, k: usize) -> M::Value {
-    let mut half = None;
-    for j in (k.saturating_sub(a.degree)..k.div_ceil(2)).rev() {
+fn square<M: Machine>(m: &mut M, a: Series, k: usize, block: Option<Block>) -> M::Value {
+    let (mut half, end) = match block {
+        None => (None, k.div_ceil(2)),
+        Some(block @ Block { place: 0, .. }) => {
+            let sums = half_sums(m, a.row, a.row, k);
+            (Some(set_aside(m, sums, block)), 1)
+        }
+        Some(block) => (Some(m.load(block.partial_sum)), block.place + 1),
+    };
+    for j in (k.saturating_sub(a.degree)..end).rev() {
         half = Some(accumulate_rows(m, half, a.row + j, a.row + k - j));
     }
     let mut total = None;
@@ -187,8 +301,8 @@ fn square<M: Machine>(m: &mut M, a: Series, k: usize) -> M::Value {
 
 /// For `q = a / b`: `b_0 q_k = a_k - Σ b_j q_(k-j)` over `j > 0`.
 #[inline(always)]
-fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: usize) -> M::Value {
-    let inner = inner_terms(m, b, Series { row: q, degree: k }, k);
+fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: usize, block: Option<Block>) -> M::Value {
+    let inner = inner_terms(m, b, Series { row: q, degree: k }, k, block);
     let known = with_last_term(m, inner, b, q, k);
     let (numerator, known) = (m.load(a.row + k), or_zero(m, known));
     m.sub(numerator, known)
@@ -196,13 +310,13 @@ fn quotient_remainder<M: Machine>(m: &mut M, a: Series, b: Series, q: Row, k: us
 
 /// For `u = f(a)` with `s = f'(a)`: `k u_k = Σ j a_j s_(k-j)` over `j > 0`. The series `rate` keeps `j a_j`.
 #[inline(always)]
-fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: usize) -> M::Value {
+fn chain<M: Machine>(m: &mut M, a: Series, slope: Row, rate: Row, k: usize, block: Option<Block>) -> M::Value {
     if k <= a.degree {
         let scaled = accumulate_rows(m, None, a.row + k, INTEGERS + k);
         m.store(rate + k, scaled);
     }
     let rate = Series { row: rate, degree: a.degree };
-    let inner = inner_terms(m, rate, Series { row: slope, degree: k }, k);
+    let inner = inner_terms(m, rate, Series { row: slope, degree: k }, k, block);
     let total = with_last_term(m, inner, rate, slope, k);
     let total = or_zero(m, total);
     divided(m, total, RECIPROCALS + k, k)

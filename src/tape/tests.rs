@@ -166,8 +166,9 @@ fn spare_rows(instructions: Vec<Instruction>) -> usize {
             instruction.operation,
             Operation::Quotient { .. } | Operation::Power { .. } | Operation::Chain { .. }
         );
-        (usize::from(calls)..=instruction.last_pass)
-            .for_each(|pass| recurrence::execute(&mut recorder, instruction, pass));
+        (usize::from(calls)..=instruction.last_pass).for_each(|pass| {
+            recurrence::execute(&mut recorder, instruction, pass, recurrence::Block::of(instruction, pass))
+        });
     }
     let tape = Checked::new(instructions);
     let reach = recorder.touched.last().map_or(0, |highest| highest + 1);

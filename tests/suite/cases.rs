@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 use carom::{Backend, Budget, ErrorKind, Integrator, ModelFile, Outcome, Settings};
 use serde_json::{Value, json};
 
+use crate::support::{digits, on_threads};
+
 /// Any other key is a fault, since what it asks for would go unchecked.
 const KEYS: [&str; 13] = [
     "reference",
@@ -44,24 +46,31 @@ fn models(folder: &Path) -> Vec<PathBuf> {
     models
 }
 
+fn expectations(path: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(path.with_extension("expect.json")).unwrap()).unwrap()
+}
+
+/// A case that is ready to run, and its end. `flags` serve if it has none of its own.
+fn prepare(path: &Path, want: &Value, backend: Backend, flags: &[&str]) -> carom::Result<(Integrator, f64)> {
+    let own = strings(&want["flags"]);
+    let (inputs, flags) = match own[..] {
+        ["--sensitivity", inputs] => (Some(inputs), flags),
+        _ => (None, if want["flags"].is_null() { flags } else { &own }),
+    };
+    let mut file = ModelFile::load(path)?;
+    file.differentiate_by(inputs.into_iter().flat_map(|inputs| inputs.split(',')))?;
+    let mut integrator = file.compile_with(with_flags(file.settings()?.backend(backend), flags))?;
+    integrator.record_events();
+    integrator.set_budget(Budget::new().steps(1_000_000));
+    Ok((integrator, file.until()?))
+}
+
 /// The faults of the cases in `tests/cases` (`"."`) or one of its folders, with tolerances `slack` times as wide.
-/// `flags` serve the cases that have none of their own.
 pub fn faults(folder: impl AsRef<Path>, backend: Backend, flags: &[&str], slack: f64) -> Vec<String> {
     let faults_of = |path: &Path| {
-        let want: Value = serde_json::from_slice(&std::fs::read(path.with_extension("expect.json")).unwrap()).unwrap();
-        let own = strings(&want["flags"]);
-        let (inputs, flags) = match own[..] {
-            ["--sensitivity", inputs] => (Some(inputs), flags),
-            _ => (None, if want["flags"].is_null() { flags } else { &own }),
-        };
-        let compiled = ModelFile::load(path).and_then(|mut file| {
-            file.differentiate_by(inputs.into_iter().flat_map(|inputs| inputs.split(',')))?;
-            Ok((file.compile_with(with_flags(file.settings()?.backend(backend), flags))?, file.until()?))
-        });
-        let faults = match compiled {
+        let want = expectations(path);
+        let faults = match prepare(path, &want, backend, flags) {
             Ok((mut integrator, until)) => {
-                integrator.record_events();
-                integrator.set_budget(Budget::new().steps(1_000_000));
                 let outcome = integrator.run(until);
                 compare(&integrator, outcome, &want, slack)
             }
@@ -158,11 +167,27 @@ fn compare(run: &Integrator, outcome: carom::Result<Outcome>, want: &Value, slac
     faults
 }
 
+/// Each case runs alone, where recording makes every step go the full way, and then as a member of a batch.
 #[track_caller]
 fn assert_all_pass(backend: Backend) {
-    assert!(models(Path::new(".")).len() >= 53);
-    let faults = faults(".", backend, &[], 1.0);
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    let folders = [".", "contact", "mechanics", "modelling", "sensitivity", "sides", "singular", "steps", "stiff"];
+    let paths = Vec::from_iter(folders.into_iter().flat_map(|folder| models(Path::new(folder))));
+    assert!(paths.len() >= 150);
+    for path in paths {
+        let want = expectations(&path);
+        let (original, until) = prepare(&path, &want, backend, &[]).unwrap();
+        let mut alone = original.clone();
+        alone.record();
+        let outcome = alone.run(until);
+        let digits_alone = digits(&alone, &outcome);
+        assert_eq!(compare(&alone, outcome, &want, 1.0), [""; 0], "{}", path.display());
+
+        let finish =
+            |member: &Integrator, (), outcome| (digits(member, &outcome), compare(member, outcome, &want, 1.0));
+        let check = |member| if member == (digits_alone.clone(), vec![]) { Ok(()) } else { Err(member) };
+        let batch = on_threads(1, || original.batch_streamed([(); 3], |_, ()| Ok(until), finish, check));
+        assert_eq!(batch, Ok(()), "{}, which alone gives {digits_alone}", path.display());
+    }
 }
 
 #[test]

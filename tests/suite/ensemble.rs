@@ -6,6 +6,8 @@ use std::time::Duration;
 use carom::nalgebra::Vector1;
 use carom::{Budget, ClosureModel, ErrorKind, Event, Integrator, Model, Result, Surface};
 
+use crate::support::on_threads;
+
 /// With g = 2, a drop from `height` takes `sqrt(height)`.
 fn ball() -> Integrator {
     let mut model = Model::new();
@@ -19,10 +21,6 @@ fn ball() -> Integrator {
 
 fn landing_time(ball: &mut Integrator) -> Result<f64> {
     ball.run(1e6).map(|_| ball.time())
-}
-
-fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
 
 #[test]

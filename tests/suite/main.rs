@@ -3,6 +3,7 @@
 #![cfg(feature = "file")]
 
 mod advice;
+mod batch;
 mod bodies;
 mod bodies_forces;
 #[cfg(feature = "plot")]
@@ -36,6 +37,7 @@ mod series;
 mod settling;
 mod singular;
 mod solout;
+mod step_counts;
 mod steps;
 mod stiff;
 mod support;

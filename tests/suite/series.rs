@@ -76,7 +76,8 @@ fn a_root_does_not_run_through_zero() {
     let text = "state = { x = -1, y = 0 }\nrates = { x = 1, y = 'sqrt(x^2)' }\nrun.until = 3";
     assert_ends_with(text, &[("y", 2.5)], 1e-13);
     let text = "state = { y = 0 }\nrates = { y = 'sqrt(cos(t)^2)' }\nrun.until = '2*pi'";
-    assert_ends_with(text, &[("y", 4.0)], 1e-13);
+    // The error at a kink depends on where in a step that falls. Over 60 starts it is up to 1.6e-12.
+    assert_ends_with(text, &[("y", 4.0)], 2e-12);
 }
 
 #[test]

@@ -114,3 +114,13 @@ pub mod both_methods {
 pub fn draws() -> u64 {
     std::env::var("CAROM_DRAWS").map_or(200, |draws| draws.parse().unwrap())
 }
+
+pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+/// All that a run has come to, with every digit.
+pub fn digits(run: &Integrator, outcome: &Result<Outcome>) -> String {
+    let firings = Vec::from_iter(run.log().iter().map(|firing| (firing.name().to_owned(), firing.time())));
+    format!("{outcome:?} after {} steps, {run:?}, {firings:?}, {:?}", run.steps(), run.warnings())
+}

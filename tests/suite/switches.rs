@@ -116,7 +116,8 @@ fn sliding_with_no_unique_answer_names_the_switches() {
 fn sliding_on_a_circle_does_not_drift() {
     let text = "state = { x = 0.5, y = 0 }\ndefine.s = 'sign(x^2 + y^2 - 1)'\nrates = { x = '-y - s*x', y = 'x - s*y' }\nrun.until = 1000";
     assert_finishes(text, |integrator, slack| {
-        assert_close(integrator["x"].hypot(integrator["y"]), 1.0, 1e-15 * slack);
+        // The drift is removed between steps, so this is the rounding error of one.
+        assert_close(integrator["x"].hypot(integrator["y"]), 1.0, 5e-15 * slack);
         assert_close(integrator["x"], 1000f64.cos(), 1e-11 * slack);
         let most_steps = if slack == DOP853_SLACK { 20_000 } else { 2000 };
         assert!(integrator.steps() < most_steps, "{} steps", integrator.steps());

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::band::Band;
 use super::tangency::LocalError;
-use super::walk::{Curve, LOOK_AHEAD, Mark, search};
+use super::walk::{Curve, LOOK_AHEAD, Mark, SHALLOW, search};
 use crate::events::repeats::Repetition;
 use crate::events::side::{Recoil, Side, SignState};
 use crate::events::state::{Jump, OpenSegment, RunState};
@@ -12,7 +12,7 @@ use crate::events::system::Watches;
 use crate::events::watch::{Approach, Role, Watch};
 use crate::model::Values;
 use crate::numeric::polynomial::{self, MAX_TERMS};
-use crate::numeric::{Pack, Segment, prefetch, ulp};
+use crate::numeric::{LANES, Pack, Segment, prefetch, ulp};
 
 /// The state's errors make a random walk, so an event's band grows with the root of the number of steps. It stops
 /// growing after this many, and so stays at the level of rounding however long the run.
@@ -235,44 +235,67 @@ impl Scanner {
                 sides[mark.watch].arrival_rate = mark.rate;
             }
         }
-        let mut buffer = [0.0; MAX_TERMS];
-        for &Examined { place: Place { watch, bundle, lane }, role, band, widest, has_crossing } in &self.examined {
-            let coefficients = segment.polynomial(&segment.layout.watches[bundle], lane, &mut buffer);
-            let (value, side) = (polynomial::value(coefficients, offset), &mut sides[watch]);
-            let mismatch = segment.errors.mismatch(coefficients, offset);
-            let width =
-                if value.abs() > widest + mismatch { 0.0 } else { band.own_width(coefficients, offset) + mismatch };
-            let is_crossing = |mark: &&Mark| mark.watch == watch && mark.approach.is_some();
-            let is_here = |mark: &&Mark| {
-                !matches!(mark.approach, Some(Approach::Jumped | Approach::Escaped(_)))
-                    && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
-            };
-            let marks = if has_crossing { &self.marks[..] } else { &[] };
-            let crossing = marks.iter().filter(is_crossing).find(is_here);
-            if crossing.is_some() && role == Role::Gap {
-                let rounding = Band { at_start: band.at_start, ..Band::new(0.0, 0.0) }.own_width(coefficients, offset);
-                side.coarsest_error = side.coarsest_error.max(rounding);
+        let unfired = || self.marks[passed..].iter().chain(&self.marks[self.deferred.clone()]);
+        let is_put_off = |mark: &Mark| mark.approach.is_some() && mark.offset <= offset;
+        // So far from zero, in widths of the band, no crossing is near, and no error of a truncated series matters.
+        let truncation = segment.errors.truncation.map_or(0.0, |it| 2.0 * it.share / Band::new(0.0, 0.0).relative);
+        let far = if unfired().any(is_put_off) { f64::INFINITY } else { SHALLOW + truncation };
+        let mut evaluated = (usize::MAX, Pack::default());
+        for examined @ &Examined { place: Place { watch, bundle, lane }, role, widest, .. } in &self.examined {
+            let (side, marks) = (&mut sides[watch], if examined.has_crossing { &self.marks[..] } else { &[] });
+            if evaluated.0 != bundle {
+                evaluated = (bundle, segment.watches_at(bundle, offset));
             }
-            side.carried_error = match crossing {
-                Some(mark) if mark.approach == Some(Approach::Clear) => width.max(value.abs()),
-                Some(_) => width.max(value.abs()).max(band.carried),
-                None if value.abs() <= width + band.carried => width.max(band.carried),
-                // It is outside the band, partway through a piece whose mark lies at the end. It takes that side now,
-                // unless that would skip a crossing, which the next segment is then left to find.
-                None => {
-                    let sign = value.signum() as i8;
-                    let unfired = self.marks[passed..].iter().chain(&self.marks[self.deferred.clone()]);
-                    let is_put_off = has_crossing && unfired.filter(is_crossing).any(|mark| mark.offset <= offset);
-                    let would_fire = match sign == side.state.sign {
-                        true => matches!(side.state.recoil, Recoil::Reversed | Recoil::Halted),
-                        false => role.wants(sign, segment.scale) && (side.state.is_clear || !role.is_event()),
-                    };
-                    if !is_put_off && !would_fire {
-                        (side.state, side.arrival_rate) = (SignState::clear(sign), 0.0);
-                    }
-                    0.0
-                }
+            let mut value = evaluated.1.0[lane % LANES];
+            let is_far = value.abs() > far * widest;
+            if !is_far && let Some(error) = carried_error(examined, marks, segment, offset, side, &mut value) {
+                side.carried_error = error;
+                continue;
+            }
+            // It is outside the band, partway through a piece whose mark lies at the end. It takes that side now,
+            // unless that would skip a crossing, which the next segment is then left to find.
+            let sign = value.signum() as i8;
+            let would_fire = match sign == side.state.sign {
+                true => matches!(side.state.recoil, Recoil::Reversed | Recoil::Halted),
+                false => role.wants(sign, segment.scale) && (side.state.is_clear || !role.is_event()),
             };
+            if !would_fire && (is_far || !unfired().any(|mark| mark.watch == watch && is_put_off(mark))) {
+                (side.state, side.arrival_rate) = (SignState::clear(sign), 0.0);
+            }
+            side.carried_error = 0.0;
         }
+    }
+}
+
+/// The error that a watch takes along from an offset, if it crosses there or is within its band. Also gives its `value`
+/// as the search saw it.
+#[inline]
+fn carried_error(
+    examined: &Examined,
+    marks: &[Mark],
+    segment: &Segment,
+    offset: f64,
+    side: &mut Side,
+    value: &mut f64,
+) -> Option<f64> {
+    let (&Examined { place, role, band, widest, .. }, mut buffer) = (examined, [0.0; MAX_TERMS]);
+    let coefficients = segment.polynomial(&segment.layout.watches[place.bundle], place.lane, &mut buffer);
+    *value = polynomial::value(coefficients, offset);
+    let (distance, mismatch) = (value.abs(), segment.errors.mismatch(coefficients, offset));
+    let width = if distance > widest + mismatch { 0.0 } else { band.own_width(coefficients, offset) + mismatch };
+    let is_here = |mark: &&Mark| {
+        mark.watch == place.watch
+            && !matches!(mark.approach, None | Some(Approach::Jumped | Approach::Escaped(_)))
+            && (mark.offset - offset).abs() <= 4.0 * mark.uncertainty
+    };
+    let crossing = marks.iter().find(is_here);
+    if crossing.is_some() && role == Role::Gap {
+        let rounding = Band { at_start: band.at_start, ..Band::new(0.0, 0.0) }.own_width(coefficients, offset);
+        side.coarsest_error = side.coarsest_error.max(rounding);
+    }
+    match crossing {
+        Some(mark) if mark.approach == Some(Approach::Clear) => Some(width.max(distance)),
+        Some(_) => Some(width.max(distance).max(band.carried)),
+        None => (distance <= width + band.carried).then_some(width.max(band.carried)),
     }
 }

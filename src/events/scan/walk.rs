@@ -17,7 +17,7 @@ pub(super) const LOOK_AHEAD: f64 = 1.0 / 64.0;
 const COARSE: f64 = 1e-9;
 
 /// An excursion within this many widths of the band gets a second look, since the band may be off by that much.
-const SHALLOW: f64 = 1e5;
+pub(super) const SHALLOW: f64 = 1e5;
 
 /// A root gets a second look if rounding can move it by this share of its offset, which is `SHALLOW` times the usual.
 const FLAT: f64 = SHALLOW * 0.5 * f64::EPSILON;
@@ -191,13 +191,12 @@ impl Walk<'_> {
 
     /// How the function now moves, beside the way that it arrived.
     fn recoil(&self, arrival_rate: f64) -> Recoil {
+        let error_of_fit = self.curve.band.per_offset / (self.curve.scale * arrival_rate).abs();
         match self.slopes.first().map_or(0.0, |slope| slope / self.curve.scale.abs()) / arrival_rate {
-            ratio if ratio < -SPEED_RESOLUTION || self.state.recoil == Recoil::Reversed => Recoil::Reversed,
-            ratio
-                if ratio <= SPEED_RESOLUTION + self.curve.band.per_offset / (self.curve.scale * arrival_rate).abs() =>
-            {
-                Recoil::Halted
-            }
+            // The last of some dying bounces is slow beside that error, and is a rebound all the same.
+            ratio if ratio < -SPEED_RESOLUTION - error_of_fit.min(COARSE) => Recoil::Reversed,
+            _ if self.state.recoil == Recoil::Reversed => Recoil::Reversed,
+            ratio if ratio <= SPEED_RESOLUTION + error_of_fit => Recoil::Halted,
             _ => Recoil::None,
         }
     }

@@ -76,6 +76,7 @@ impl Builder<'_> {
             cooldown,
             delay,
             at_start: false,
+            only_tallies: false,
             assigned,
             assignments,
             function,

@@ -12,6 +12,7 @@ use super::vector::{Kernel, LANES, LOG_FRAME, LOG_OFFSET, LOG_SHIFT, Lanewise, P
 pub struct Detected(());
 
 impl Detected {
+    #[inline]
     pub(super) fn new() -> Option<Self> {
         (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
     }
@@ -67,6 +68,7 @@ impl Lanewise for Avx2 {
         fn if_zero(self, then: Self, otherwise: Self) -> Self {
             _mm256_blendv_pd(otherwise.0, then.0, _mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, _mm256_setzero_pd()))
         }
+        fn shifted_left(self) -> Self { _mm256_castsi256_pd(_mm256_slli_epi64::<LOG_SHIFT>(_mm256_castpd_si256(self.0))) }
         fn rough_log2(self) -> Self {{
             let shifted = _mm256_castsi256_pd(_mm256_srli_epi64::<LOG_SHIFT>(_mm256_castpd_si256(self.abs().0)));
             _mm256_sub_pd(_mm256_or_pd(shifted, _mm256_set1_pd(LOG_FRAME)), _mm256_set1_pd(LOG_OFFSET))

@@ -51,6 +51,9 @@ impl Lanewise for Avx512 {
         fn if_zero(self, then: Self, otherwise: Self) -> Self {
             _mm512_mask_blend_pd(_mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, _mm512_setzero_pd()), otherwise.0, then.0)
         }
+        fn shifted_left(self) -> Self {
+            _mm512_castsi512_pd(_mm512_slli_epi64::<{ LOG_SHIFT as u32 }>(_mm512_castpd_si512(self.0)))
+        }
         fn rough_log2(self) -> Self {{
             let shifted = _mm512_srli_epi64::<{ LOG_SHIFT as u32 }>(_mm512_castpd_si512(self.abs().0));
             let framed = _mm512_or_pd(_mm512_castsi512_pd(shifted), _mm512_set1_pd(LOG_FRAME));

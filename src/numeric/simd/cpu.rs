@@ -24,6 +24,7 @@ impl Cpu {
 
     /// The best for vectors of four.
     #[cfg(not(target_arch = "aarch64"))]
+    #[inline]
     pub(crate) fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
         if let Some(detected) = super::avx2::Detected::new() {

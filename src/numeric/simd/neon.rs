@@ -72,6 +72,9 @@ impl Lanewise for Neon {
         fn if_zero(self, then: Self, otherwise: Self) -> Self {
             by_halves!(|test = self.0, a = then.0, b = otherwise.0| vbslq_f64(vceqzq_f64(test), a, b))
         }
+        fn shifted_left(self) -> Self {
+            by_halves!(|a = self.0| vreinterpretq_f64_u64(vshlq_n_u64::<LOG_SHIFT>(vreinterpretq_u64_f64(a))))
+        }
         fn rough_log2(self) -> Self {
             by_halves!(|a = self.0| {
                 let shifted = vshrq_n_u64::<LOG_SHIFT>(vreinterpretq_u64_f64(vabsq_f64(a)));

@@ -30,7 +30,8 @@ fn every_instruction_set_agrees_with_plain_floats() {
             let pick = |is_first: bool, first: f64, second: f64| if is_first { first } else { second };
             let choices =
                 [pick(a < b, a, b), pick(a > b, a, b), pick(a.is_sign_negative(), b, c), pick(a == 0.0, b, c)];
-            let arithmetic = [(lane % LANES) as f64, a + b, a - b, a * b, a / b, a * b + c, a.sqrt(), a.abs()];
+            let product_sum = if matches!(cpu, Cpu::Portable) { a * b + c } else { a.mul_add(b, c) };
+            let arithmetic = [(lane % LANES) as f64, a + b, a - b, a * b, a / b, product_sum, a.sqrt(), a.abs()];
             for (want, got) in choices.into_iter().chain(arithmetic).zip(&results) {
                 assert!(got[lane] == want || got[lane].is_nan() && want.is_nan(), "{cpu:?} on {a}, {b}, {c}: {got:?}");
             }

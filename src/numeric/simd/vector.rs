@@ -18,6 +18,8 @@ pub(crate) trait Lanewise:
 {
     /// Its form in memory: one [`Pack`], or two.
     type Row: Pod;
+    /// Whether [`mul_add`](Self::mul_add) rounds only once.
+    const IS_FUSED: bool = true;
 
     fn load(row: &Self::Row) -> Self;
     /// A vector of eight has these twice.
@@ -36,6 +38,23 @@ pub(crate) trait Lanewise:
     fn if_zero(self, then: Self, otherwise: Self) -> Self;
     /// `log2(|self|)`, at most 0.09 too low, read from the bits. Zero gives -1023.
     fn rough_log2(self) -> Self;
+    /// Shifts the bits left by [`LOG_SHIFT`].
+    fn shifted_left(self) -> Self;
+
+    /// `2^self`, at most 0.6% too low, without a library call. `self` must be within ±1000. Nothing is fused, so every CPU agrees.
+    ///
+    /// Undoing [`rough_log2`](Self::rough_log2) gives `2^e (1 + f)` for `e + f`. A parabola bends that line toward `2^f`.
+    #[inline(always)]
+    fn rough_exp2(self) -> Self {
+        /// Adding this leaves no bits for a fraction.
+        const ROUNDER: f64 = 1.5 / f64::EPSILON;
+        /// The parabola meets `2^f` at 0, 1/2 and 1, and is then lowered to stay below it.
+        const BEND: f64 = 0.3431;
+        const LOWERING: f64 = 0.0044;
+        let from_whole = (self - ((self + Self::splat(ROUNDER)) - Self::splat(ROUNDER))).abs();
+        let bend = (from_whole * Self::splat(BEND)) * (Self::splat(1.0) - from_whole);
+        (self + Self::splat(LOG_OFFSET - LOWERING) - bend).shifted_left()
+    }
 
     #[inline(always)]
     fn splat(value: f64) -> Self {
@@ -100,6 +119,7 @@ impl Vector for Pack {
 
 impl Lanewise for Pack {
     type Row = Self;
+    const IS_FUSED: bool = false;
 
     #[inline(always)]
     fn load(pack: &Pack) -> Self {
@@ -155,6 +175,11 @@ impl Lanewise for Pack {
     #[inline(always)]
     fn rough_log2(self) -> Self {
         Self::from_fn(|i| f64::from_bits(self.0[i].abs().to_bits() >> LOG_SHIFT | LOG_FRAME.to_bits()) - LOG_OFFSET)
+    }
+
+    #[inline(always)]
+    fn shifted_left(self) -> Self {
+        Self::from_fn(|i| f64::from_bits(self.0[i].to_bits() << LOG_SHIFT))
     }
 }
 

@@ -3,8 +3,7 @@
 use super::diagnosis::{is_mostly_noise, limiting_quantity, looks_stiff};
 use super::expansion::{Expansion, SeriesField};
 use super::nodes::{self, Node};
-use super::step_size::{Accuracy, Limit, UNLIMITED, step_limit};
-use super::survey::Limits;
+use super::step_size::{Accuracy, Limit, Limits, UNLIMITED, WIDEST_LOG_LENGTH, power_of_two_below, reach, step_limit};
 use crate::model::Settings;
 use crate::numeric::{Bundle, LANES, NEGLIGIBLE, Pack, Segment, Time, Truncation, rough_exp2, ulp};
 use crate::step::field::{Field, Quantity};
@@ -22,16 +21,6 @@ const LAST_TERM_MARGIN: f64 = 1.0 / 32.0;
 /// If products were all the cost, Jorba and Zou's `1 - ln(tolerance) / 2` would be best. The costs of a step that do not
 /// grow as the square of the order favour a higher one. With this one, a looser tolerance also gives longer steps.
 const ORDER_RULE: [f64; 2] = [12.0, 0.44];
-
-/// How much a step may outgrow the last when no series limits it.
-const GROWTH: f64 = 8.0;
-
-/// A step stays within this many octaves of the scale, so that its powers stay far from overflow and underflow.
-pub(super) const WIDEST_LOG_LENGTH: f64 = 12.0;
-
-/// The *scale* is the unit of time in which the series are written. It only keeps the coefficients within the range of
-/// a float, and changing it costs a little, so it is kept while it is within these multiples of the expected step.
-const KEPT_SCALES: [f64; 2] = [1.0 / 256.0, 16.0];
 
 /// A scale at which the series overflow is divided by this. The last terms then shrink by some 1e-135, which cannot
 /// take them from overflow to underflow.
@@ -51,8 +40,7 @@ const STEPS_TO_SINGULAR_POINT: f64 = 8.0;
 pub(crate) struct Taylor {
     tolerance: f64,
     absolute_tolerance: f64,
-    accuracy: Accuracy,
-    max_step: f64,
+    pub(in crate::step) limits: Limits,
     search: Box<Search>,
     pole_test: Box<PoleTest>,
 }
@@ -64,11 +52,13 @@ impl Taylor {
         Self {
             tolerance,
             absolute_tolerance,
-            accuracy: Accuracy {
-                log_share: (tolerance * LAST_TERM_MARGIN).log2(),
-                least_size: (absolute_tolerance / tolerance).min(NEGLIGIBLE.recip()),
+            limits: Limits {
+                accuracy: Accuracy {
+                    log_share: (tolerance * LAST_TERM_MARGIN).log2(),
+                    least_size: (absolute_tolerance / tolerance).min(NEGLIGIBLE.recip()),
+                },
+                max_step: settings.max_step.unwrap_or(f64::INFINITY),
             },
-            max_step: settings.max_step.unwrap_or(f64::INFINITY),
             search: Box::default(),
             pole_test: Box::default(),
         }
@@ -80,20 +70,6 @@ impl Taylor {
 
     pub fn order(&self) -> usize {
         (ORDER_RULE[0] - ORDER_RULE[1] * self.tolerance.ln()).ceil() as usize
-    }
-
-    pub(in crate::step) fn limits(&self) -> Limits {
-        Limits { accuracy: self.accuracy, max_step: self.max_step }
-    }
-
-    /// The scale at which the next step is expanded first.
-    #[inline]
-    pub(in crate::step) fn scale(&self, history: &StepHistory) -> f64 {
-        let reach = reach(history);
-        match history.next > reach * KEPT_SCALES[0] && history.next < reach * KEPT_SCALES[1] {
-            true => history.next,
-            false => power_of_two_below(reach.min(self.max_step)),
-        }
     }
 
     /// Whether a step that follows no jump is enough like the last ones to need no second look.
@@ -121,10 +97,12 @@ impl Taylor {
         field.load_constants(segment, start.follows_jump);
         let expansion = field.expansion();
         let reach = reach(history);
-        history.next = if least > 0.0 { power_of_two_below(reach.min(self.max_step)) } else { self.scale(history) };
-        let mut limit = match std::mem::take(&mut segment.is_expanded) {
-            true => self.limit(expansion, segment),
-            false => self.expand(expansion, start, history.next, segment),
+        history.next =
+            if least > 0.0 { power_of_two_below(reach.min(self.limits.max_step)) } else { self.limits.scale(history) };
+        let mut limit = match segment.expanded.take() {
+            Some(log_length) if !log_length.is_nan() => Limit { log_length, has_flat_series: false },
+            Some(_) => self.limit(expansion, segment),
+            None => self.expand(expansion, start, history.next, segment),
         };
         if limit.log_length.is_nan() || limit.log_length < -WIDEST_LOG_LENGTH {
             let Some(better) = self.expand_at_better_scale(limit, expansion, start, history, segment, least) else {
@@ -138,14 +116,14 @@ impl Taylor {
             false => reach / scale,
         };
         if expansion.controls.is_empty() {
-            segment.length = reach.min(self.max_step) / scale;
+            segment.length = reach.min(self.limits.max_step) / scale;
         } else {
             let mut natural = length(&limit);
             if natural * scale < history.proposed / SURPRISE || history.proposed == 0.0 {
                 limit = self.close_limit(expansion, segment);
                 natural = length(&limit);
             }
-            segment.length = natural.min(self.max_step / scale);
+            segment.length = natural.min(self.limits.max_step / scale);
             if self.tolerance > f64::EPSILON {
                 segment.errors.truncation =
                     Some(Truncation { share: self.tolerance, offset: natural, power: expansion.order as i32 });
@@ -160,7 +138,7 @@ impl Taylor {
 
     /// Whether stability, and not accuracy, limits the segment just proposed.
     pub(in crate::step) fn is_stiff(&self, expansion: &Expansion, segment: &Segment) -> bool {
-        looks_stiff(expansion, segment, self.tolerance, self.accuracy)
+        looks_stiff(expansion, segment, self.tolerance, self.limits.accuracy)
     }
 
     #[inline]
@@ -175,7 +153,7 @@ impl Taylor {
             let (first, last) = (&segment.rows[bundle.first_row], &segment.rows[bundle.first_row + bundle.degree]);
             (0..LANES).all(|lane| (first.0[lane] + last.0[lane]).is_finite() | bundle.members[lane].is_none())
         };
-        let mut limit = step_limit::<false>(segment, &expansion.controls, self.accuracy, None);
+        let mut limit = step_limit::<false>(segment, &expansion.controls, self.limits.accuracy, None);
         // Unused lanes may hold anything, so a sum that is not finite is only a reason to look closely.
         let ends = |bundle: &Bundle| segment.rows[bundle.first_row] + segment.rows[bundle.first_row + bundle.degree];
         let sum = expansion.polynomials.iter().map(ends).fold(Pack::default(), |sum, ends| sum + ends);
@@ -186,7 +164,7 @@ impl Taylor {
     }
 
     fn close_limit(&self, expansion: &Expansion, segment: &Segment) -> Limit {
-        step_limit::<true>(segment, &expansion.controls, self.accuracy, None)
+        step_limit::<true>(segment, &expansion.controls, self.limits.accuracy, None)
     }
 
     /// Expands again where the series have overflowed, or the step is far below the scale. If no scale cures the
@@ -280,7 +258,7 @@ impl Taylor {
         culprit: Option<Quantity>,
     ) -> Result<bool, Stall> {
         let step = segment.length * history.next;
-        let limiting = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.accuracy));
+        let limiting = culprit.unwrap_or_else(|| limiting_quantity(expansion, segment, self.limits.accuracy));
         if is_suspect(start, history, step) {
             self.pole_test.check_culprit(field, start, history, limiting, step)?;
         }
@@ -305,22 +283,8 @@ impl Taylor {
     }
 }
 
-/// The step to expect, and the one to take if no series limits it.
-#[inline]
-fn reach(history: &StepHistory) -> f64 {
-    match history.proposed {
-        0.0 => 1.0,
-        proposed => (GROWTH * history.used).max(0.5 * proposed),
-    }
-}
-
 /// Whether a step is far shorter than the run's ordinary ones, where the equations could be singular.
 #[inline]
 fn has_dwindled(nodes: &[Node], history: &StepHistory, step: f64) -> bool {
     !nodes.is_empty() && step < history.ordinary_step() / COLLAPSE_RATIO
-}
-
-fn power_of_two_below(x: f64) -> f64 {
-    const MANTISSA_BITS: u32 = 52;
-    f64::from_bits(x.clamp(NEGLIGIBLE, NEGLIGIBLE.recip()).to_bits() >> MANTISSA_BITS << MANTISSA_BITS)
 }

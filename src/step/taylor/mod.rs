@@ -19,5 +19,5 @@ pub(crate) use expansion::{Expansion, SeriesField};
 pub(crate) use method::Taylor;
 pub(crate) use nodes::Node;
 pub(crate) use spread::{Lanes, Spread};
-pub(crate) use step_size::Control;
-pub(crate) use survey::{Finding, Limits, Survey};
+pub(crate) use step_size::{Control, Limits};
+pub(crate) use survey::Survey;

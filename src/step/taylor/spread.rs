@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::expansion::Expansion;
 use super::nodes::Node;
-use super::step_size::Control;
-use super::survey::{Finding, Limits, Survey};
-use crate::numeric::{Batch, Bundle, Cpu, Kernel, LANES, Layout, Pack, Segment, Vector};
-use crate::tape::{Cell, Row, Spreader, ZEROS};
+use super::step_size::{Control, Limits};
+use super::survey::Survey;
+use crate::numeric::{Batch, Bundle, Cpu, LANES, Layout, Segment};
+use crate::tape::{Cell, Row, Spreader};
 
 /// Every pass reads most of the rows, so lanes pay only while those stay in the second-level cache.
 const MOST_BYTES: usize = 1 << 19;
@@ -18,6 +18,9 @@ const MOST_BYTES: usize = 1 << 19;
 #[derive(Debug)]
 pub(crate) struct Spread {
     expansion: Expansion,
+    lanes: usize,
+    /// Each value that a series starts from, and the first float of that series.
+    seeds: Vec<(u32, u32)>,
     /// The constants that differ between runs: where a run keeps each, and its row here.
     constants: Vec<(Cell, Row)>,
     /// The packed series that the method and the engine read.
@@ -26,21 +29,21 @@ pub(crate) struct Spread {
 
 #[derive(Clone, Copy, Debug)]
 struct Export {
-    packed: Row,
+    packed: Cell,
+    row: Row,
     length: usize,
-    /// The row here of each lane there.
-    sources: [Row; LANES],
 }
 
 struct Builder<'a> {
     spreader: Spreader<'a>,
-    exports: FxHashMap<Row, Export>,
+    exports: FxHashMap<Cell, Export>,
 }
 
 impl Builder<'_> {
     fn series(&mut self, packed: Row, lane: usize) -> Row {
-        let (row, length) = (self.spreader.series(Cell::new(packed, lane)), self.spreader.rows_written(packed));
-        self.exports.entry(packed).or_insert(Export { packed, length, sources: [ZEROS; LANES] }).sources[lane] = row;
+        let (length, packed) = (self.spreader.rows_written(packed), Cell::new(packed, lane));
+        let row = self.spreader.series(packed);
+        self.exports.insert(packed, Export { packed, row, length });
         row
     }
 
@@ -93,27 +96,35 @@ impl Spread {
             layout: Arc::new(layout),
             order: packed.order,
             literals: fixed.into_iter().map(|(cell, row)| (Cell::new(row, 0), known[&cell])).collect(),
-            seeds,
+            seeds: Vec::new(),
             controls,
             polynomials,
             nodes,
             has_vanishing_powers: packed.has_vanishing_powers,
         };
-        Some(Self { expansion, constants, exports: exports.into_values().filter(|it| it.length > 0).collect() })
+        let place = |seed: &Bundle| Some((seed.members[0]?, (seed.first_row * cpu.lanes()) as u32));
+        let seeds = seeds.iter().filter_map(place).collect();
+        Some(Self {
+            expansion,
+            lanes: cpu.lanes(),
+            seeds,
+            constants,
+            exports: exports.into_values().filter(|it| it.length > 0).collect(),
+        })
     }
 
     pub fn lanes(&self) -> usize {
-        self.expansion.tape.cpu().lanes()
+        self.lanes
     }
 }
 
-/// The memory in which a [`Spread`] is expanded. A lane keeps nothing of a run from one step to the next.
+/// The memory in which a [`Spread`] is expanded. Between steps, a lane keeps only the constants of its run.
 pub(crate) struct Lanes {
     pub spread: Arc<Spread>,
     memory: Vec<Batch>,
     /// Those of the runs, and those that the tables in the memory are for.
     scales: [Batch; 2],
-    survey: Survey,
+    pub survey: Survey,
 }
 
 impl Lanes {
@@ -126,21 +137,32 @@ impl Lanes {
         Self { spread, memory, scales: [Batch::splat(1.0), Batch::default()], survey: Survey::default() }
     }
 
-    /// Gives a lane the start of a step. The constants are those that the run has in its own segment.
+    /// Gives a lane the constants that its run has in its own segment.
     #[inline]
-    pub fn load(&mut self, lane: usize, values: &[f64], scale: f64, own: &Segment) {
-        let (floats, lanes): (&mut [f64], usize) = (bytemuck::cast_slice_mut(&mut self.memory), self.spread.lanes());
-        for seed in &self.spread.expansion.seeds {
-            floats[seed.first_row * lanes + lane] = seed.members[0].map_or(0.0, |input| values[input as usize]);
-        }
+    pub fn load_constants(&mut self, lane: usize, own: &Segment) {
+        let floats: &mut [f64] = bytemuck::cast_slice_mut(&mut self.memory);
         for &(cell, row) in &self.spread.constants {
-            floats[row * lanes + lane] = own.rows[cell.row()].0[cell.lane()];
+            floats[row * self.spread.lanes + lane] = own.rows[cell.row()].0[cell.lane()];
         }
-        self.scales[0].0[lane] = scale;
+    }
+
+    /// Gives a lane the start of a step.
+    #[inline(always)]
+    pub fn load(&mut self, lane: usize, values: &[f64], scale: f64) {
+        let floats: &mut [f64] = bytemuck::cast_slice_mut(&mut self.memory);
+        for &(input, place) in &self.spread.seeds {
+            floats[place as usize + lane] = values[input as usize];
+        }
+        self.scales[0].0[lane % Batch::POINTS] = scale;
+    }
+
+    #[inline(always)]
+    pub fn scale(&self, lane: usize) -> f64 {
+        self.scales[0].0[lane % Batch::POINTS]
     }
 
     /// Computes and [surveys](Survey::make) the series in all lanes.
-    pub fn expand(&mut self, limits: Limits, overshoot: f64) {
+    pub fn expand(&mut self, limits: &Limits, overshoot: f64) {
         let (expansion, rows) = (&self.spread.expansion, bytemuck::cast_slice_mut(&mut self.memory));
         if self.scales[0] != self.scales[1] {
             self.scales[1] = self.scales[0];
@@ -150,37 +172,20 @@ impl Lanes {
         self.survey.make::<true>(expansion, rows, limits, overshoot);
     }
 
-    #[inline]
-    pub fn finding(&self, lane: usize) -> Finding<'_> {
-        self.survey.finding(&self.spread.expansion.layout, Some(lane))
-    }
-
     /// Leaves the segment of a run as if that had expanded the series of its lane itself.
     pub fn export(&self, lane: usize, own: &mut Segment) {
-        let (floats, lanes) = (&bytemuck::cast_slice(&self.memory)[lane..], self.spread.lanes());
-        own.cpu.run(Gather { floats, lanes, exports: &self.spread.exports, rows: &mut own.rows });
-        (own.scale, own.is_expanded) = (self.scales[0].0[lane], true);
+        match self.spread.lanes {
+            LANES => self.copy_out::<LANES>(lane, own),
+            _ => self.copy_out::<{ Batch::POINTS }>(lane, own),
+        }
+        (own.scale, own.expanded) = (self.scales[0].0[lane], Some(self.survey.log_length(lane)));
     }
-}
 
-/// Stores whole rows: a vector load stalls on a row that was written one float at a time.
-struct Gather<'a> {
-    floats: &'a [f64],
-    lanes: usize,
-    exports: &'a [Export],
-    rows: &'a mut [Pack],
-}
-
-impl Kernel for Gather<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Vector>(self) {
-        for &Export { packed, length, sources } in self.exports {
-            let span = (length - 1) * self.lanes + 1;
-            let [a, b, c, d] = sources.map(|row| &self.floats[row * self.lanes..][..span]);
-            for (row, at) in self.rows[packed..][..length].iter_mut().zip((0..span).step_by(self.lanes)) {
-                *row = V::from_lanes([a[at], b[at], c[at], d[at]]).pack();
+    fn copy_out<const WIDTH: usize>(&self, lane: usize, own: &mut Segment) {
+        let rows: &[[f64; WIDTH]] = bytemuck::cast_slice(&self.memory).as_chunks().0;
+        for &Export { packed, row, length } in &self.spread.exports {
+            for (pack, row) in own.rows[packed.row()..][..length].iter_mut().zip(&rows[row..][..length]) {
+                pack.0[packed.lane()] = row[lane % WIDTH];
             }
         }
     }

@@ -6,12 +6,23 @@
 use crate::numeric::polynomial::MAX_TERMS;
 use crate::numeric::{Kernel, LANES, Lanewise, NEGLIGIBLE, Pack, Segment, Vector};
 use crate::step::field::Quantity;
+use crate::step::stepper::StepHistory;
 
 /// A limit that no series sets, as a logarithm.
 pub(super) const UNLIMITED: f64 = 1e6;
 
 /// The number of leading terms that give a series its size. One or two may be zero by chance, as at a turning point.
 const FEW: usize = 3;
+
+/// How much a step may outgrow the last when no series limits it.
+const GROWTH: f64 = 8.0;
+
+/// A step stays within this many octaves of the scale, so that its powers stay far from overflow and underflow.
+pub(super) const WIDEST_LOG_LENGTH: f64 = 12.0;
+
+/// The *scale* is the unit of time in which the series are written. It only keeps the coefficients within the range of
+/// a float, and changing it costs a little, so it is kept while it is within these multiples of the expected step.
+const KEPT_SCALES: [f64; 2] = [1.0 / 256.0, 16.0];
 
 /// Four series that limit the step.
 #[derive(Clone, Debug)]
@@ -41,6 +52,39 @@ pub(super) struct Accuracy {
     pub log_share: f64,
     /// Every state counts as at least this large, so that it may have the absolute tolerance as its error.
     pub least_size: f64,
+}
+
+/// What the settings ask of every step.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(super) accuracy: Accuracy,
+    pub(super) max_step: f64,
+}
+
+impl Limits {
+    /// The scale at which the next step is expanded first.
+    #[inline]
+    pub fn scale(&self, history: &StepHistory) -> f64 {
+        let reach = reach(history);
+        match history.next > reach * KEPT_SCALES[0] && history.next < reach * KEPT_SCALES[1] {
+            true => history.next,
+            false => power_of_two_below(reach.min(self.max_step)),
+        }
+    }
+}
+
+/// The step to expect, and the one to take if no series limits it.
+#[inline]
+pub(super) fn reach(history: &StepHistory) -> f64 {
+    match history.proposed {
+        0.0 => 1.0,
+        proposed => (GROWTH * history.used).max(0.5 * proposed),
+    }
+}
+
+pub(super) fn power_of_two_below(x: f64) -> f64 {
+    const MANTISSA_BITS: u32 = 52;
+    f64::from_bits(x.clamp(NEGLIGIBLE, NEGLIGIBLE.recip()).to_bits() >> MANTISSA_BITS << MANTISSA_BITS)
 }
 
 pub(super) struct Limit {

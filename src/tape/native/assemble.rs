@@ -116,8 +116,12 @@ impl<'a> Assembler<'a> {
             (a, b) = (b, a);
         }
         Some(match step.kind {
+            Kind::Load => self.in_register(a)?,
             Kind::Store(row) => {
                 let register = self.in_register(a)?;
+                if let Some(stale) = self.copies.iter().position(|&copy| copy == row) {
+                    (self.copies[stale], self.stored_at[stale]) = (NO_ROW, 0);
+                }
                 self.code.emit(encode::STORE, register, UNUSED, Operand::row(row)?);
                 (self.copies[register as usize], self.stored_at[register as usize]) = (row, self.now() + 1);
                 register

@@ -3,8 +3,8 @@
 //! They all share one format at each width, so this is shorter than the glue to an assembler crate would be. `dynasm` 5 also
 //! encodes two of them wrongly: `vfmadd231pd` as its single-precision twin, and `vblendpd` with operands swapped.
 //!
-//! The format is the VEX prefix, or for AVX-512 the EVEX prefix, of the Intel 64 and IA-32 Architectures Software Developer's Manual, volume 2,
-//! chapter 2. The use of the general registers follows the System V AMD64 ABI.
+//! The format is the VEX prefix, or for AVX-512 the EVEX prefix, of the Intel 64 and IA-32 Architectures Software
+//! Developer's Manual, volume 2, chapter 2. The use of the general registers follows the System V AMD64 ABI.
 
 use crate::numeric::Pack;
 use crate::tape::Row;

@@ -64,8 +64,7 @@ impl Code {
 }
 
 fn straight_line(tape: &Checked, width: Width) -> Option<Encoder> {
-    let (mut tracer, mut code, mut steps_left) =
-        (Tracer::default(), Encoder::new(width), knob("SL", LONGEST_STRAIGHT_LINE));
+    let (mut tracer, mut code, mut steps_left) = (Tracer::default(), Encoder::new(width), LONGEST_STRAIGHT_LINE);
     let mut assembler = Assembler::new(&mut code);
     for pass in 0..=tape.last_pass() {
         tracer.steps.clear();
@@ -74,7 +73,4 @@ fn straight_line(tape: &Checked, width: Width) -> Option<Encoder> {
         assembler.append(&tracer.steps)?;
     }
     Some(code)
-}
-fn knob(n: &str, d: usize) -> usize {
-    std::env::var(n).map_or(d, |s| s.parse().unwrap())
 }

@@ -15,7 +15,7 @@ use super::assemble::Assembler;
 use super::encode::{Encoder, OPERAND_BASES, PASS_BASE, Width, based};
 use super::trace::Tracer;
 use crate::tape::interpret::Checked;
-use crate::tape::recurrence::divides_truly;
+use crate::tape::recurrence::{Block, divides_truly};
 use crate::tape::{Instruction, Operation, Row};
 
 /// The longest tape that gets routines. The list of calls grows with the tape, by up to 33 bytes for each instruction
@@ -37,6 +37,7 @@ enum Shape {
     Recurrence {
         kind: Discriminant<Operation>,
         degrees: [usize; 2],
+        place_in_block: Option<usize>,
         pass: usize,
     },
 }
@@ -63,7 +64,8 @@ pub(super) fn generate(tape: &Checked, width: Width) -> Option<(Encoder, usize)>
             } else {
                 let instruction = rebased.insert(run[0].clone());
                 let degrees = rebase(instruction, &mut operands).map(|degree| degree.min(pass));
-                Shape::Recurrence { kind: discriminant(&instruction.operation), degrees, pass }
+                let place_in_block = Block::of(instruction, pass).map(|block| block.place);
+                Shape::Recurrence { kind: discriminant(&instruction.operation), degrees, place_in_block, pass }
             };
             if !routines.contains_key(&shape) {
                 let mut tracer = if rebased.is_some() { Tracer::default() } else { Tracer::relative_to(pass) };

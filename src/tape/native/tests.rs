@@ -29,7 +29,7 @@ fn last_lane_of(index: Row) -> Operand {
 
 #[track_caller]
 fn assert_encodes(assembly: &str, bytes: &str, encode: impl Fn(&mut Encoder)) {
-    let mut code = Encoder::default();
+    let mut code = Encoder::new(if assembly.contains("zmm") { Width::Eight } else { Width::Four });
     encode(&mut code);
     let got: Vec<String> = code.bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     assert_eq!(got.join(" "), bytes, "{assembly}");
@@ -98,6 +98,38 @@ fn every_instruction_has_the_bytes_that_an_assembler_gives() {
         code.call(0).unwrap();
         code.call(0).unwrap();
     });
+}
+
+#[test]
+fn so_has_every_instruction_of_eight_lanes() {
+    assert_encodes("vmovapd zmm15, [rdi + 8128]", "62 71 fd 48 28 7f 7f", |code| {
+        _ = code.emit(LOAD, 15, UNUSED, row(127))
+    });
+    assert_encodes("vmovapd zmm31, [rdi + 8192]", "62 61 fd 48 28 bf 00 20 00 00", |code| {
+        _ = code.emit(LOAD, 31, UNUSED, row(128))
+    });
+    assert_encodes("vmovapd [rsi + 12800], zmm20", "62 e1 fd 48 29 a6 00 32 00 00", |code| {
+        _ = code.emit(STORE, 20, UNUSED, past(PASS_BASE, 200))
+    });
+    assert_encodes("vmovapd [r8 + 320], zmm1", "62 d1 fd 48 29 48 05", |code| {
+        _ = code.emit(STORE, 1, UNUSED, past(R8, 5))
+    });
+    assert_encodes("vaddpd zmm8, zmm23, zmm25", "62 11 c5 40 58 c1", |code| _ = code.emit(ADD, 8, 23, Register(25)));
+    assert_encodes("vsubpd zmm7, zmm8, zmm16", "62 b1 bd 48 5c f8", |code| _ = code.emit(SUB, 7, 8, Register(16)));
+    assert_encodes("vmulpd zmm26, zmm0, [rcx + 256]", "62 61 fd 48 59 51 04", |code| {
+        _ = code.emit(MUL, 26, 0, past(RCX, 4))
+    });
+    assert_encodes("vdivpd zmm4, zmm5, [rdx + 67108864]", "62 f1 d5 48 5e a2 00 00 00 04", |code| {
+        _ = code.emit(DIV, 4, 5, past(RDX, 1 << 20))
+    });
+    assert_encodes("vfmadd231pd zmm17, zmm30, zmm9", "62 c2 8d 40 b8 c9", |code| {
+        _ = code.emit(MUL_ADD, 17, 30, Register(9))
+    });
+    assert_encodes(
+        "vpmovq2m k1, zmm28; vblendmpd zmm1{k1}, zmm18, [rax + 192]",
+        "62 92 fe 48 39 cc 62 f2 ed 41 65 48 03",
+        |code| code.select(1, 28, past(RAX, 3), 18),
+    );
 }
 
 #[test]

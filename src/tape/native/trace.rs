@@ -14,6 +14,8 @@ pub(super) enum Value {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Kind {
+    /// Brings a row into a register, for several uses.
+    Load,
     Add,
     Sub,
     Mul,
@@ -43,19 +45,20 @@ pub(super) struct Tracer {
     pub steps: Vec<Step>,
     /// The pass being traced, if the code is to serve other passes too.
     relative_to: Option<usize>,
+    held: Vec<(Row, Value)>,
 }
 
 impl Tracer {
     /// A tracer whose code serves other passes too, by addressing rows from [`PASS_BASE`]. That suits only linear
     /// instructions, in which every row is either a constant or one further on in each pass.
     pub fn relative_to(pass: usize) -> Self {
-        Self { steps: Vec::new(), relative_to: Some(pass) }
+        Self { relative_to: Some(pass), ..Self::default() }
     }
 
     /// Adds one pass over some instructions, unless that makes more than `most_steps` in all.
     pub fn trace(&mut self, instructions: &[Instruction], pass: usize, most_steps: usize) -> Option<()> {
         instructions.iter().filter(|instruction| pass <= instruction.last_pass).try_for_each(|instruction| {
-            recurrence::execute(self, instruction, pass);
+            recurrence::execute(self, instruction, pass, recurrence::Block::of(instruction, pass));
             (self.steps.len() <= most_steps).then_some(())
         })
     }
@@ -90,6 +93,18 @@ impl Machine for Tracer {
     fn load(&mut self, row: Row) -> Value {
         // The rows below `ZEROS` are tables with one row for each pass. Any other row loaded here is a constant.
         Value::Row(if row < ZEROS { self.moving(row) } else { row })
+    }
+
+    fn hold(&mut self, row: Row) -> Value {
+        self.held.iter().rfind(|held| held.0 == row).map(|held| held.1).unwrap_or_else(|| {
+            let value = self.note(Kind::Load, [Value::Row(row); 3]);
+            self.held.push((row, value));
+            value
+        })
+    }
+
+    fn release(&mut self) {
+        self.held.clear();
     }
 
     fn gather(&mut self, source: &Source, order: usize) -> Value {
