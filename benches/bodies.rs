@@ -1,6 +1,6 @@
 //! How the cost of many bodies grows with their number: `cargo bench --bench bodies [NAME...]`.
 //!
-//! The systems are those of the examples. Every measurement runs in a process of its own, so that its peak memory is
+//! The systems are those of the examples, and of [`systems`]. Every measurement runs in a process of its own, so that its peak memory is
 //! its own. Sizes take turns, the best of each is shown, and growth in time is the median over the turns, so that a
 //! busy machine treats them alike.
 
@@ -14,22 +14,26 @@ mod bodies_in_box;
 mod boids;
 #[path = "../examples/hard_discs.rs"]
 mod hard_discs;
+mod systems;
 
 use std::process::Command;
 use std::time::Instant;
 
-use carom::{BodyIntegrator, Budget, ErrorKind};
+use carom::{Bodies, BodyIntegrator, Budget, ErrorKind};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 5;
 
 /// A name, what is counted, the two sizes, and the most that the time for each may grow.
-const SYSTEMS: [(&str, &str, [usize; 2], f64); 4] = [
+const SYSTEMS: [(&str, &str, [usize; 2], f64); 7] = [
     ("discs", "collision", [1000, 10_000], 1.5),
     ("attractor", "event", [1000, 10_000], 1.5),
     ("boids", "event", [1000, 10_000], 1.5),
+    ("ring", "step", [1000, 10_000], 1.5),
     ("gravity", "step", [25, 250], 100.0),
+    ("asteroids", "step", [1000, 10_000], 15.0),
+    ("atoms", "step", [1000, 10_000], 15.0),
 ];
 
 fn main() -> Result<()> {
@@ -40,10 +44,10 @@ fn main() -> Result<()> {
         println!("{}", measure(system, count.parse()?)?.map(|figure| figure.to_string()).join(" "));
         return Ok(());
     }
-    for (system, unit, sizes, most) in SYSTEMS {
-        if !arguments.is_empty() && !arguments.iter().any(|name| name == system) {
-            continue;
-        }
+    let is_wanted = |system: &str| arguments.is_empty() || arguments.iter().any(|name| name == system);
+    is_wanted("planets").then(planets).transpose()?;
+    is_wanted("planet").then(planet).transpose()?;
+    for (system, unit, sizes, most) in SYSTEMS.into_iter().filter(|system| is_wanted(system.0)) {
         let (mut best, mut times) = ([[f64::INFINITY; 3]; 2], Vec::new());
         for size in (0..2 * ROUNDS).map(|turn| turn % 2) {
             let output =
@@ -72,12 +76,12 @@ fn main() -> Result<()> {
 /// The seconds for each thing counted, the seconds to compile, and the bytes that the run added to the peak.
 fn measure(system: &str, count: usize) -> Result<[f64; 3]> {
     // A first, small run brings the code into memory.
-    run(system, 10)?;
+    run(system, 36)?;
     let before = peak_memory();
     let [mut each, compile] = run(system, count)?;
     let bytes = peak_memory() - before;
     // Every size takes about as long, or the best of the short runs would be the luckier.
-    let runs = if system == "gravity" { 1 } else { (10_000 / count).max(1) };
+    let runs = if ["gravity", "asteroids", "atoms"].contains(&system) { 1 } else { (10_000 / count).max(1) };
     for _ in 1..runs {
         each += run(system, count)?[0];
     }
@@ -107,25 +111,69 @@ fn run(system: &str, count: usize) -> Result<[f64; 2]> {
             school.swim(10.0)?;
             events(&school.fish, &["decision", "top speed", "edge", "too close"])
         }
-        "gravity" => return gravity(count),
+        "ring" => {
+            let mut ring = systems::ring(count, true).compile()?;
+            compile = clock.elapsed();
+            ring.run(1.0)?;
+            ring.steps()
+        }
+        "gravity" => {
+            return time_steps(
+                &bodies_in_box::system(bodies_in_box::at_random(count, 1), 0.2, 0.0, true),
+                1_000_000 / count.pow(2),
+            );
+        }
+        "asteroids" => return time_steps(&systems::asteroids(count), 30_000 / count),
+        "atoms" => return time_steps(&systems::atoms(count), 30_000 / count),
         _ => return Err(format!("there is no system `{system}`").into()),
     };
     Ok([(clock.elapsed() - compile).as_secs_f64() / counted as f64, compile.as_secs_f64()])
 }
 
-/// In the box, with its walls. The first step, which is the first to touch the memory, is not timed.
-fn gravity(count: usize) -> Result<[f64; 2]> {
+/// The first step, which is the first to touch the memory, is not timed.
+fn time_steps<const D: usize>(bodies: &Bodies<D>, steps: usize) -> Result<[f64; 2]> {
     let clock = Instant::now();
-    let mut bodies = bodies_in_box::system(bodies_in_box::at_random(count, 1), 0.2, 0.0, true).compile()?;
+    let mut bodies = bodies.compile()?;
     let compile = clock.elapsed();
     bodies.run(0.0)?;
-    bodies.set_budget(Budget::new().steps(1 + 1_000_000 / (count * count) as u64));
+    bodies.set_budget(Budget::new().steps(steps.clamp(3, 1600) as u64));
     let (clock, steps_before) = (Instant::now(), bodies.steps());
     match bodies.run(1e9) {
         Err(error) if error.kind() == ErrorKind::Budget => {}
         other => return Err(format!("the run ended early: {other:?}").into()),
     }
     Ok([clock.elapsed().as_secs_f64() / (bodies.steps() - steps_before) as f64, compile.as_secs_f64()])
+}
+
+/// The least seconds of two runs, which take turns.
+fn side_by_side(runs: [&mut dyn FnMut() -> carom::Result<f64>; 2]) -> Result<[f64; 2]> {
+    let mut best = [f64::INFINITY; 2];
+    for turn in 0..2 * ROUNDS {
+        best[turn % 2] = best[turn % 2].min(runs[turn % 2]()?);
+    }
+    Ok(best)
+}
+
+fn seconds(run: impl FnOnce() -> carom::Result<carom::Outcome>) -> carom::Result<f64> {
+    let clock = Instant::now();
+    run().map(|_| clock.elapsed().as_secs_f64())
+}
+
+/// A sun and five planets, as bodies and as a model.
+fn planets() -> Result<()> {
+    let (bodies, model) = (systems::planets(5).compile()?, systems::planets_as_model(5).compile()?);
+    let [ours, plain] =
+        side_by_side([&mut || seconds(|| bodies.clone().run(1e4)), &mut || seconds(|| model.clone().run(1e4))])?;
+    println!("planets: {ours:.4} s as bodies, {plain:.4} s as a model, {:.2}x (target 1.3x)\n", ours / plain);
+    Ok(())
+}
+
+/// A ring, with its planet as a body and as a surface.
+fn planet() -> Result<()> {
+    let run = |is_body: bool| seconds(|| systems::ring(10_000, is_body).compile()?.run(0.29));
+    let [body, surface] = side_by_side([&mut || run(true), &mut || run(false)])?;
+    println!("planet: {body:.3} s as a body, {surface:.3} s as a surface, {:.2}x\n", body / surface);
+    Ok(())
 }
 
 /// In bytes. NaN where there is no `/proc`.

@@ -54,7 +54,7 @@ mod tape;
 pub use nalgebra;
 pub use ode_solvers;
 
-pub use bodies::{AnyBody, Bodies, Body, BodyHit, BodyIntegrator, BodyLog, ExprVector, Tracks};
+pub use bodies::{AnyBody, Bodies, Body, BodyCheckpoint, BodyHit, BodyIntegrator, BodyLog, ExprVector, Tracks};
 pub use closure::{ClosureEvent, ClosureModel, Closures, JacobianEntries, RateFn, StateVector};
 pub use error::{Error, ErrorKind, Result};
 pub use expr::{Condition, Expr, Param, Var, math};

@@ -18,6 +18,7 @@ pub struct Body<const D: usize> {
     pub(super) velocity: Point<D>,
     pub(super) mass: f64,
     pub(super) radius: f64,
+    pub(super) role: Role,
     pub(super) id: Option<String>,
     pub(super) variables: Vec<(Var, f64)>,
 }
@@ -29,7 +30,15 @@ impl<const D: usize> Body<D> {
     /// A body at a position, given as an array or a nalgebra vector.
     pub fn at(position: impl Into<SVector<f64, D>>) -> Self {
         let (position, velocity) = (position.into(), Point::zeros());
-        Self { position, velocity, mass: 1.0, radius: 0.0, id: None, variables: Vec::new() }
+        Self {
+            position,
+            velocity,
+            mass: 1.0,
+            radius: 0.0,
+            role: Role { is_fixed: false, exerts: true },
+            id: None,
+            variables: Vec::new(),
+        }
     }
 
     /// Sets the velocity.
@@ -45,6 +54,17 @@ impl<const D: usize> Body<D> {
     /// Sets the radius, at which walls and collisions act.
     pub fn radius(self, radius: f64) -> Self {
         Self { radius, ..self }
+    }
+
+    /// Holds it in place. Others bounce off it as off a wall, and feel its pair force. No force, surface or event of its
+    /// own acts on it, so it may reach into a wall or into another fixed body.
+    pub fn fixed(self) -> Self {
+        Self { role: Role { is_fixed: true, ..self.role }, ..self }
+    }
+
+    /// Makes it feel the pair force of the others, and exert none. Its mass still counts in that force, and in collisions.
+    pub fn test_particle(self) -> Self {
+        Self { role: Role { exerts: false, ..self.role }, ..self }
     }
 
     /// Sets the name that errors and exports use. No two bodies may share one.
@@ -63,10 +83,33 @@ impl<const D: usize> Body<D> {
             format!("a mass of {:?}, which must be positive and finite", self.mass)
         } else if !(self.radius >= 0.0 && self.radius.is_finite()) {
             format!("a radius of {:?}, which must be finite and not negative", self.radius)
+        } else if self.role.is_fixed && self.velocity != Point::<D>::zeros() {
+            "a velocity, but is fixed".to_owned()
         } else {
             return Ok(());
         };
         Err(Error::invalid(format!("the body `{id}` has {fault}")).about(id))
+    }
+}
+
+/// How a body takes part in the forces.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Role {
+    pub is_fixed: bool,
+    /// False for a test particle.
+    pub exerts: bool,
+}
+
+impl Role {
+    #[inline]
+    pub fn feels(self, other: Self) -> bool {
+        !self.is_fixed && other.exerts
+    }
+
+    /// Whether a pair force acts either way.
+    #[inline]
+    pub fn interacts_with(self, other: Self) -> bool {
+        self.feels(other) || other.feels(self)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The description of a group of bodies.
 
+use nalgebra::SVector;
+
 use super::rules::Trigger;
-use super::{AXES, AnyBody, Body, ExprVector};
+use super::{AXES, AnyBody, Body, ExprVector, Point};
 use crate::expr::{Expr, Param, Stamp, Var};
 use crate::model::{Direction, Event, EventId, Kind, Names, Surface};
 
@@ -40,11 +42,14 @@ pub struct Bodies<const D: usize> {
     pub(super) bodies: Vec<Body<D>>,
     pub(super) force: ExprVector<D>,
     pub(super) pair_force: Option<ExprVector<D>>,
+    pub(super) cutoff: Option<Expr>,
+    /// The corners of the periodic box.
+    pub(super) periodic: Option<[Point<D>; 2]>,
     pub(super) own_rules: Vec<OwnRule>,
     /// What happens above the islands, each with its event.
     pub(super) triggers: Vec<(usize, Trigger)>,
-    /// The corners of the first walls, for figures.
-    pub(super) bounds: Option<[ExprVector<D>; 2]>,
+    /// The event and the corners of the first walls, for figures.
+    pub(super) bounds: Option<(usize, [ExprVector<D>; 2])>,
     pub(super) memory_limit: u64,
 }
 
@@ -81,6 +86,8 @@ impl<const D: usize> Bodies<D> {
             bodies: Vec::new(),
             force: [0.0; D].into(),
             pair_force: None,
+            cutoff: None,
+            periodic: None,
             own_rules: Vec::new(),
             triggers: Vec::new(),
             bounds: None,
@@ -115,10 +122,25 @@ impl<const D: usize> Bodies<D> {
     /// Adds a force within each pair. The closure gives the force on the first body, which is the one added earlier.
     /// The second feels the opposite. A switch in it has its own branch for each pair.
     ///
-    /// It makes all bodies share their steps, at a cost that grows as the square of their number.
+    /// The bodies then share their steps, and each step costs as much as there are pairs. [Test particles](Body::test_particle),
+    /// [fixed bodies](Body::fixed) and a [`cutoff`](Self::cutoff) make fewer.
     pub fn pair_force<F: Into<ExprVector<D>>>(&mut self, force: impl FnOnce(AnyBody<D>, AnyBody<D>) -> F) {
         let force: ExprVector<D> = force(self.body_at(0), self.body_at(SECOND_BODY)).into();
         self.pair_force = Some(self.pair_force.iter().fold(force, |sum, earlier| earlier + sum));
+    }
+
+    /// Has the pair force act only between bodies whose centres are within a distance, so that it costs only those pairs.
+    /// The force need not fall to zero there: each entry and exit is located like an event.
+    pub fn cutoff(&mut self, distance: impl Into<Expr>) {
+        self.cutoff = Some(distance.into());
+    }
+
+    /// Makes space periodic: a body whose centre leaves the box between two corners comes in on the other side. Collisions,
+    /// distances and the pair force act between nearest images, and so must reach less than half across the box.
+    ///
+    /// An axis from `f64::NEG_INFINITY` to `f64::INFINITY` stays open.
+    pub fn periodic(&mut self, low: impl Into<SVector<f64, D>>, high: impl Into<SVector<f64, D>>) {
+        self.periodic = Some([low.into(), high.into()]);
     }
 
     /// Keeps every body, with its radius, within the box between two corners. Each wall is a [`Surface`].
@@ -139,7 +161,7 @@ impl<const D: usize> Bodies<D> {
                 self.own_rules.push(OwnRule { event: event.index, name, kind });
             }
         }
-        self.bounds.get_or_insert([low, high]);
+        self.bounds.get_or_insert((event.index, [low, high]));
         event
     }
 
@@ -174,8 +196,8 @@ impl<const D: usize> Bodies<D> {
     /// Makes the bodies collide as smooth spheres. `restitution`, from 0 to 1, is the share of the normal speed that
     /// a collision returns.
     ///
-    /// Bodies never rest on each other. Where collisions would pile up without end, they become elastic and keep the
-    /// bodies about 1e-4 of their size apart.
+    /// Any finite sequence of collisions is exact. One that would go on without end is
+    /// [regularised](super::BodyIntegrator::regularised), with a warning.
     pub fn collisions(&mut self, name: impl Into<String>, restitution: impl Into<Expr>) -> EventId {
         self.add_trigger(name.into(), Trigger::Collision(restitution.into()))
     }
@@ -201,7 +223,7 @@ impl<const D: usize> Bodies<D> {
         self.add_trigger(name.into(), Trigger::Every(period.into()))
     }
 
-    /// Sets the memory, in bytes, past which [`compile`](Self::compile) refuses the group. The default is 2 GiB.
+    /// Sets the memory, in bytes, past which the group, or a further body, is refused. The default is 2 GiB.
     /// What is recorded does not count.
     pub fn memory_limit(&mut self, bytes: u64) {
         self.memory_limit = bytes;

@@ -1,87 +1,126 @@
 //! The law of a collision between two smooth spheres.
 //!
-//! Inelastic collisions can pile up without end, in a cooling cluster or where a force presses two bodies together.
-//! Resting contact would join the bodies into one island, so they are kept apart instead. Once a body has had a run
-//! of *quick* collisions, its further quick ones are elastic, as in Luding and McNamara's TC model. They also return
-//! at least the speed for a small hop against the forces, which bounds their rate where walls drain the energy.
+//! Every collision follows Newton's law, however quickly it comes after the last, unless the bodies have *collapsed*:
+//! their collisions have died down to rounding error while they stayed together, and would go on for ever (McNamara and
+//! Young, Physics of Fluids A 4, 1992). A model would lay them to rest on each other. That would join bodies into one
+//! island, so these are kept apart instead: for as long as their collisions are quick, they are elastic (Luding and
+//! McNamara, Granular Matter 1, 1998). Where a force keeps pressing them together, they also return a small hop.
 
 use super::Point;
+use crate::events::MOST_PASSES;
 use crate::numeric::{SPEED_RESOLUTION, Time};
 
-/// A collision is quick if, at its speed of approach, the time since the body's last covers less than this share of
-/// the distance between the centres.
+/// A collision is *stalled* if, at its speed of approach, the time since the body's last covers no more than this many
+/// rounding errors of the positions. The last hops that the search can resolve cover a few hundred.
+const STALLED: f64 = 1024.0;
+
+/// Bodies have collapsed if one less the restitution adds up to this over their stalled collisions. With two neighbours,
+/// the speed toward each has then decayed by `exp(-32)`. A blow that runs through a row and ends has a few.
+const LOSS_OF_A_COLLAPSE: f64 = 64.0;
+
+/// Or if this many in a row end in one that has no speed left. Bodies that only travel together touch once or twice.
+const STALLS_OF_A_COLLAPSE: u32 = 4;
+
+/// After a collapse, a collision is *quick* if that time covers less than this share of the distance between the centres.
 const QUICK: f64 = 1e-3;
 
-/// So many quick collisions in a row are taken as they come, which keeps short chains of touching bodies exact.
-const QUICK_STREAK: u32 = 8;
+/// Elastic collisions part a free cluster. After this many, it is taken to be pressed together.
+const ELASTIC_STREAK: u32 = 16;
 
-/// The height of the least hop, as a share of the distance between the centres.
+/// The height of the hop, as a share of the distance between the centres. A lower one would make a pile slower.
 const HOP: f64 = 1e-4;
-
-/// Like [`QUICK`], for a collision that comes with no progress at all.
-const STALLED: f64 = 1e-9;
-
-/// A body that has this many of those in a row is jammed.
-const JAMMED_STREAK: u32 = 20_000;
 
 /// What is remembered of a body's collisions.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct History {
-    last: Option<Time>,
-    quick: u32,
-    stalled: u32,
+    pub last: Option<Time>,
+    /// Those in a row that were stalled, the sum of their losses, and the fastest of them.
+    pub stalled: u32,
+    pub loss: f64,
+    pub hardest: f64,
+    /// Those in a row that were regularised.
+    pub regularised: u32,
+    /// How many times in a row it has crossed the cutoff without getting clear of it.
+    pub hoverings: u32,
 }
 
 impl History {
+    /// Whether more collisions have stalled than a model would follow at one instant.
     pub fn is_jammed(&self) -> bool {
-        self.stalled >= JAMMED_STREAK
+        self.stalled >= 2 * MOST_PASSES
     }
 
-    /// `crossing_time` is how long the approach would take to cover the distance between the centres.
     #[inline]
-    fn note(&mut self, now: Time, crossing_time: f64) {
-        let interval = self.last.replace(now).map_or(f64::INFINITY, |last| now.since(last));
-        self.quick = if interval < QUICK * crossing_time { self.quick.saturating_add(1) } else { 0 };
-        self.stalled = if interval < STALLED * crossing_time { self.stalled + 1 } else { 0 };
+    fn note(&mut self, collision: &Collision, approach: f64, distance: f64, resolution: f64) {
+        let travel =
+            self.last.replace(collision.time).map_or(f64::INFINITY, |last| collision.time.since(last) * approach.abs());
+        if travel > resolution {
+            (self.stalled, self.loss, self.hardest) = (0, 0.0, 0.0);
+        }
+        if travel > QUICK * distance {
+            self.regularised = 0;
+        }
+        self.stalled += 1;
+        self.loss += 1.0 - collision.restitution;
+        self.hardest = self.hardest.max(approach);
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Collider<'a, const D: usize> {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Collider<const D: usize> {
     pub position: Point<D>,
     pub velocity: Point<D>,
     pub acceleration: Point<D>,
+    /// Infinite for a fixed body.
     pub mass: f64,
-    pub history: &'a mut History,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Collision {
     pub restitution: f64,
     pub time: Time,
-    /// Whether the two were pressed together without coming apart first.
+    /// Whether the two came together with too little speed to tell from rounding.
     pub is_sinking: bool,
 }
 
 impl Collision {
-    /// The velocities after it.
+    /// The velocities after it, and whether it was regularised. `offset` leads from the first centre to the second.
     #[inline]
-    pub fn resolve<const D: usize>(self, [a, b]: [Collider<'_, D>; 2]) -> [Point<D>; 2] {
-        let distance = (b.position - a.position).norm();
-        let normal = (b.position - a.position) / distance;
+    pub fn resolve<const D: usize>(
+        self,
+        [a, b]: [Collider<D>; 2],
+        offset: Point<D>,
+        histories: &mut [History; 2],
+    ) -> ([Point<D>; 2], bool) {
+        let distance = offset.norm();
+        let normal = offset / distance;
         let approach = (a.velocity - b.velocity).dot(&normal);
         let rounding = SPEED_RESOLUTION * (a.velocity.abs() + b.velocity.abs()).dot(&normal.abs());
-        a.history.note(self.time, distance / approach.abs());
-        b.history.note(self.time, distance / approach.abs());
+        let resolution = STALLED * f64::EPSILON * ((a.position.abs() + b.position.abs()).dot(&normal.abs()) + distance);
+        histories.iter_mut().for_each(|history| history.note(&self, approach, distance, resolution));
+        let [first, second] = &*histories;
 
-        let is_collapsing = a.history.quick.max(b.history.quick) > QUICK_STREAK;
-        let mut rebound = if is_collapsing { approach } else { self.restitution * approach };
-        if is_collapsing || self.is_sinking || approach <= rounding {
-            let hop = (2.0 * HOP * distance * a.acceleration.norm().max(b.acceleration.norm())).sqrt();
-            rebound = rebound.max(hop).max(rounding);
+        let has_no_speed =
+            self.is_sinking || approach <= rounding.max(SPEED_RESOLUTION * first.hardest.min(second.hardest));
+        let is_pressed = || (a.acceleration - b.acceleration).dot(&normal) > 0.0;
+        let has_died_out = has_no_speed
+            && first.stalled.min(second.stalled) >= STALLS_OF_A_COLLAPSE
+            && (self.restitution < 1.0 || is_pressed());
+        let streak = first.regularised.max(second.regularised);
+        let is_regularised = streak > 0 || has_died_out || first.loss.min(second.loss) >= LOSS_OF_A_COLLAPSE;
+
+        let mut rebound = if is_regularised { approach } else { self.restitution * approach };
+        if streak >= ELASTIC_STREAK {
+            rebound = rebound.max((2.0 * HOP * distance * a.acceleration.norm().max(b.acceleration.norm())).sqrt());
         }
-        let change = normal * (approach + rebound);
-        let total = a.mass + b.mass;
-        [a.velocity - change * (b.mass / total), b.velocity + change * (a.mass / total)]
+        if has_no_speed {
+            rebound = rebound.max(rounding);
+        }
+        if is_regularised {
+            histories.iter_mut().for_each(|history| history.regularised = streak.saturating_add(1));
+        }
+        let change = normal * (approach + rebound).max(0.0);
+        let share = |own: f64, other: f64| if other.is_finite() { other / (own + other) } else { 1.0 };
+        ([a.velocity - change * share(a.mass, b.mass), b.velocity + change * share(b.mass, a.mass)], is_regularised)
     }
 }

@@ -18,7 +18,7 @@ struct Sample<'a, const D: usize> {
 
 impl<const D: usize> Tracks<D> {
     /// Writes CSV with the columns `id`, `t`, the position and the velocity. Each body in turn has a row at the start,
-    /// at every `step` from there, and at the end.
+    /// at every `step` from there, and at the end, as far as it was present then.
     pub fn save_csv(&self, path: impl AsRef<Path>, step: f64) -> Result<()> {
         let samples = self.samples(step)?;
         store::write_csv(path.as_ref(), |csv| {
@@ -61,7 +61,7 @@ impl<const D: usize> Tracks<D> {
 
     fn samples(&self, step: f64) -> Result<impl Iterator<Item = Sample<'_, D>>> {
         let times = times_every(recorded(self.span())?, step)?;
-        Ok(self.blueprint.ids.iter().enumerate().flat_map(move |(body, id)| {
+        Ok(self.ids().enumerate().flat_map(move |(body, id)| {
             times.clone().filter_map(move |time| {
                 Some(Sample { id, time, position: self.position(body, time)?, velocity: self.velocity(body, time)? })
             })

@@ -1,69 +1,139 @@
 //! Many runs of one compiled model, which take turns in one engine.
+//!
+//! Where bodies move apart, an island has the index of its body. Where they move together, there is only island 0.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use super::Point;
+use super::blueprint::Blueprint;
 use super::path::Path;
+use super::periodic::PeriodicBox;
+use super::plan::Plan;
+use super::roster::Roster;
 use crate::error::Result;
 use crate::events::{Engine, NEVER, Run};
 use crate::hybrid::Compiled;
 use crate::numeric::Time;
-use crate::run::Description;
+use crate::run::{Description, ProgressMonitor};
 
 #[derive(Clone, Debug)]
 pub(super) struct Islands {
+    pub plan: Arc<Plan>,
+    /// One for each body.
+    pub places: Vec<Place>,
+    pub monitors: Vec<ProgressMonitor>,
     engine: Engine<Compiled>,
     /// The island whose run is in the engine. Its place among the `runs` holds a blank.
     resident: usize,
     runs: Vec<Run>,
-    /// The number of bodies on each island: one, or all.
-    population: usize,
     /// The number of states of each body.
     width: usize,
 }
 
+/// Where the states of a body are kept.
+#[derive(Clone, Debug)]
+pub(super) enum Place {
+    Seated {
+        island: u32,
+        seat: u32,
+    },
+    /// Those of a fixed body, or of one that waits for a new plan.
+    Held(Box<[f64]>),
+    Removed,
+}
+
 impl Islands {
-    /// `states` are those of every body in turn.
-    pub fn new(system: Compiled, states: &[f64], width: usize, population: usize) -> Result<Self> {
-        let (values, start_time) = (system.blank_values(), system.settings().start_time);
-        let mut engine = Engine::new(system, values, start_time)?;
-        let (blank, count) = (std::mem::take(&mut engine.run), states.len() / (width * population));
-        let mut runs = Vec::with_capacity(count);
-        for states in states.chunks(width * population) {
-            engine.run = blank.clone();
-            states.iter().enumerate().for_each(|(index, &value)| engine.run.set_state(index, value));
-            engine.aim(NEVER)?;
-            runs.push(std::mem::take(&mut engine.run));
+    /// No island has a run yet.
+    pub fn new<const D: usize>(
+        blueprint: &Blueprint<D>,
+        plan: Plan,
+        roster: &Roster,
+        places: Vec<Place>,
+        params: &[f64],
+    ) -> Result<Self> {
+        let system = blueprint.compile(&plan, roster)?;
+        let mut values = system.blank_values();
+        values.params_mut().copy_from_slice(params);
+        let mut engine = Engine::new(system, values, blueprint.settings.start_time)?;
+        engine.workspace = plan.is_apart().then(Box::default);
+        let count = if plan.is_apart() { roster.len() } else { 1 };
+        let (runs, monitors) = (vec![Run::default(); count], vec![ProgressMonitor::default(); count]);
+        Ok(Self { plan: Arc::new(plan), places, monitors, engine, resident: 0, runs, width: blueprint.width() })
+    }
+
+    /// Makes room for the island of one more body, and holds its states until that is launched.
+    pub fn hold(&mut self, states: Box<[f64]>) {
+        self.places.push(Place::Held(states));
+        if self.plan.is_apart() {
+            self.runs.push(Run::default());
+            self.monitors.push(ProgressMonitor::default());
         }
-        engine.workspace = (count > 1).then(Box::default);
-        engine.exchange(&mut runs[0]);
-        Ok(Self { engine, resident: 0, runs, population, width })
     }
 
-    pub fn count(&self) -> usize {
-        self.runs.len()
+    /// Gives the engine a run for an island that is yet to begin.
+    pub fn reset(&mut self, island: usize, params: &[f64]) -> Result<&mut Engine<Compiled>> {
+        if island != self.resident {
+            std::mem::swap(&mut self.engine.run, &mut self.runs[self.resident]);
+            self.resident = island;
+        }
+        let (mut values, start_time) = (self.engine.system.blank_values(), self.engine.system.settings().start_time);
+        values.params_mut().copy_from_slice(params);
+        self.engine.reset(values, start_time)?;
+        Ok(&mut self.engine)
+    }
+
+    /// Begins the run of an island from the states that are held, and seats its moving bodies.
+    pub fn launch(&mut self, island: usize, params: &[f64], now: Time) -> Result<()> {
+        self.reset(island, params)?.run.join_at(now);
+        for seat in 0..self.plan.moving_seats() + self.plan.fixed.len() {
+            if let Place::Held(states) = &self.places[self.plan.body_in(island, seat)] {
+                (seat * self.width..).zip(states).for_each(|(state, &value)| self.engine.run.set_state(state, value));
+            }
+        }
+        self.engine.aim(NEVER)?;
+        self.seat(island);
+        Ok(())
+    }
+
+    /// Leaves the states of an island's moving bodies to its run.
+    pub fn seat(&mut self, island: usize) {
+        for seat in 0..self.plan.moving_seats() {
+            let place = &mut self.places[self.plan.body_in(island, seat)];
+            if !matches!(place, Place::Removed) {
+                *place = Place::Seated { island: island as u32, seat: seat as u32 };
+            }
+        }
+    }
+
+    /// A body that shares an island stays in that model until there is a new plan.
+    pub fn remove(&mut self, body: usize) {
+        if self.plan.is_apart() {
+            *(if body == self.resident { &mut self.engine.run } else { &mut self.runs[body] }) = Run::default();
+        }
+        self.places[body] = Place::Removed;
+    }
+
+    /// The islands that have runs.
+    pub fn all(&self) -> Vec<usize> {
+        match self.plan.is_apart() {
+            true => (0..self.places.len()).filter_map(|body| self.island_of(body)).collect(),
+            false => vec![0],
+        }
     }
 
     #[inline]
-    pub fn island_of(&self, body: usize) -> usize {
-        if self.population == 1 { body } else { 0 }
+    pub fn island_of(&self, body: usize) -> Option<usize> {
+        if let Some(&Place::Seated { island, .. }) = self.places.get(body) { Some(island as usize) } else { None }
     }
 
-    #[inline]
-    pub fn bodies_on(&self, island: usize) -> Range<usize> {
-        island * self.population..(island + 1) * self.population
+    /// The body that has a state of this name.
+    pub fn body_with_state(&self, island: usize, name: &str) -> Option<usize> {
+        let states = &self.engine.system.names().states[..self.plan.moving_seats() * self.width];
+        Some(self.plan.body_in(island, states.iter().position(|state| state == name)? / self.width))
     }
 
-    /// The index among its island's values of a body's first state.
-    #[inline]
-    fn first_state(&self, body: usize) -> usize {
-        if self.population == 1 { 0 } else { body * self.width }
-    }
-
-    /// The body that has a state of this name, on an island of many.
-    pub fn body_with_state(&self, name: &str) -> Option<usize> {
-        let states = &self.engine.system.names().states[..self.population * self.width];
-        Some(states.iter().position(|state| state == name)? / self.width)
+    pub fn system(&self) -> &Compiled {
+        &self.engine.system
     }
 
     #[inline]
@@ -76,16 +146,9 @@ impl Islands {
         &mut self.engine
     }
 
-    /// Where the run of an island that is not in the engine is kept.
-    #[inline]
-    pub fn stored(&self, island: usize) -> &Run {
-        &self.runs[island]
-    }
-
-    /// A body's states, as of the time that its island has reached.
-    #[inline]
-    pub fn states(&self, body: usize) -> &[f64] {
-        &self.run(self.island_of(body)).values.state()[self.first_state(body)..][..self.width]
+    /// The island that took the last turn, with its engine and its monitor.
+    pub fn resident(&mut self) -> (usize, &mut Engine<Compiled>, &mut ProgressMonitor) {
+        (self.resident, &mut self.engine, &mut self.monitors[self.resident])
     }
 
     #[inline]
@@ -93,42 +156,90 @@ impl Islands {
         if island == self.resident { &self.engine.run } else { &self.runs[island] }
     }
 
-    /// Sets some of a body's states, from the one at `slot`.
+    /// A body's states, as of the time that its island has reached. None if there is no such body.
+    #[inline]
+    pub fn states(&self, body: usize) -> Option<&[f64]> {
+        match *self.places.get(body)? {
+            Place::Seated { island, seat } => {
+                Some(&self.run(island as usize).values[seat as usize * self.width..][..self.width])
+            }
+            Place::Held(ref states) => Some(states),
+            Place::Removed => None,
+        }
+    }
+
+    /// Sets some of a body's states, from the one at `slot`. Each island that has it must be at the present time.
     #[inline]
     pub fn assign(&mut self, body: usize, slot: usize, values: &[f64]) {
-        let first = self.first_state(body) + slot;
-        let run = &mut self.engine(self.island_of(body)).run;
+        match self.places[body] {
+            Place::Seated { island, seat } => self.assign_seat(island as usize, seat as usize, slot, values),
+            Place::Held(ref mut states) => {
+                states[slot..][..values.len()].copy_from_slice(values);
+                if let Some(seat) = self.plan.fixed_seat(body) {
+                    self.all().into_iter().for_each(|island| self.assign_seat(island, seat, slot, values));
+                }
+            }
+            Place::Removed => {}
+        }
+    }
+
+    #[inline]
+    fn assign_seat(&mut self, island: usize, seat: usize, slot: usize, values: &[f64]) {
+        let first = seat * self.width + slot;
+        let run = &mut self.engine(island).run;
         values.iter().zip(first..).for_each(|(&value, state)| run.set_state(state, value));
     }
 
     /// Every island must be at the present time.
     pub fn assign_param(&mut self, param: usize, value: f64) -> Result<()> {
-        (0..self.count()).try_for_each(|island| {
+        self.all().into_iter().try_for_each(|island| {
             let engine = self.engine(island);
             engine.run.set_param(param, value);
             engine.refresh_timers()
         })
     }
 
+    /// Tells each listed pair whether it `is_within` the cutoff, and its shift. Returns how many are within.
+    pub fn link_pairs<const D: usize>(
+        &mut self,
+        is_within: impl Fn([usize; 2]) -> bool,
+        periodic: Option<&PeriodicBox<D>>,
+    ) -> usize {
+        let (Engine { system, run, .. }, mut count) = (&mut self.engine, 0);
+        let Some(pairs) = &system.equations.pairs else { return 0 };
+        for (pair, seats) in self.plan.pairs.iter().enumerate() {
+            let [a, b] =
+                seats.map(|seat| Point::<D>::from_column_slice(&run.values[seat as usize * self.width..][..D]));
+            let is_within = is_within(seats.map(|seat| self.plan.body_in(0, seat as usize)));
+            let (mut params, slots) = ([f64::from(is_within); 4], pairs.own_params(pair));
+            periodic.inspect(|periodic| params[1..=D].copy_from_slice(periodic.nearest_shift(b - a).as_slice()));
+            run.set_mode(slots.start, &params[..slots.len()]);
+            count += usize::from(is_within);
+        }
+        count
+    }
+
     /// Reads the paths of the bodies on the island that took the last turn, and now waits until `end`.
     #[inline]
     pub fn read_paths<const D: usize>(&self, end: Time, paths: &mut [Path<D>]) {
-        let (run, segment) = (&self.engine.run, self.engine.run.segment());
-        for (path, states) in paths.iter_mut().zip(run.anchor.state().chunks(self.width)) {
+        let (run, segment, seats) = (&self.engine.run, self.engine.run.segment(), self.plan.moving_seats());
+        for seat in 0..seats {
+            let path = &mut paths[self.plan.body_in(self.resident, seat)];
             path.origin = run.open.map_or(run.time, |open| open.origin);
             (path.scale, path.end) = (segment.scale, end);
             path.terms.clear();
-            path.terms.push(Point::from_column_slice(&states[..D]));
+            path.terms.push(Point::from_column_slice(&run.anchor[seat * self.width..][..D]));
         }
         for bundle in &segment.layout.states {
             for (lane, state) in bundle.lanes() {
-                let (body, axis) =
+                let (seat, axis) =
                     if state < self.width { (0, state) } else { (state / self.width, state % self.width) };
-                let Some(path) = paths.get_mut(body).filter(|_| axis < D) else { continue };
-                let rows = bundle.rows(&segment.rows);
-                let length = rows.iter().rposition(|row| row.0[lane] != 0.0).map_or(0, |degree| degree + 1);
-                path.terms.resize(path.terms.len().max(length), Point::zeros());
-                path.terms.iter_mut().zip(rows).for_each(|(term, row)| term[axis] = row.0[lane]);
+                if axis < D && seat < seats {
+                    let (path, rows) = (&mut paths[self.plan.body_in(self.resident, seat)], bundle.rows(&segment.rows));
+                    let length = rows.iter().rposition(|row| row.0[lane] != 0.0).map_or(0, |degree| degree + 1);
+                    path.terms.resize(path.terms.len().max(length), Point::zeros());
+                    path.terms.iter_mut().zip(rows).for_each(|(term, row)| term[axis] = row.0[lane]);
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The position of one body over one step.
 
 use super::Point;
+use crate::events::NEVER;
 use crate::numeric::Time;
 
 /// A polynomial in `(t - origin) / scale`.
@@ -18,6 +19,16 @@ impl<const D: usize> Path<D> {
     /// A path that holds for this instant only.
     pub fn instant(now: Time, position: Point<D>, velocity: Point<D>) -> Self {
         Self { origin: now, scale: 1.0, end: now, terms: vec![position, velocity] }
+    }
+
+    /// That of a fixed body.
+    pub fn still(now: Time, position: Point<D>) -> Self {
+        Self { origin: now, scale: 1.0, end: Time::new(NEVER), terms: vec![position] }
+    }
+
+    #[inline]
+    pub fn position(&self, time: Time) -> Point<D> {
+        if time == self.origin { self.terms[0] } else { self.derivative(0, time) }
     }
 
     /// The position (0), the velocity (1) or the acceleration (2).

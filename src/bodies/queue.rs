@@ -1,4 +1,4 @@
-//! The earliest of a fixed set of times, any of which may change: a tournament tree.
+//! When each island next stops, and each body next meets another.
 
 use crate::events::NEVER;
 use crate::numeric::{Time, prefetch};
@@ -6,26 +6,98 @@ use crate::numeric::{Time, prefetch};
 /// The next few events are nearly always in this many top levels of the tree, so only those are prefetched.
 const TOP_LEVELS: u32 = 7;
 
+/// Whose turn it is. Of equal times, those of islands come first, and each kind is in order.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Slot {
+    Island(usize),
+    Body(usize),
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Queue {
+    /// The number of slots of each kind.
+    capacity: usize,
+    tree: Tournament,
+}
+
+impl Queue {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, tree: Tournament::new(2 * capacity) }
+    }
+
+    pub fn reserve(&mut self, capacity: usize) {
+        if capacity > self.capacity {
+            let old = std::mem::replace(self, Self::new(2 * capacity));
+            let slots = (0..old.capacity).flat_map(|index| [Slot::Island(index), Slot::Body(index)]);
+            slots.for_each(|slot| self.set(slot, old.get(slot)));
+        }
+    }
+
+    #[inline]
+    fn place(&self, slot: Slot) -> usize {
+        match slot {
+            Slot::Island(island) => island,
+            Slot::Body(body) => self.capacity + body,
+        }
+    }
+
+    #[inline]
+    fn slot(&self, place: usize) -> Slot {
+        place.checked_sub(self.capacity).map_or(Slot::Island(place), Slot::Body)
+    }
+
+    #[inline]
+    pub fn first(&self) -> (Time, Slot) {
+        let (time, place) = self.tree.first();
+        (time, self.slot(place))
+    }
+
+    /// Those that are most likely second and third.
+    #[inline]
+    pub fn upcoming(&self) -> [Option<Slot>; 2] {
+        self.tree.upcoming().map(|place| Some(self.slot(place?)))
+    }
+
+    pub fn get(&self, slot: Slot) -> Time {
+        self.tree.nodes[2 * self.capacity + self.place(slot)].0
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: Slot, time: Time) {
+        self.tree.set(self.place(slot), time);
+    }
+
+    pub fn clear(&mut self, slot: Slot) {
+        self.set(slot, Time::new(NEVER));
+    }
+
+    #[inline]
+    pub fn prefetch(&self, slot: Slot) {
+        self.tree.prefetch(self.place(slot));
+    }
+}
+
+/// The earliest of a fixed set of times, any of which may change.
+#[derive(Clone, Debug)]
+struct Tournament {
     /// Node `n` holds the earlier of nodes `2n` and `2n + 1`, with its slot. The slots are the second half.
     nodes: Vec<(Time, usize)>,
 }
 
-impl Queue {
-    pub fn new(slots: usize) -> Self {
+impl Tournament {
+    fn new(slots: usize) -> Self {
         Self { nodes: vec![(Time::new(NEVER), usize::MAX); 2 * slots] }
     }
 
     /// Of equal times, the one in the lowest slot.
     #[inline]
-    pub fn first(&self) -> (Time, usize) {
+    fn first(&self) -> (Time, usize) {
         self.nodes[1]
     }
 
     /// The slots that are most likely second and third.
     #[inline]
-    pub fn upcoming(&self) -> [Option<usize>; 2] {
+    fn upcoming(&self) -> [Option<usize>; 2] {
         let mut best = [(NEVER, 0); 2];
         let mut winner = 1;
         [(); 2].map(|()| {
@@ -44,12 +116,12 @@ impl Queue {
 
     /// Asks for the memory that setting a slot will use.
     #[inline]
-    pub fn prefetch(&self, slot: usize) {
+    fn prefetch(&self, slot: usize) {
         (0..4).for_each(|level| prefetch(&self.nodes[(self.nodes.len() / 2 + slot) >> level]));
     }
 
     #[inline]
-    pub fn set(&mut self, slot: usize, time: Time) {
+    fn set(&mut self, slot: usize, time: Time) {
         let (mut node, mut winner) = (self.nodes.len() / 2 + slot, (time, slot));
         while node > 0 && std::mem::replace(&mut self.nodes[node], winner) != winner {
             let rival = self.nodes[node ^ 1];
@@ -69,7 +141,7 @@ mod tests {
     fn gives_the_least_time_and_among_equals_the_lowest_slot() {
         let mut random = fastrand::Rng::with_seed(1);
         for slots in [1, 2, 7, 33] {
-            let (mut queue, mut times) = (Queue::new(slots), vec![u32::MAX; slots]);
+            let (mut queue, mut times) = (Tournament::new(slots), vec![u32::MAX; slots]);
             for _ in 0..500 {
                 let slot = random.usize(..slots);
                 times[slot] = random.u32(..10);
@@ -82,7 +154,7 @@ mod tests {
 
     #[test]
     fn foresees_the_second_and_the_third() {
-        let mut queue = Queue::new(11);
+        let mut queue = Tournament::new(11);
         assert_eq!(queue.upcoming(), [None; 2]);
         (0..11).for_each(|slot| queue.set(slot, Time::new((slot * 7 % 11) as f64)));
         assert_eq!((queue.first().1, queue.upcoming()), (0, [Some(8), Some(5)]));

@@ -1,5 +1,7 @@
 //! What happens above the islands, and its numbers for one set of params.
 
+use super::blueprint::Blueprint;
+use super::body::Role;
 use crate::error::{Error, Result};
 use crate::events::{Schedule, Timer};
 use crate::expr::{Expr, Graph, Imported, Leaf, Program, Registers};
@@ -21,6 +23,7 @@ pub(super) enum Trigger {
 pub(super) enum PairRule {
     Collision { event: usize, restitution: f64 },
     Distance { event: usize, distance: f64, direction: Option<Direction> },
+    Cutoff(f64),
 }
 
 impl PairRule {
@@ -29,7 +32,15 @@ impl PairRule {
     pub fn distance(self, radii: f64) -> f64 {
         match self {
             Self::Collision { .. } => radii,
-            Self::Distance { distance, .. } => distance,
+            Self::Distance { distance, .. } | Self::Cutoff(distance) => distance,
+        }
+    }
+
+    #[inline]
+    pub fn acts_between(self, a: Role, b: Role) -> bool {
+        match self {
+            Self::Collision { .. } | Self::Distance { .. } => !(a.is_fixed && b.is_fixed),
+            Self::Cutoff(_) => a.interacts_with(b),
         }
     }
 }
@@ -44,10 +55,11 @@ pub(super) struct Rules {
 }
 
 impl Rules {
-    pub fn new(triggers: &[(usize, Trigger)], names: &Names, params: &[f64]) -> Result<Self> {
+    pub fn new<const D: usize>(blueprint: &Blueprint<D>, params: &[f64]) -> Result<Self> {
+        let Blueprint { bodies, names, periodic, .. } = blueprint;
         Names::check_finite("the param", &names.params, params)?;
         let mut rules = Self { pairs: Vec::new(), timers: Vec::new(), caps: Vec::new(), top_speed: f64::INFINITY };
-        for &(event, ref trigger) in triggers {
+        for &(event, ref trigger) in &bodies.triggers {
             let name = &names.events[event];
             let refuse =
                 |what: &str, fault: String| Error::invalid(format!("the {what} of `{name}` {fault}")).about(name);
@@ -67,11 +79,9 @@ impl Rules {
                     other => return Err(refuse("restitution", format!("must lie from 0 to 1, but is {other:?}"))),
                 },
                 &Trigger::Distance(ref distance, direction) => {
-                    rules.pairs.push(PairRule::Distance {
-                        event,
-                        distance: positive(distance, "distance")?,
-                        direction,
-                    });
+                    let distance = positive(distance, "distance")?;
+                    periodic.map_or(Ok(()), |it| it.check_reach(distance, || format!("the distance of `{name}`")))?;
+                    rules.pairs.push(PairRule::Distance { event, distance, direction });
                 }
                 Trigger::At(times) => {
                     let times = times.iter().map(|time| number(time, "times")).collect::<Result<_>>()?;
@@ -87,7 +97,22 @@ impl Rules {
                 }
             }
         }
+        if let Some(cutoff) = &bodies.cutoff {
+            let refuse = |fault: String| Error::invalid(format!("the cutoff {fault}"));
+            let cutoff = constant(cutoff, names, params).map_err(|cause| refuse(format!("cannot be used: {cause}")))?;
+            if !(cutoff > 0.0 && cutoff.is_finite()) {
+                return Err(refuse(format!("must be positive and finite, but is {cutoff:?}")));
+            }
+            periodic.map_or(Ok(()), |it| it.check_reach(cutoff, || "the cutoff".to_owned()))?;
+            rules.pairs.push(PairRule::Cutoff(cutoff));
+        }
         Ok(rules)
+    }
+
+    /// Its place among the rules for pairs, and its length.
+    pub fn cutoff(&self) -> Option<(usize, f64)> {
+        let Some(&PairRule::Cutoff(length)) = self.pairs.last() else { return None };
+        Some((self.pairs.len() - 1, length))
     }
 
     pub fn has_collisions(&self) -> bool {

@@ -1,10 +1,13 @@
 //! Runs a group of bodies, and hands its events to callbacks.
 
+use std::sync::Arc;
+
+use super::blueprint::Blueprint;
 use super::{Bodies, BodyHit, BodyIntegrator, BodyLog, Tracks};
 use crate::error::{Error, Result};
 use crate::events::{NEVER, Run};
 use crate::model::{Budget, Settings};
-use crate::run::{CallbackResult, Driven, Meter, Outcome, Pause, Work, drive};
+use crate::run::{CallbackResult, Driven, Meter, Outcome, Pause, Work, collect_results, drive, run_members, stiffness};
 
 impl<const D: usize> Bodies<D> {
     /// Checks the bodies and makes an integrator for them, with the default settings.
@@ -14,10 +17,9 @@ impl<const D: usize> Bodies<D> {
         self.compile_with(Settings::default())
     }
 
-    /// Checks the bodies and makes an integrator for them. The method must be Taylor's.
+    /// Checks the bodies and makes an integrator for them. The method must be `Auto` or `Taylor`.
     pub fn compile_with(&self, settings: Settings) -> Result<BodyIntegrator<D>> {
-        let (blueprint, islands) = self.build(settings)?;
-        BodyIntegrator::new(blueprint, islands, self.param_values.clone())
+        BodyIntegrator::new(Arc::new(Blueprint::new(self, settings)?), self.param_values.clone())
     }
 }
 
@@ -28,7 +30,7 @@ impl<const D: usize> BodyIntegrator<D> {
     }
 
     /// Like [`run`](Self::run), with a callback for each event, impact and collision. It is given the hit and this
-    /// integrator, to read and change any body, and returns nothing or a `Result`.
+    /// integrator, to read, change, add, remove and merge bodies, and returns nothing or a `Result`.
     pub fn run_with<R: CallbackResult>(
         &mut self,
         until: f64,
@@ -53,6 +55,45 @@ impl<const D: usize> BodyIntegrator<D> {
         Err(Error::invalid(format!("bodies run forward to a finite time, not from {:?} to {until:?}", self.time)))
     }
 
+    /// Goes back to the start, with the bodies as they were described. The params stay as they are. What was recorded is
+    /// cleared, and the budget is renewed.
+    pub fn reset(&mut self) -> Result<()> {
+        Self::new(Arc::clone(&self.blueprint), self.params.clone()).map(|start| self.replace(start))
+    }
+
+    /// Becomes another run, which takes over the budget and what is to be recorded.
+    pub(super) fn replace(&mut self, other: Self) {
+        let old = std::mem::replace(self, other);
+        self.set_budget(old.meter.budget);
+        self.log.0.is_kept = old.log.0.is_kept;
+        old.tracks.span().inspect(|_| self.record());
+    }
+
+    /// Runs `member` for each input, on every core, and gives the results in the order of the inputs.
+    ///
+    /// As in the [`ensemble`](crate::Integrator::ensemble) of a model, each member gets a copy of this integrator that is
+    /// [`reset`](Self::reset) to the start, and one that fails spoils no other.
+    pub fn ensemble<Input, T: Send>(
+        &self,
+        inputs: impl IntoIterator<Item = Input, IntoIter: Send>,
+        member: impl Fn(&mut Self, Input) -> Result<T> + Sync,
+    ) -> Vec<Result<T>> {
+        collect_results(|sink| self.ensemble_streamed(inputs, member, sink))
+    }
+
+    /// Like [`ensemble`](Self::ensemble), but passes each result to `sink` as soon as those before it have gone. An error
+    /// from `sink` ends the ensemble.
+    pub fn ensemble_streamed<Input, T: Send, E: Send>(
+        &self,
+        inputs: impl IntoIterator<Item = Input, IntoIter: Send>,
+        member: impl Fn(&mut Self, Input) -> Result<T> + Sync,
+        sink: impl FnMut(Result<T>) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let mut start = self.clone();
+        let start = start.reset().map(|()| start);
+        run_members(&(), inputs, |(), input| member(&mut start.clone()?, input), sink)
+    }
+
     /// Limits the work from now on.
     pub fn set_budget(&mut self, budget: Budget) {
         self.meter = Meter::new(budget, self.steps);
@@ -61,7 +102,14 @@ impl<const D: usize> BodyIntegrator<D> {
     /// Keeps the [`tracks`](Self::tracks) and the [`log`](Self::log) from now on. It changes no result.
     pub fn record(&mut self) {
         self.record_events();
-        self.tracks.begin(self.time, &self.paths);
+        if self.tracks.begin(self.time, &self.params) {
+            for body in self.indices() {
+                self.tracks.open(self.roster.id(body), self.time, self.profile(body).radius, &self.paths[body]);
+                if !self.contains(body) {
+                    self.tracks.close(body, f64::NEG_INFINITY);
+                }
+            }
+        }
     }
 
     /// Keeps the [`log`](Self::log) from now on, which takes far less memory than tracks.
@@ -93,5 +141,11 @@ impl<const D: usize> Driven for BodyIntegrator<D> {
             needs_step: next.is_some_and(Run::is_at_end_of_step),
             is_busy: next.is_some(),
         }
+    }
+
+    fn hindrance(&mut self) -> Option<String> {
+        let (island, engine, _) = self.islands.resident();
+        let cause = stiffness(engine)?;
+        Some(if self.islands.plan.is_apart() { format!("for the body `{}`, {cause}", self.id(island)) } else { cause })
     }
 }

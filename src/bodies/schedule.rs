@@ -1,16 +1,14 @@
 //! The loop that takes a group from one thing that happens to the next.
 //!
 //! The queue holds the next stop of each island, and the next meeting or end of lease of each body. Ties go in that
-//! order, and before the group's timers. Only the islands that something happens to are moved. All others stay at the start of their
-//! steps and are read from their paths, so stopping a run or looking at it changes no later digit.
+//! order, and before the group's timers. Only the islands that something happens to are moved. All others stay at the
+//! start of their steps and are read from their paths, so stopping a run or looking at it changes no later digit.
 
 use super::blueprint::of_body;
-use super::collision::{Collider, Collision};
-use super::crowd::Meeting;
-use super::rules::PairRule;
+use super::queue::Slot;
 use super::{BodyHit, BodyIntegrator};
-use crate::error::{Error, ErrorKind, Result};
-use crate::events::{Advance, Approach, Labels, NEVER, Turn, coincide};
+use crate::error::{Error, Result};
+use crate::events::{Advance, Labels, NEVER, Turn, coincide};
 use crate::model::Direction;
 use crate::numeric::{Time, prefetch};
 use crate::record::{ChangeEntry, ChangeKind, FiringEntry, Subject};
@@ -20,18 +18,28 @@ use crate::step::Quantity;
 /// Fewer islands than this stay in the caches by themselves.
 const CACHED_ISLANDS: usize = 256;
 
+/// The monitor of an island is told of its work once in this many steps, so that it need not be in the cache.
+const STEPS_PER_CHECK: u64 = 64;
+
 /// None where work was done that callers do not see.
-type Tick = Option<Pause<BodyHit>>;
+pub(super) type Tick = Option<Pause<BodyHit>>;
 
 impl<const D: usize> BodyIntegrator<D> {
     /// Does the next thing on the way to `until`.
     #[inline]
     pub(super) fn tick(&mut self, until: f64) -> Result<Tick> {
+        self.before.clear();
         if !self.placed.is_empty() {
             self.check_placed().map_err(|error| error.at(self.time))?;
         }
+        if self.has_stale_plan {
+            return self.follow_roster();
+        }
+        if self.has_stale_links {
+            return self.link_pairs().map(|()| None);
+        }
         if let Some(&island) = self.awake.front() {
-            return self.give_turn(island).map_err(|error| self.blame(island, error));
+            return self.give_turn(island, until).map_err(|error| self.blame(island, error));
         }
         self.survey();
         let (due, slot) = self.queue.first();
@@ -47,13 +55,13 @@ impl<const D: usize> BodyIntegrator<D> {
         }
         self.move_clock(due, until);
         self.prefetch_upcoming();
-        match slot.checked_sub(self.islands.count()) {
-            None => {
-                self.islands.engine(slot).advance(NEVER, None).map_err(|error| self.blame(slot, error))?;
-                self.mark_awake(slot);
+        match slot {
+            Slot::Island(island) => {
+                self.islands.engine(island).advance(NEVER, None).map_err(|error| self.blame(island, error))?;
+                self.mark_awake(island);
                 Ok(None)
             }
-            Some(body) => self.meet(body),
+            Slot::Body(body) => self.meet(body),
         }
     }
 
@@ -61,31 +69,32 @@ impl<const D: usize> BodyIntegrator<D> {
     /// what those point to. Thousands of bodies outgrow the caches, and would otherwise wait for each piece in turn.
     #[inline]
     fn prefetch_upcoming(&self) {
-        let island_count = self.islands.count();
-        if island_count < CACHED_ISLANDS {
+        if self.paths.len() < CACHED_ISLANDS || !self.islands.plan.is_apart() {
             return;
         }
         for (slot, is_next) in self.queue.upcoming().into_iter().flatten().zip([true, false]) {
-            let (body, collider) = match (slot.checked_sub(island_count), &self.crowd) {
-                (None, _) => (slot, None),
-                (Some(body), Some(crowd)) if body < island_count => (body, crowd.collider(body)),
+            let (body, collider, moves) = match (slot, &self.crowd) {
+                (Slot::Island(island), _) => (island, None, true),
+                (Slot::Body(body), Some(crowd)) if body < self.paths.len() => {
+                    (body, crowd.collider(body), crowd.collider(body).is_some())
+                }
                 _ => continue,
             };
-            let moves = slot < island_count || collider.is_some();
-            for body in [body].into_iter().chain(collider) {
+            for body in [body].into_iter().chain(collider).filter(|&body| body < self.paths.len()) {
                 if is_next {
                     prefetch(&self.paths[body].terms[..]);
                 } else {
                     prefetch(&self.paths[body]);
-                    self.queue.prefetch(island_count + body);
+                    self.queue.prefetch(Slot::Body(body));
                     self.crowd.iter().for_each(|crowd| crowd.prefetch(body));
                 }
                 if moves && is_next {
-                    self.islands.stored(body).prefetch();
+                    self.islands.run(body).prefetch();
                     prefetch(&self.histories[body]);
-                    self.queue.prefetch(body);
+                    prefetch(&self.islands.places[body]);
+                    self.queue.prefetch(Slot::Island(body));
                 } else if moves {
-                    prefetch(self.islands.stored(body));
+                    prefetch(self.islands.run(body));
                 }
             }
         }
@@ -110,63 +119,112 @@ impl<const D: usize> BodyIntegrator<D> {
         Ok(())
     }
 
+    pub(super) fn wake_all(&mut self) -> Result<()> {
+        self.islands.all().into_iter().try_for_each(|island| self.wake(island))
+    }
+
+    /// Wakes each island that has a body in a seat.
     #[inline]
-    fn mark_awake(&mut self, island: usize) {
+    pub(super) fn wake_body(&mut self, body: usize) -> Result<()> {
+        match self.islands.island_of(body) {
+            Some(island) => self.wake(island),
+            None => self.islands.plan.fixed_seat(body).map_or(Ok(()), |_| self.wake_all()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn mark_awake(&mut self, island: usize) {
         self.is_awake[island] = true;
         self.awake.push_back(island);
     }
 
     #[inline]
-    fn give_turn(&mut self, island: usize) -> Result<Tick> {
+    fn give_turn(&mut self, island: usize, until: f64) -> Result<Tick> {
+        if !self.is_awake[island] {
+            self.awake.pop_front(); // Its body has been removed.
+            return Ok(None);
+        }
         let engine = self.islands.engine(island);
-        let steps_before = engine.run.steps;
-        let turn = engine.take_turn()?;
-        self.steps += engine.run.steps - steps_before;
-        Ok(match turn {
-            Turn::Waits(stop) => {
-                self.put_to_sleep(island, stop);
-                None
-            }
-            Turn::Did(Advance::Fired(fired)) => {
-                let (event, body) = self.own_event(island, fired.event);
-                self.fire(event, &[body], fired.direction, fired.stops)
-            }
-            Turn::Did(Advance::Changed(change)) => self.note_change(island, change),
-            Turn::Did(Advance::Zeno) => {
-                let zeno = &engine.run.zeno;
-                let mut names: Vec<String> =
-                    zeno.iter().map(|&watch| engine.system.name(Quantity::Watch(watch)).into()).collect();
-                if !self.blueprint.has_pair_force {
-                    names.iter_mut().for_each(|name| *name = format!("{}: {name}", self.id(island)));
-                }
-                Some(Pause::Ended(Outcome::Zeno(Zeno { names })))
-            }
-            Turn::Did(Advance::Moved { .. } | Advance::Reached) => None,
-        })
+        let (steps_before, turn) = (engine.run.steps, engine.take_turn()?);
+        let steps = engine.run.steps;
+        self.steps += steps - steps_before;
+        if !engine.run.oddities.is_empty() {
+            self.note_oddities(island);
+        }
+        let stop = match turn {
+            Turn::Did(advance) => return Ok(self.report(island, advance)),
+            Turn::Waits(stop) => stop,
+        };
+        if steps > steps_before && steps.is_multiple_of(STEPS_PER_CHECK) {
+            self.check_progress(island, until)?;
+        }
+        self.put_to_sleep(island, stop);
+        Ok(None)
+    }
+
+    /// Ends a run that is too stiff, or that gets nowhere, as a model would. Each step counts for all its bodies.
+    #[cold]
+    fn check_progress(&mut self, island: usize, until: f64) -> Result<()> {
+        let seats = self.islands.plan.moving_seats();
+        // A stall is for the law of collisions to end.
+        let mut histories = (0..seats).map(|seat| &self.histories[self.islands.plan.body_in(island, seat)]);
+        let is_stalled = histories.any(|history| history.stalled > 1 && history.last == Some(self.now));
+        let (_, engine, monitor) = self.islands.resident();
+        monitor.work += STEPS_PER_CHECK * (seats as u64 - 1);
+        monitor.check(engine, until, is_stalled || self.meter.budget.steps.is_some())
     }
 
     #[inline]
     fn put_to_sleep(&mut self, island: usize, stop: Time) {
         self.awake.pop_front();
         self.is_awake[island] = false;
-        self.queue.set(island, stop);
-        let bodies = self.islands.bodies_on(island);
-        self.islands.read_paths(stop, &mut self.paths[bodies.clone()]);
-        for body in bodies {
-            self.tracks.add(body, self.time, &self.paths[body]);
-            if let Some(crowd) = &mut self.crowd {
-                crowd.note_new_path(body);
-                crowd.renew(body, &self.paths[body], self.now);
-                self.unsurveyed.push(body);
-            }
+        self.queue.set(Slot::Island(island), stop);
+        self.islands.read_paths(stop, &mut self.paths);
+        for seat in 0..self.islands.plan.moving_seats() {
+            self.follow_path(self.islands.plan.body_in(island, seat));
         }
     }
 
-    /// The group's event and the body, for an event of an island.
+    /// Takes in a body's new path.
     #[inline]
-    fn own_event(&self, island: usize, event: usize) -> (usize, usize) {
-        let events = &self.blueprint.own_events;
-        (events[event % events.len()], self.islands.bodies_on(island).start + event / events.len())
+    pub(super) fn follow_path(&mut self, body: usize) {
+        self.tracks.add(body, self.time, &self.paths[body]);
+        if let Some(crowd) = &mut self.crowd {
+            crowd.leases.note_new_path(body);
+            crowd.renew(body, &self.paths[body], self.now);
+            self.unsurveyed.push(body);
+        }
+    }
+
+    /// Passes on what the island in the engine has done.
+    #[inline]
+    pub(super) fn report(&mut self, island: usize, advance: Advance) -> Tick {
+        match advance {
+            Advance::Fired(fired) => {
+                let (event, seat) = self.own_event(fired.event);
+                let (body, width) = (self.islands.plan.body_in(island, seat), self.blueprint.width());
+                self.islands.island_of(body)?;
+                self.before.note(body, &self.islands.engine(island).before[seat * width..][..width]);
+                self.fire(event, &[body], fired.direction, fired.stops)
+            }
+            Advance::Changed(change) => self.note_change(island, change),
+            Advance::Zeno => {
+                let prefix =
+                    if self.islands.plan.is_apart() { format!("{}: ", self.id(island)) } else { String::new() };
+                let name = |&watch: &usize| format!("{prefix}{}", self.islands.system().name(Quantity::Watch(watch)));
+                Some(Pause::Ended(Outcome::Zeno(Zeno {
+                    names: self.islands.run(island).zeno.iter().map(name).collect(),
+                })))
+            }
+            Advance::Moved { .. } | Advance::Reached => None,
+        }
+    }
+
+    /// The group's event and the seat, for an event of an island.
+    #[inline]
+    pub(super) fn own_event(&self, event: usize) -> (usize, usize) {
+        let rules = &self.blueprint.bodies.own_rules;
+        (rules[event % rules.len()].event, event / rules.len())
     }
 
     fn note_change(&mut self, island: usize, change: ChangeEntry) -> Tick {
@@ -174,130 +232,32 @@ impl<const D: usize> BodyIntegrator<D> {
         let (ChangeKind::ContactBegan, Subject::Surface(surface)) = (change.kind, change.subject) else {
             return None;
         };
-        match self.own_event(island, surface) {
-            (event, body) if self.rules.caps.contains(&event) => {
-                self.fire(event, &[body], Some(Direction::Falling), false)
-            }
-            _ => None,
-        }
+        let (event, seat) = self.own_event(surface);
+        let body = self.islands.plan.body_in(island, seat);
+        self.islands.island_of(body).filter(|_| self.rules.caps.contains(&event))?;
+        self.fire(event, &[body], Some(Direction::Falling), false)
     }
 
     #[inline]
-    fn fire(&mut self, event: usize, bodies: &[usize], direction: Option<Direction>, stops: bool) -> Tick {
+    pub(super) fn fire(&mut self, event: usize, bodies: &[usize], direction: Option<Direction>, stops: bool) -> Tick {
         self.counts[event] += 1;
         let entry = FiringEntry { event, time: self.time, direction, impulse: None };
         Some(Pause::Fired(BodyHit::new(&self.blueprint.names, entry, bodies, stops)))
     }
 
-    /// Has each body with a new lease look for its next meeting.
-    #[inline]
-    fn survey(&mut self) {
-        let Some(crowd) = &mut self.crowd else { return };
-        if crowd.review(&self.paths, self.now) {
-            self.unsurveyed.clear();
-            self.unsurveyed.extend(0..self.paths.len());
-        }
-        for body in self.unsurveyed.drain(..) {
-            self.queue.set(self.islands.count() + body, crowd.look(body, &self.paths, self.now));
-        }
-    }
-
-    /// A body's meeting is due, or its lease is over.
-    #[inline]
-    fn meet(&mut self, body: usize) -> Result<Tick> {
-        let Some(crowd) = &mut self.crowd else { return Ok(None) };
-        let expected = crowd.meeting(body);
-        if let Some((meeting, PairRule::Collision { event, restitution })) = expected {
-            return self.collide(body, meeting, event, restitution);
-        }
-        crowd.renew(body, &self.paths[body], self.now);
-        self.unsurveyed.push(body);
-        let Some((meeting, PairRule::Distance { event, direction: wanted, .. })) = expected else {
-            return Ok(None);
-        };
-        let direction = if crowd.cross(body, meeting) { Direction::Falling } else { Direction::Rising };
-        Ok(match wanted.is_none_or(|wanted| wanted == direction) {
-            true => self.fire(event, &in_order(body, meeting.other), Some(direction), false),
-            false => None,
-        })
-    }
-
-    fn collide(&mut self, body: usize, meeting: Meeting, event: usize, restitution: f64) -> Result<Tick> {
-        let pair @ [a, b] = in_order(body, meeting.other);
-        if pair.iter().any(|&body| self.histories[body].is_jammed()) {
-            let names = pair.map(|body| format!("{}: {}", self.id(body), self.blueprint.names.events[event]));
-            return Ok(Some(Pause::Ended(Outcome::Zeno(Zeno { names: names.into() }))));
-        }
-        pair.into_iter().try_for_each(|body| self.wake(self.islands.island_of(body)))?;
-        let [first, second] = pair.map(|body| {
-            let acceleration = self.paths[body].derivative(2, self.now);
-            (self.position(body), self.velocity(body), acceleration, self.mass(body))
-        });
-        let (before, after) = self.histories.split_at_mut(b);
-        let colliders = [(first, &mut before[a]), (second, &mut after[0])].map(
-            |((position, velocity, acceleration, mass), history)| Collider {
-                position,
-                velocity,
-                acceleration,
-                mass,
-                history,
-            },
-        );
-        let is_sinking = meeting.approach == Approach::Sinking;
-        let velocities = Collision { restitution, time: self.now, is_sinking }.resolve(colliders);
-        for (body, velocity) in pair.into_iter().zip(velocities) {
-            self.islands.assign(body, D, velocity.cap_magnitude(self.rules.top_speed).as_slice());
-        }
-        Ok(self.fire(event, &pair, Some(Direction::Falling), false))
-    }
-
-    /// Refuses bodies that have been put inside each other. On failure they stay to be checked.
-    fn check_placed(&mut self) -> Result<()> {
-        let mut fault = if self.blueprint.has_pair_force { self.coincident_points() } else { None };
-        if let Some(crowd) = &mut self.crowd {
-            for &body in &self.placed {
-                fault = fault.or_else(|| Some(in_order(body, crowd.place(body, &self.paths, self.now)?)));
-            }
-        }
-        let Some([a, b]) = fault else {
-            self.placed.clear();
-            return Ok(());
-        };
-        let (distance, radii) = ((self.position(a) - self.position(b)).norm(), self.radius(a) + self.radius(b));
-        let fault = match radii > 0.0 {
-            true => format!("overlap: their centres are {distance:?} apart, and their radii add up to {radii:?}"),
-            false => "are point masses at the same place".to_owned(),
-        };
-        Err(Error::new(ErrorKind::Penetration, format!("the bodies `{}` and `{}` {fault}", self.id(a), self.id(b))))
-    }
-
-    fn coincident_points(&self) -> Option<[usize; 2]> {
-        let place = |body: usize| self.position(body).data.0[0].map(|x| (x + 0.0).to_bits());
-        let mut points: Vec<_> =
-            self.indices().filter(|&body| self.radius(body) == 0.0).map(|body| (place(body), body)).collect();
-        points.sort_unstable();
-        points.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| [pair[0].1, pair[1].1])
-    }
-
     /// Names the bodies in an error of an island. In one of many bodies, each name begins with an id already.
     #[cold]
-    fn blame(&self, island: usize, error: Error) -> Error {
-        if !self.blueprint.has_pair_force {
-            return of_body(error, self.id(island));
-        }
-        let Some(body) = error.subject().and_then(|state| self.islands.body_with_state(state)) else { return error };
-        let distances = self.indices().map(|other| ((self.position(other) - self.position(body)).norm(), other));
-        match distances.filter(|&(_, other)| other != body).min_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some((distance, other)) => error
-                .reworded(|message| {
-                    format!("{message}; the nearest body, `{}`, is {distance:.1e} away", self.id(other))
-                })
-                .about(self.id(body)),
-            None => error,
-        }
+    pub(super) fn blame(&self, island: usize, error: Error) -> Error {
+        let culprit = error.subject().and_then(|state| self.islands.body_with_state(island, state));
+        let error = if self.islands.plan.is_apart() { of_body(error, self.id(island)) } else { error };
+        let Some(body) = culprit.filter(|&body| self.contains(body) && !self.islands.plan.pairs.is_empty()) else {
+            return error;
+        };
+        let is_partner =
+            |&other: &usize| other != body && self.roster.role(body).interacts_with(self.roster.role(other));
+        let distances = self.present().filter(is_partner).map(|other| (self.offset(body, other).norm(), other));
+        let Some((distance, other)) = distances.min_by(|a, b| a.0.total_cmp(&b.0)) else { return error };
+        let nearest = format!("the nearest body, `{}`, is {distance:.1e} away", self.id(other));
+        error.reworded(|message| format!("{message}; {nearest}")).about(self.id(body))
     }
-}
-
-fn in_order(a: usize, b: usize) -> [usize; 2] {
-    [a.min(b), a.max(b)]
 }

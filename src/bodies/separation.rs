@@ -2,6 +2,7 @@
 
 use super::Point;
 use super::path::Path;
+use super::periodic::{Face, PeriodicBox};
 use crate::events::{Finding, LocalError, LoneSearch};
 use crate::numeric::Time;
 use crate::numeric::polynomial::{self, MAX_TERMS};
@@ -26,15 +27,16 @@ impl<const D: usize> Separation<D> {
         Self { difference, other, square, squared_distance: 0.0, sizes: Point::zeros(), end: 0.0, search }
     }
 
-    /// Takes up two paths, and returns the share of the window that can be searched.
+    /// Takes up two paths, the second with a `shift`, and returns the share of the window that can be searched.
     #[inline]
-    pub fn form(&mut self, a: &Path<D>, b: &Path<D>, now: Time, window: f64) -> f64 {
-        let (long, short) = if a.terms.len() < b.terms.len() { (b, a) } else { (a, b) };
+    pub fn form(&mut self, a: &Path<D>, b: &Path<D>, shift: Point<D>, now: Time, window: f64) -> f64 {
+        let (long, short, shift) = if a.terms.len() < b.terms.len() { (b, a, shift) } else { (a, b, -shift) };
         long.around(now, window, &mut self.difference);
         short.around(now, window, &mut self.other);
         // A position is as uncertain as the start of its step was, even if it has since come near the origin.
         self.sizes = a.terms[0].abs() + b.terms[0].abs() + self.other[0].abs();
         self.difference.iter_mut().zip(&self.other).for_each(|(term, other)| *term -= other);
+        self.difference[0] += shift;
 
         self.square.clear();
         self.square.resize(2 * self.difference.len() - 1, 0.0);
@@ -69,6 +71,28 @@ impl<const D: usize> Separation<D> {
             LocalError { bound, growth: 1.0, resolution: f64::EPSILON }
         };
         self.search.first_crossing(&self.square, self.end, side, rounding(self.difference[0], self.sizes), error_at)
+    }
+
+    /// Where in a window a path first leaves a periodic box through a face.
+    pub fn exit(
+        &mut self,
+        path: &Path<D>,
+        periodic: &PeriodicBox<D>,
+        face: Face,
+        now: Time,
+        window: f64,
+    ) -> Option<Finding> {
+        path.around(now, window, &mut self.other);
+        let (place, coordinate) = (periodic.corners[face.end][face.axis], &mut self.square);
+        coordinate.clear();
+        coordinate.extend(self.other.iter().map(|term| term[face.axis]));
+        let rounding = f64::EPSILON * (path.terms[0][face.axis].abs() + coordinate[0].abs() + place.abs());
+        coordinate[0] -= place;
+        let error_at = |share: f64| {
+            let bound = rounding + f64::EPSILON * polynomial::magnitude(coordinate, share);
+            LocalError { bound, growth: 1.0, resolution: f64::EPSILON }
+        };
+        self.search.first_crossing(coordinate, 1.0, [1, -1][face.end], rounding, error_at)
     }
 }
 

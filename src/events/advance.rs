@@ -129,6 +129,11 @@ impl<S: System> Engine<S> {
         Ok(waits_until.map_or(Turn::Did(advance), Turn::Waits))
     }
 
+    /// Does the next thing that is left at this instant, if there is one. It opens no segment.
+    pub fn finish_instant(&mut self) -> Result<Option<Advance>> {
+        instant::proceed(self)
+    }
+
     /// Moves a run that waits to a time short of its waypoint.
     #[inline]
     pub fn interrupt_at(&mut self, time: Time) -> Result<()> {

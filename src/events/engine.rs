@@ -185,6 +185,13 @@ impl<S: System> Engine<S> {
         }
     }
 
+    /// Whether stability limits the open segment. A run that shares the engine can tell only if it took the last step.
+    pub fn is_stiff(&mut self) -> bool {
+        let segment = self.workspace.as_ref().map_or(&self.run.segment, |shared| &shared.segment);
+        (self.has_own_step || self.workspace.is_none())
+            && self.system.is_stiff(&self.run.anchor, &self.run.history, segment)
+    }
+
     /// What has accumulated. A threshold goes by the names of the conditions that it has been firing.
     pub fn zeno_names(&self) -> Vec<String> {
         let mut names: Vec<&str> = Vec::new();

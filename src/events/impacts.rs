@@ -19,7 +19,7 @@ const LOSS_OF_A_CHAIN: f64 = 128.0;
 
 /// An elastic chain takes about the square root of the ratio of the masses in passes, so this allows a ratio of 1e10.
 /// Past it, the chain collapses if it loses any energy, and otherwise the body is jammed.
-const MOST_PASSES: u32 = 200_000;
+pub(crate) const MOST_PASSES: u32 = 200_000;
 
 pub(super) fn begin_chain<S: System>(engine: &mut Engine<S>) -> Result<()> {
     let mut closed = std::mem::take(&mut engine.run.state.impacts.closed);

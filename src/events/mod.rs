@@ -39,6 +39,7 @@ pub(crate) use advance::{NEVER, Turn};
 pub(crate) use conditions::{Conditions, Review, Truth};
 pub(crate) use engine::{Advance, Engine, Fired};
 pub(crate) use fault::{Labels, describe};
+pub(crate) use impacts::MOST_PASSES;
 pub(crate) use journal::{Follower, Journal, Note, Trigger};
 pub(crate) use quiet::AwaitedStep;
 pub(crate) use repeats::{Repeats, Repetition, Trend};

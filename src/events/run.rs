@@ -87,6 +87,21 @@ impl Run {
         }
     }
 
+    /// An edit from outside to values of the mode, from a slot on.
+    pub fn set_mode(&mut self, first: usize, values: &[f64]) {
+        if self.values[first..][..values.len()] != *values {
+            self.note_jump(Jump::Mode);
+            self.state.values.all_mut()[first..][..values.len()].copy_from_slice(values);
+        }
+    }
+
+    /// Has a run that is yet to begin join others, which began at its start and have come to a later time.
+    pub fn join_at(&mut self, time: Time) {
+        self.state.time = time;
+        self.state.values.set_time(time.rounded());
+        self.state.anchor.set_time(time.rounded());
+    }
+
     pub fn set_param(&mut self, index: usize, value: f64) {
         if self.values.params()[index] != value {
             self.note_reset();
@@ -140,7 +155,7 @@ impl Run {
 
     /// Leaves the open segment where the run is now.
     #[inline(always)]
-    pub(super) fn close(&mut self) {
+    pub fn close(&mut self) {
         let state = &mut self.state;
         if let Some(open) = &state.open {
             self.scanner.commit(&self.segment, open.offset, open.marks_passed, &mut state.sides);

@@ -90,8 +90,8 @@ impl Expr {
         Arc::strong_count(&self.0) > 1
     }
 
-    /// The same expression of other states.
-    pub(crate) fn renamed(&self, rename: impl Fn(Var) -> Var) -> Self {
+    /// The same expression of other states, or of what stands for them.
+    pub(crate) fn renamed<T: Into<Self>>(&self, rename: impl Fn(Var) -> T) -> Self {
         let mut done: FxHashMap<*const Tree, Self> = FxHashMap::default();
         let mut to_visit = vec![(self, false)];
         while let Some((expr, operands_done)) = to_visit.pop() {

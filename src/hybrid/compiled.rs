@@ -361,6 +361,7 @@ impl Guards for Compiled {
     fn leave_undefined_mode(&mut self, draft: &mut Draft<'_>) {
         singular::latch_by_exact_signs(&mut self.context(), draft);
         sliding::end_if_repelling(&mut self.context(), draft);
+        self.for_each_pair(draft, singular::latch_by_exact_signs);
     }
 
     fn cross_switch(&mut self, crossing: Crossing, draft: &mut Draft<'_>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Lowers the model of two bodies to a [`Pair`], and adds every pair to the equations of many.
+//! Lowers the model of two bodies to a [`Pair`], and adds such pairs to the equations of many.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use super::mode_key::ModeKey;
 use super::motion::watch;
 use super::pairs::{Pair, PairGuard, Pairs};
 use crate::expr::{Id, Program};
+use crate::tape::Partners;
 
 impl Equations {
     /// These are the equations of two bodies, whose event functions are the components of the force between them.
@@ -29,14 +30,13 @@ impl Equations {
         }
     }
 
-    pub fn couple(&mut self, pair: Pair, body_count: usize) {
-        let bodies = body_count as u32;
-        let members: Arc<[_]> = (0..bodies).flat_map(|a| (a + 1..bodies).map(move |b| [a, b])).collect();
+    pub fn couple(&mut self, pair: Pair, body_count: usize, members: Arc<[Partners]>) {
         let (first_flag, first_watch) = (self.slots.first_of_mode() + self.mode_count, self.watched.len());
-        self.mode_count += members.len() * pair.flag_count;
         let names = pair.guards.iter().filter(|guard| guard.is_switch).map(|guard| guard.name.clone());
         Arc::make_mut(&mut self.names).switches.extend(names);
         let (slots, first_switch) = (self.slots, self.switches.len());
-        self.pairs = Some(Box::new(Pairs { pair, body_count, members, slots, first_flag, first_watch, first_switch }));
+        let pairs = Pairs { pair, body_count, members, slots, first_flag, first_watch, first_switch };
+        self.mode_count += pairs.members.len() * pairs.values_per_pair();
+        self.pairs = Some(Box::new(pairs));
     }
 }

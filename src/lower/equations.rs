@@ -237,8 +237,11 @@ impl Equations {
     /// A watch in some mode, as the subject of a sentence.
     pub fn describe_watch(&self, watch: usize, key: &ModeKey) -> String {
         let name = self.watch_name(watch);
-        if let Some([a, b]) = self.pairs.as_ref().and_then(|pairs| Some(pairs.members[pairs.locate(watch)?.0])) {
-            return format!("the switch `{name}` of the bodies at the indices {a} and {b}");
+        if let Some(pairs) = &self.pairs
+            && let Some((pair, _)) = pairs.locate(watch)
+        {
+            let [a, b] = pairs.members[pair].bodies.map(|body| &self.names.states[body as usize * pairs.pair.width()]);
+            return format!("the switch `{name}` between `{a}` and `{b}`");
         }
         let what = match self.watched[watch] {
             Watched::Surface(index) if key.resting.contains(&index) => "the contact force of",

@@ -2,8 +2,8 @@
 //!
 //! The system's states are those of each body in turn, and then for each body and axis the *sum* of its pair forces.
 //! A sum is declared as a state so that all else treats it as something that moves, but it is never integrated: the
-//! pair loop overwrites each of its terms. The latches of each pair follow the system's own values, and the watches of
-//! each pair follow its own watches.
+//! pair loop overwrites each of its terms. The latches and the params of each pair follow the system's own values, and the
+//! watches of each pair follow its own watches.
 
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use crate::expr::{Evaluation, Program, Registers};
 use crate::model::Slots;
 use crate::numeric::Enclosure;
 use crate::step::Bounds;
+use crate::tape::Partners;
 
 /// The force within one pair. Its programs read the values of a model of two bodies.
 #[derive(Debug)]
@@ -49,15 +50,15 @@ impl Pair {
     }
 }
 
-/// Every pair of a system's bodies.
+/// The pairs of a system's bodies that the force acts within.
 #[derive(Debug)]
 pub(crate) struct Pairs {
     pub pair: Pair,
     pub body_count: usize,
-    pub members: Arc<[[u32; 2]]>,
+    pub members: Arc<[Partners]>,
     /// Those of the whole system.
     pub(super) slots: Slots,
-    pub(super) first_flag: usize,
+    pub first_flag: usize,
     pub first_watch: usize,
     /// The index among the names of switches of the pair's first.
     pub first_switch: usize,
@@ -71,8 +72,23 @@ impl Pairs {
 
     /// The slots of a pair's latches among the system's values.
     pub fn flags(&self, pair: usize) -> std::ops::Range<usize> {
-        let first = self.first_flag + pair * self.pair.flag_count;
+        let first = self.first_flag + pair * self.values_per_pair();
         first..first + self.pair.flag_count
+    }
+
+    /// The slots of the params that a pair has beyond those of the system.
+    pub fn own_params(&self, pair: usize) -> std::ops::Range<usize> {
+        self.flags(pair).end..self.flags(pair + 1).start
+    }
+
+    pub(super) fn values_per_pair(&self) -> usize {
+        self.pair.flag_count + self.pair.slots.params().len() - self.slots.params().len()
+    }
+
+    /// The place among the sums of a component of the force on each body of a pair, if it feels that.
+    fn sums_of(&self, partners: &Partners, axis: usize) -> [Option<usize>; 2] {
+        let (sums, axes) = (self.sums(), self.pair.axes());
+        partners.receivers.map(|body| Some(sums.start + body as usize * axes + axis).filter(|sum| sums.contains(sum)))
     }
 
     /// A pair's watches among the system's.
@@ -91,11 +107,13 @@ impl Pairs {
     #[inline]
     pub fn load<T: Copy>(&self, pair: usize, values: &[T], into: &mut [T]) {
         let (width, own) = (self.pair.width(), self.pair.slots);
-        for (states, body) in into[own.states()].chunks_mut(width).zip(self.members[pair]) {
+        for (states, body) in into[own.states()].chunks_mut(width).zip(self.members[pair].bodies) {
             states.copy_from_slice(&values[body as usize * width..][..width]);
         }
         into[own.time()] = values[self.slots.time()];
-        into[own.params()].copy_from_slice(&values[self.slots.params()]);
+        let (shared, of_pair) = into[own.params()].split_at_mut(self.slots.params().len());
+        shared.copy_from_slice(&values[self.slots.params()]);
+        of_pair.copy_from_slice(&values[self.own_params(pair)]);
         into[own.first_of_mode()..].copy_from_slice(&values[self.flags(pair)]);
     }
 
@@ -117,10 +135,11 @@ impl Pairs {
     pub fn add_up(&self, values: &mut [f64], space: &mut PairSpace) {
         let (sums, axes) = (self.sums(), self.pair.axes());
         values[sums.clone()].fill(0.0);
-        for (pair, &[a, b]) in self.members.iter().enumerate() {
+        for (pair, partners) in self.members.iter().enumerate() {
             for (axis, force) in self.run(&self.pair.watches, pair, values, space).outputs().take(axes).enumerate() {
-                values[sums.start + a as usize * axes + axis] += force;
-                values[sums.start + b as usize * axes + axis] -= force;
+                for (sum, force) in self.sums_of(partners, axis).into_iter().zip([force, -force]) {
+                    sum.inspect(|&sum| values[sum] += force);
+                }
             }
         }
     }
@@ -130,13 +149,12 @@ impl Pairs {
         let (sums, axes) = (self.sums(), self.pair.axes());
         bounds.inputs[sums.clone()].fill(Enclosure::constant(0.0));
         space.enclosures.resize(self.pair.slots.first_of_mode() + self.pair.flag_count, Enclosure::default());
-        for (pair, &[a, b]) in self.members.iter().enumerate() {
+        for (pair, partners) in self.members.iter().enumerate() {
             self.load(pair, &bounds.inputs, &mut space.enclosures);
             let mut outputs = self.pair.watches.enclose(&space.enclosures, &mut bounds.registers);
             for (axis, force) in outputs.by_ref().take(axes).enumerate() {
-                for (body, force) in [(a, force), (b, -force)] {
-                    let sum = &mut bounds.inputs[sums.start + body as usize * axes + axis];
-                    *sum = *sum + force;
+                for (sum, force) in self.sums_of(partners, axis).into_iter().zip([force, -force]) {
+                    sum.inspect(|&sum| bounds.inputs[sum] = bounds.inputs[sum] + force);
                 }
             }
             let hidden = &mut bounds.hidden[sums.end..][self.guards(pair)];

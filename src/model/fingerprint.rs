@@ -18,6 +18,10 @@ impl Fingerprint {
         Self(0xcbf2_9ce4_8422_2325).bytes(tag.as_bytes())
     }
 
+    pub fn of_list<'a>(tag: &str, exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
+        Hasher::default().list(tag, exprs)
+    }
+
     pub fn of_crossing(direction: Option<Direction>) -> Self {
         Self::of(match direction {
             Some(Direction::Rising) => "rising",

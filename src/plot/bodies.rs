@@ -2,25 +2,30 @@
 
 use nalgebra::SVector;
 
-use super::swarm::{Position, Swarm, SwarmMark};
+use super::swarm::{Position, Surfaces, Swarm, SwarmMark};
 use super::{Plot, Subject};
 use crate::bodies::Tracks;
 use crate::error::Error;
 use crate::record::recorded;
 
 impl<'a> Plot<'a> {
-    /// Bodies with their trails and walls, in a plane or in projected space. A still shows them at the end.
+    /// Bodies with their trails, walls and surfaces, in a plane or in projected space. A still shows them at the end.
+    ///
+    /// A surface is filled where a body of no size, with the default variables, would be behind it. In space its outline is.
     pub fn bodies<const D: usize>(tracks: &'a Tracks<D>) -> Self {
-        let (radii, bounds) = tracks.scenery();
+        let last_radius =
+            |body: usize| tracks.lifetime(body).and_then(|(_, end)| tracks.radius(body, end)).unwrap_or(0.0);
         Self::swarm(recorded(tracks.span()).map(|span| Swarm {
             dimension: D,
-            radii: radii.to_vec(),
+            radii: (0..tracks.ids().len()).map(last_radius).collect(),
+            radius: Box::new(|body, time| tracks.radius(body, time).unwrap_or(0.0)),
+            surfaces: tracks.do_surfaces_move().map(|_| tracks as &dyn Surfaces),
             span,
             position: Box::new(move |body, time| {
                 tracks.position(body, time.clamp(span.0, span.1)).map_or([f64::NAN; 3], in_space)
             }),
             breaks: Some(Box::new(|body, from, to| tracks.breaks(body, from, to))),
-            bounds: bounds.map(|corners| corners.map(in_space)),
+            bounds: tracks.bounds().map(|corners| corners.map(in_space)),
             marks: Vec::new(),
         }))
     }
@@ -57,6 +62,17 @@ impl<'a> Plot<'a> {
             }
         });
         self
+    }
+}
+
+impl<const D: usize> Surfaces for Tracks<D> {
+    fn do_move(&self) -> bool {
+        self.do_surfaces_move() == Some(true)
+    }
+
+    fn at(&self, time: f64) -> Box<dyn FnMut(Position) -> bool + '_> {
+        let mut is_solid = self.solid_at(time);
+        Box::new(move |position| is_solid(&position))
     }
 }
 

@@ -38,6 +38,25 @@ impl Camera {
         self.turn([0, 1, 2].map(|axis| (position[axis] - self.axes[axis].center) / self.scale))
     }
 
+    /// Points of the box that all project to one, from back to front. It is widened a little, to take in a floor.
+    pub fn ray(&self, [right, up]: [f64; 2]) -> impl Iterator<Item = [f64; 3]> + use<> {
+        const POINTS: u32 = 48;
+        const WIDENING: f64 = 1.01;
+        let ([across, upward, toward], Self { axes, scale, .. }) = (self.basis, *self);
+        let through = [0, 1, 2].map(|axis| right * across[axis] + up * upward[axis]);
+        let (mut back, mut front) = (f64::NEG_INFINITY, f64::INFINITY);
+        for axis in 0..3 {
+            let [a, b] =
+                [-WIDENING, WIDENING].map(|end| (end * axes[axis].half / scale - through[axis]) / toward[axis]);
+            (back, front) = (back.max(a.min(b)), front.min(a.max(b)));
+        }
+        let depths = (0..=POINTS)
+            .filter(move |_| back <= front)
+            .map(move |point| back + (front - back) * f64::from(point) / f64::from(POINTS));
+        depths
+            .map(move |depth| [0, 1, 2].map(|axis| axes[axis].center + scale * (through[axis] + depth * toward[axis])))
+    }
+
     fn turn(&self, [x, y, z]: [f64; 3]) -> [f64; 3] {
         self.basis.map(|unit| unit[0] * x + unit[1] * y + unit[2] * z)
     }

@@ -65,18 +65,28 @@ impl Bodies<'_> {
         let mut pen = Pen::new(view.frame, width, blend(self.color(body), PAPER, pallor), radii.len());
         let path = |time| view.place(self.lens.project(position(body, time)).0);
         pen.move_to(path(early));
-        times.windows(2).for_each(|pair| pen.trace(view, &path, pair[0], pair[1]));
+        for pair in times.windows(2) {
+            // A body that jumps, as across a periodic box, leaves no line.
+            let (just_before, end) = (pair[1].next_down().max(pair[0]), path(pair[1]));
+            let jumps = distance(path(just_before), end) > 1.0;
+            pen.trace(view, &path, pair[0], if jumps { just_before } else { pair[1] });
+            if jumps {
+                pen.move_to(end);
+            }
+        }
         pen.shapes()
     }
 
     /// From back to front, and paler toward the back.
     fn draw_discs(&self, view: &View, now: f64, shapes: &mut Vec<Shape>) {
-        let Swarm { radii, position, .. } = self.swarm;
+        let Swarm { radii, radius, position, .. } = self.swarm;
         let dot = (60.0 / (radii.len() as f64).sqrt()).clamp(0.9, 3.5);
         let mut bodies: Vec<_> = (0..radii.len()).map(|body| (body, self.lens.project(position(body, now)))).collect();
+        bodies.retain(|(_, (values, _))| !values[0].is_nan());
         bodies.sort_by(|(_, a), (_, b)| a.1.total_cmp(&b.1));
         for (body, (values, nearness)) in bodies {
-            let radius = view.length(0, radii[body] / self.lens.camera.map_or(1.0, |camera| camera.scale)).max(dot);
+            let radius =
+                view.length(0, radius(body, now) / self.lens.camera.map_or(1.0, |camera| camera.scale)).max(dot);
             let haze = self.lens.camera.map_or(0.0, |_| (3.0 - 3.0 * nearness).round().clamp(0.0, 6.0) / 10.0);
             let (center, color) = (view.place(values), blend(self.color(body), PAPER, haze));
             if radius < 3.0 {

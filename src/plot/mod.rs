@@ -125,7 +125,9 @@ impl<'a> Plot<'a> {
                 motion.boundaries.push(Boundary { event, inside: -1.0 });
                 Ok(Subject::Motion(motion))
             }
-            Subject::Swarm(_) => Err(Error::invalid("a plot of bodies has no event functions; use `region` instead")),
+            Subject::Swarm(_) => {
+                Err(Error::invalid("a plot of bodies draws its surfaces by itself; for other shapes, use `region`"))
+            }
         });
         self
     }

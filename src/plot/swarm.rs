@@ -6,7 +6,7 @@
 use super::axis::Extent;
 use super::camera::{Camera, WireBox};
 use super::discs::{Bodies, Lens, Trail};
-use super::scene::{Axes, Mark, Panel, Quantity, Scene, clock, uneven_shares};
+use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock, uneven_shares};
 use super::shape::Symbol;
 
 /// A place in space. In two dimensions the last coordinate is ignored.
@@ -16,17 +16,37 @@ pub(super) type Position = [f64; 3];
 pub(crate) struct Swarm<'a> {
     /// 2 or 3.
     pub dimension: usize,
-    /// One for each body; 0 for a point mass.
+    /// The greatest of each body; 0 for a point mass.
     pub radii: Vec<f64>,
+    /// That of a body at a time.
+    pub radius: Box<dyn Fn(usize, f64) -> f64 + 'a>,
+    pub surfaces: Option<&'a dyn Surfaces>,
     /// The first and the last time.
     pub span: (f64, f64),
-    /// Where a body is at a time in the span. It is called up to a few million times, in no particular order.
+    /// Where a body is at a time in the span, or NaN if it is absent. It is called up to a few million times, in no particular order.
     pub position: Box<dyn Fn(usize, f64) -> Position + 'a>,
     /// Makes trails pass exactly through bounces.
     pub breaks: Option<Breaks<'a>>,
     /// The low and the high corner of a box to draw. The view includes it.
     pub bounds: Option<[Position; 2]>,
     pub marks: Vec<SwarmMark<'a>>,
+}
+
+/// The solid parts of space.
+pub(crate) trait Surfaces {
+    fn do_move(&self) -> bool;
+    fn at(&self, time: f64) -> Box<dyn FnMut(Position) -> bool + '_>;
+}
+
+/// In space, a point of the page is solid if any that projects to it is.
+fn solid(surfaces: &dyn Surfaces, camera: Option<Camera>) -> Solid<'_> {
+    Box::new(move |moment| {
+        let mut is_solid = surfaces.at(moment.time);
+        Box::new(move |[x, y]| match camera {
+            Some(camera) => camera.ray([x, y]).any(&mut is_solid),
+            None => is_solid([x, y, 0.0]),
+        })
+    })
 }
 
 /// The times at which a body's path has a corner. Those outside the given earlier and later time may be left out.
@@ -68,6 +88,10 @@ impl Swarm<'_> {
             return Scene::new(vec![panel], (self.span.1, self.span.1));
         }
         self.add_marks(&mut panel, lens);
+        if let Some(surfaces) = self.surfaces {
+            panel.do_solids_move = surfaces.do_move();
+            panel.solids.push(solid(surfaces, camera));
+        }
         let frames = (MOST_DISCS / self.radii.len()).clamp(30, Scene::FRAMES);
         let trail = self.trail(extents, is_animated);
         let is_closed = (0..self.dimension).all(is_walled);

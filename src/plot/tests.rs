@@ -177,6 +177,8 @@ fn swarm(dimension: usize, count: usize) -> Swarm<'static> {
     Swarm {
         dimension,
         radii: vec![0.25; count],
+        radius: Box::new(|_, _| 0.25),
+        surfaces: None,
         span: (0.0, 1.0),
         position: Box::new(|body, time| [body as f64 + time, 1.0 - (time - 0.3).abs(), time]),
         breaks: Some(Box::new(|_, _, _| vec![0.3])),

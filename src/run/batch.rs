@@ -1,7 +1,6 @@
 //! Ensembles whose members share the SIMD lanes of each core.
 
-use std::convert::Infallible;
-
+use super::ensemble::collect_results;
 use super::integrator::Integrator;
 use super::observer::Observer;
 use super::outcome::Outcome;
@@ -41,17 +40,14 @@ impl Integrator {
         struct Unobserved<Input>(Input);
         impl<Input> Observer for Unobserved<Input> {}
 
-        let mut results = Vec::new();
-        let Ok(()) = self.batch_streamed(
-            inputs.into_iter().map(Unobserved),
-            |integrator, input| start(integrator, &input.0),
-            |integrator, input, outcome| outcome.map(|outcome| finish(integrator, input.0, outcome)),
-            |result| {
-                results.push(result);
-                Ok::<(), Infallible>(())
-            },
-        );
-        results
+        collect_results(|sink| {
+            self.batch_streamed(
+                inputs.into_iter().map(Unobserved),
+                |integrator, input| start(integrator, &input.0),
+                |integrator, input, outcome| outcome.map(|outcome| finish(integrator, input.0, outcome)),
+                sink,
+            )
+        })
     }
 
     /// Like [`batch`](Self::batch), with callbacks, and in memory that does not grow with the number of members.

@@ -70,7 +70,7 @@ fn check_limits(run: &mut impl Driven, until: f64) -> Result<()> {
 /// A budget, and how much of it is spent.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Meter {
-    pub(super) budget: Budget,
+    pub budget: Budget,
     /// The run's count of steps when the budget was set.
     steps_before: u64,
     events: u64,

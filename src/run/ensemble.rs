@@ -42,12 +42,7 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
         inputs: impl IntoIterator<Item = Input, IntoIter: Send>,
         member: impl Fn(&mut Self, Input) -> Result<T> + Sync,
     ) -> Vec<Result<T>> {
-        let mut results = Vec::new();
-        let Ok(()) = self.ensemble_streamed(inputs, member, |result| {
-            results.push(result);
-            Ok::<(), Infallible>(())
-        });
-        results
+        collect_results(|sink| self.ensemble_streamed(inputs, member, sink))
     }
 
     /// Like [`ensemble`](Self::ensemble), but passes each result to `sink` as soon as those before it have gone, so
@@ -58,13 +53,7 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
         member: impl Fn(&mut Self, Input) -> Result<T> + Sync,
         sink: impl FnMut(Result<T>) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let work = |integrator: &mut Self, queue: &dyn Queue<Input, Result<T>>| {
-            let mut finished = None;
-            while let Some((place, input)) = queue.exchange(finished.take()) {
-                finished = Some((place, integrator.reset_to(self).and_then(|()| member(integrator, input))));
-            }
-        };
-        share_out(inputs.into_iter(), |_| self.clone(), work, sink)
+        run_members(self, inputs, |run, input| run.reset_to(self).and_then(|()| member(run, input)), sink)
     }
 
     /// Undoes whatever a member can do to its copy of `original`, and keeps the copy's buffers.
@@ -81,4 +70,32 @@ impl<D: Integrable + Clone + Send + Sync> Integrator<D> {
         self.meter.clone_from(&original.meter);
         self.reset_with(original.engine.run.values.clone())
     }
+}
+
+/// Has each thread run one `member` after another on its own copy of `original`.
+pub(crate) fn run_members<R: Clone + Send, Input, T: Send, E: Send>(
+    original: &R,
+    inputs: impl IntoIterator<Item = Input, IntoIter: Send>,
+    member: impl Fn(&mut R, Input) -> T + Sync,
+    sink: impl FnMut(T) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let work = |copy: &mut R, queue: &dyn Queue<Input, T>| {
+        let mut finished = None;
+        while let Some((place, input)) = queue.exchange(finished.take()) {
+            finished = Some((place, member(copy, input)));
+        }
+    };
+    share_out(inputs.into_iter(), |_| original.clone(), work, sink)
+}
+
+type Sink<'a, T> = &'a mut (dyn FnMut(T) -> Result<(), Infallible> + Send);
+
+/// All that `stream` passes to the sink that it is given.
+pub(crate) fn collect_results<T: Send>(stream: impl FnOnce(Sink<'_, T>) -> Result<(), Infallible>) -> Vec<T> {
+    let mut results = Vec::new();
+    let Ok(()) = stream(&mut |result| {
+        results.push(result);
+        Ok(())
+    });
+    results
 }

@@ -20,10 +20,14 @@ mod team;
 mod warning;
 
 pub use checkpoint::Checkpoint;
+pub(crate) use checkpoint::{Identity, IslandFormat, SavedIsland, SavedWarning};
 pub(crate) use description::{Catalogue, Description};
 pub(crate) use driver::{Driven, Meter, Pause, Work, drive};
+pub(crate) use ensemble::{collect_results, run_members};
 pub use hit::{Hit, Next};
 pub use integrator::{Integrable, Integrator};
+pub(crate) use monitor::{ProgressMonitor, stiffness};
 pub use observer::{CallbackResult, Observer, Step};
 pub use outcome::{Outcome, Zeno};
+pub(crate) use warning::Findings;
 pub use warning::{Warning, WarningKind};

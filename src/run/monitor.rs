@@ -23,14 +23,14 @@ const CROWDED_STEP: f64 = 1e-11;
 const LONG_PAUSE: f64 = 1024.0;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Reading {
+pub(crate) struct Reading {
     pub steps: u64,
     /// The length of the run so far.
     pub elapsed: f64,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct ProgressMonitor {
+pub(crate) struct ProgressMonitor {
     /// The time run at the first firing after the last long pause, and at the latest firing.
     pub activity: [f64; 2],
     /// The number of the run's steps that have been counted as work.
@@ -130,10 +130,10 @@ impl ProgressMonitor {
 }
 
 /// Says so, if stiffness limits the open segment.
-pub(super) fn stiffness(Engine { system, run, .. }: &mut Engine<impl System>) -> Option<String> {
+pub(crate) fn stiffness(engine: &mut Engine<impl System>) -> Option<String> {
     // Where events cut the steps short, their natural length holds nothing back.
-    let is_step_used = run.open.is_some_and(|open| open.history_before.used >= 0.5 * open.history_before.proposed);
-    (is_step_used && system.is_stiff(&run.anchor, &run.history, run.segment())).then(|| {
-        format!("the problem is stiff: stability, not accuracy, holds the step to {:.1e}", run.history.proposed)
+    let is_step_used = engine.run.open.is_some_and(|it| it.history_before.used >= 0.5 * it.history_before.proposed);
+    (is_step_used && engine.is_stiff()).then(|| {
+        format!("the problem is stiff: stability, not accuracy, holds the step to {:.1e}", engine.run.history.proposed)
     })
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::integrator::{Integrable, Integrator};
 use crate::error::name_list;
 use crate::events::Oddity;
+use crate::model::{Method, Settings};
 use crate::sensitivity::Loss;
 
 /// What a [`Warning`] is about, for programs that act on it.
@@ -26,9 +27,11 @@ pub enum WarningKind {
     ToleranceTooTight,
     /// A derivative that was asked for does not exist, and is NaN.
     NotDifferentiable,
+    /// Collisions between bodies would have gone on without end, and were [regularised](crate::BodyIntegrator::regularised).
+    InelasticCollapse,
 }
 
-/// Something that is probably not what the model's author meant. It changes no result.
+/// Something that is probably not what the model's author meant.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Warning {
     kind: WarningKind,
@@ -38,6 +41,10 @@ pub struct Warning {
 }
 
 impl Warning {
+    pub(crate) fn new(kind: WarningKind, name: &str, time: f64, message: String) -> Self {
+        Self { kind, name: name.to_owned(), time, message }
+    }
+
     /// The class of the warning.
     pub fn kind(&self) -> WarningKind {
         self.kind
@@ -79,12 +86,60 @@ impl<D: Integrable> Integrator<D> {
     /// ```
     pub fn warnings(&self) -> Vec<Warning> {
         let (system, run) = (&self.engine.system, &self.engine.run);
-        let (events, settings, start) = (&system.names().events, system.settings(), run.start.rounded());
+        let findings = Findings {
+            events: &system.names().events,
+            settings: system.settings(),
+            method: system.first_method(),
+            start: run.start.rounded(),
+            one_signed: system.one_signed_events(),
+            missed_at_start: run.timers.missed_at_start().collect(),
+            oddities: &run.oddities,
+        };
         let mut warnings = Vec::new();
         let mut warn = |kind: WarningKind, name: &str, time: f64, message: String| {
-            warnings.push(Warning { kind, name: name.to_owned(), time, message });
+            warnings.push(Warning::new(kind, name, time, message));
         };
-        let method = system.first_method();
+        for Loss { time, name, message } in self.tracker.iter().flat_map(|tracker| tracker.losses()) {
+            warn(WarningKind::NotDifferentiable, &name, time, message);
+        }
+        let derivatives = self.tracker.as_ref().map(|_| self.sensitivity());
+        for (name, derivatives) in self.output_names().iter().filter_map(|name| Some((name, derivatives.as_ref()?))) {
+            let exists = |column: usize| derivatives.jacobian().column(column).iter().all(|it| it.is_finite());
+            let inputs = derivatives
+                .inputs()
+                .enumerate()
+                .filter(|&(column, by)| exists(column) && derivatives.output(name, by).is_nan());
+            if let inputs @ [_, ..] = &Vec::from_iter(inputs.map(|it| it.1))[..] {
+                let (time, inputs) = (self.time(), name_list(inputs.iter().copied()));
+                let message = format!(
+                    "at t = {time:?}: the output `{name}` has no derivative by {inputs}, since it has a kink or a jump just here"
+                );
+                warn(WarningKind::NotDifferentiable, name, time, message);
+            }
+        }
+        findings.warnings(warnings)
+    }
+}
+
+/// What a run of a model and one of bodies have in common to warn of. Events are given by their indices.
+pub(crate) struct Findings<'a> {
+    pub events: &'a [String],
+    pub settings: &'a Settings,
+    pub method: Method,
+    pub start: f64,
+    pub one_signed: Vec<usize>,
+    pub missed_at_start: Vec<usize>,
+    pub oddities: &'a [(f64, usize, Oddity)],
+}
+
+impl Findings<'_> {
+    /// Puts them into words, and in order of time with some `others`.
+    pub fn warnings(self, others: Vec<Warning>) -> Vec<Warning> {
+        let Self { events, settings, method, start, one_signed, missed_at_start, oddities } = self;
+        let mut warnings = Vec::new();
+        let mut warn = |kind: WarningKind, name: &str, time: f64, message: String| {
+            warnings.push(Warning::new(kind, name, time, message));
+        };
         let (asked, tightest) = (settings.tolerance_for(method), method.tightest_tolerance());
         if asked < tightest {
             let message = format!(
@@ -94,21 +149,21 @@ impl<D: Integrable> Integrator<D> {
             );
             warn(WarningKind::ToleranceTooTight, "tolerance", start, message);
         }
-        for name in system.one_signed_events().into_iter().map(|event| &events[event]) {
+        for name in one_signed.into_iter().map(|event| &events[event]) {
             let message = format!(
                 "the function of `{name}` can never change sign, so the event never fires; write a difference that \
                  passes through zero, such as `x - limit`, or a condition, with `becomes`"
             );
             warn(WarningKind::NeverChangesSign, name, start, message);
         }
-        for name in run.timers.missed_at_start().map(|event| &events[event]) {
+        for name in missed_at_start.into_iter().map(|event| &events[event]) {
             let message = format!(
                 "`{name}` is listed at t = {start:?}, which is the start, and does not fire there; to have it \
                  fire, add `at_start`"
             );
             warn(WarningKind::TimerAtStart, name, start, message);
         }
-        for &(time, event, oddity) in &run.oddities {
+        for &(time, event, oddity) in oddities {
             let name = &events[event];
             let (kind, what) = match oddity {
                 Oddity::JumpedOver { by } => (
@@ -129,24 +184,7 @@ impl<D: Integrable> Integrator<D> {
             };
             warn(kind, name, time, format!("at t = {time:?}: {what}"));
         }
-        for Loss { time, name, message } in self.tracker.iter().flat_map(|tracker| tracker.losses()) {
-            warn(WarningKind::NotDifferentiable, &name, time, message);
-        }
-        let derivatives = self.tracker.as_ref().map(|_| self.sensitivity());
-        for (name, derivatives) in self.output_names().iter().filter_map(|name| Some((name, derivatives.as_ref()?))) {
-            let exists = |column: usize| derivatives.jacobian().column(column).iter().all(|it| it.is_finite());
-            let inputs = derivatives
-                .inputs()
-                .enumerate()
-                .filter(|&(column, by)| exists(column) && derivatives.output(name, by).is_nan());
-            if let inputs @ [_, ..] = &Vec::from_iter(inputs.map(|it| it.1))[..] {
-                let (time, inputs) = (self.time(), name_list(inputs.iter().copied()));
-                let message = format!(
-                    "at t = {time:?}: the output `{name}` has no derivative by {inputs}, since it has a kink or a jump just here"
-                );
-                warn(WarningKind::NotDifferentiable, name, time, message);
-            }
-        }
+        warnings.extend(others);
         warnings.sort_by(|a, b| (a.time - start).abs().total_cmp(&(b.time - start).abs()));
         warnings
     }

@@ -25,7 +25,7 @@ mod tests;
 
 pub(crate) use instruction::{Factor, Instruction, Operation, Power, Series, Source, Term};
 pub(crate) use memory::{Cell, FIRST_FREE_ROW, Row, SCALES, ZEROS};
-pub(crate) use pair_loop::{PairLoop, Port, Ports};
+pub(crate) use pair_loop::{PairLoop, Partners, Port, Ports};
 pub(crate) use pairs::{Input, Need, PairTape, Place};
 pub(crate) use spread::Spreader;
 

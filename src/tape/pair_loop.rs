@@ -25,6 +25,14 @@ pub(crate) struct Port {
     pub cells: Vec<Cell>,
 }
 
+/// Two bodies that a force acts between.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Partners {
+    pub bodies: [u32; 2],
+    /// The same, but with the number of bodies in place of one that does not feel the force.
+    pub receivers: [u32; 2],
+}
+
 /// How the loop is joined to the system's tape.
 #[derive(Debug)]
 pub(crate) struct Ports {
@@ -42,13 +50,13 @@ pub(crate) struct PairLoop {
     /// The code for each pack of a block.
     packs: Vec<Checked>,
     kept: Vec<(Place, Need)>,
-    pairs: Arc<[[u32; 2]]>,
+    pairs: Arc<[Partners]>,
     ports: Ports,
     body_count: usize,
     /// The rows for each body in a table of inputs.
     terms: usize,
-    /// Where the loop's memory starts. It holds each body's sum of forces for two orders, then two tables for every
-    /// four inputs (weighted for the first body of a pair, and for the second), and then the blocks.
+    /// Where the loop's memory starts. It holds each body's sum of forces, and that which no body feels, for two orders. Then
+    /// come two tables for every four inputs (weighted for the first body of a pair, and for the second), and the blocks.
     first_row: Row,
     first_block: Row,
     block_rows: usize,
@@ -56,14 +64,14 @@ pub(crate) struct PairLoop {
 
 impl PairLoop {
     /// A loop in the memory from `first_row` on.
-    pub fn new(tape: &PairTape, pairs: Arc<[[u32; 2]]>, ports: Ports, first_row: Row) -> Self {
+    pub fn new(tape: &PairTape, pairs: Arc<[Partners]>, ports: Ports, first_row: Row) -> Self {
         let pack_count = pairs.len().div_ceil(LANES);
         let packs: Vec<Checked> =
             (0..pack_count.div_ceil(pack_count.div_ceil(MOST_PACKS))).map(|pack| tape.for_pack(pack)).collect();
         let block_rows = packs.iter().map(Checked::rows_needed).fold(tape.block_rows(packs.len()), usize::max);
         let body_count = ports.outputs[0].cells.len();
         let terms = ports.last_pass + 2;
-        let first_block = first_row + 2 * body_count * (1 + terms * ports.inputs.len().div_ceil(LANES));
+        let first_block = first_row + 2 * (body_count + 1 + body_count * terms * ports.inputs.len().div_ceil(LANES));
         Self { packs, kept: tape.kept.clone(), pairs, ports, body_count, terms, first_row, first_block, block_rows }
     }
 
@@ -102,11 +110,11 @@ impl PairLoop {
             }
             let (outside, rest) = rows.split_at_mut(self.first_row);
             let (tables, blocks) = rest.split_at_mut(self.first_block - self.first_row);
-            let (sums, inputs) = tables.split_at_mut(2 * self.body_count);
+            let (sums, inputs) = tables.split_at_mut(2 * (self.body_count + 1));
             sums.fill(Pack::default());
             orders.clone().for_each(|order| self.fill_tables(outside, order, inputs));
             cpu.run(Round { pair_loop: self, cpu, orders: orders.clone(), inputs, sums, blocks });
-            for (order, sums) in orders.zip([self.first_row, self.first_row + self.body_count]) {
+            for (order, sums) in orders.zip([self.first_row, self.first_row + self.body_count + 1]) {
                 for (lane, port) in self.ports.outputs.iter().enumerate() {
                     for (body, cell) in port.cells.iter().enumerate() {
                         rows[cell.row() + order].0[cell.lane()] = rows[sums + body].0[lane];
@@ -130,11 +138,11 @@ impl PairLoop {
 
     /// Writes the first `count` terms of each input, for one pack.
     #[inline(always)]
-    fn gather<V: Vector>(&self, tables: &[Pack], pairs: &[[u32; 2]], count: usize, block: &mut [Pack], pack: usize) {
+    fn gather<V: Vector>(&self, tables: &[Pack], pairs: &[Partners], count: usize, block: &mut [Pack], pack: usize) {
         let table_rows = self.body_count * self.terms;
         for (group, ports) in self.ports.inputs.chunks(LANES).enumerate() {
             let series = |lane: usize, side: usize| {
-                let body = pairs[lane.min(pairs.len() - 1)][side] as usize;
+                let body = pairs[lane.min(pairs.len() - 1)].bodies[side] as usize;
                 &tables[(2 * group + side) * table_rows + body * self.terms..][..count]
             };
             let firsts = [series(0, 0), series(1, 0), series(2, 0), series(3, 0)];
@@ -183,14 +191,14 @@ impl Kernel for Round<'_> {
             let (block, pack) = pair_loop.locate(index);
             let block = &mut blocks[block..][..*block_rows];
             pair_loop.gather::<V>(inputs, pairs, orders.end, block, pack);
-            for (order, first_sum) in orders.clone().zip([0, *body_count]) {
+            for (order, first_sum) in orders.clone().zip([0, body_count + 1]) {
                 packs[pack].run_pass(block, cpu, order);
                 let mut forces = [V::splat(0.0); LANES];
                 for (force, port) in forces.iter_mut().zip(&ports.outputs) {
                     *force = V::load(&block[port.place.row(pack) + order]);
                 }
                 for (force, pair) in V::transpose(forces).into_iter().zip(pairs) {
-                    let (a, b) = (first_sum + pair[0] as usize, first_sum + pair[1] as usize);
+                    let [a, b] = pair.receivers.map(|body| first_sum + body as usize);
                     sums[a] = (V::load(&sums[a]) + force).pack();
                     sums[b] = (V::load(&sums[b]) - force).pack();
                 }

@@ -102,9 +102,11 @@ fn every_kind_of_pair_force_agrees_with_its_plain_model() {
         |d, v, _| [&d[0] * &v[1], sin(&d[1]) * &v[0] * sin(time())].into(),
         |d, _, _| [&d[0] - floor(&d[0] + 0.5), 0.1 * &d[1]].into(),
     ];
-    // 18 bodies fill more than one block of the loop.
-    for (law, count) in laws.into_iter().flat_map(|law| [(law, 2), (law, 5)]).chain([(laws[0], 18), (laws[5], 18)]) {
-        let bodies = under(law, count);
+    // Few pairs are written out, unless there is a cutoff. 18 bodies fill more than one block of the loop.
+    let groups = laws.into_iter().flat_map(|law| [(law, 2, true), (law, 5, true), (law, 4, false)]);
+    for (law, count, has_cutoff) in groups.chain([(laws[0], 18, false), (laws[5], 18, false)]) {
+        let mut bodies = under(law, count);
+        has_cutoff.then(|| bodies.cutoff(1e3));
         let mut plain = Plain::like(&start(&bodies));
         plain.set_forces(law, |_| [0.0; 2].into());
         for backend in BACKENDS.into_iter().skip(1) {
@@ -159,13 +161,98 @@ fn bodies_that_attract_collide_at_the_exact_times() {
 }
 
 #[test]
-fn a_pair_switch_that_would_slide_ends_the_run_there() {
+fn a_pair_switch_slides_where_it_is_written_out_and_otherwise_ends_the_run() {
     let mut bodies = Bodies::new();
     bodies.extend([Body::at([0.0, 0.0]), Body::at([0.0, 1.0]).velocity([1.0, 0.0])]);
     bodies.pair_force(|a, b| [sign(&(b.velocity() - a.velocity())[0]), 0.into()]);
     let mut run = start(&bodies);
+    assert_eq!(run.run(2.0).unwrap(), Outcome::Finished);
+    assert_close(run.position(0).x, 0.875, 1e-14);
+    bodies.cutoff(10.0);
+    let mut run = start(&bodies);
     assert!(matches!(run.run(2.0).unwrap(), Outcome::Zeno(_)));
     assert_close(run.time(), 0.5, 1e-12);
+}
+
+#[test]
+fn a_hertz_contact_reverses_the_speeds() {
+    for cutoff in [None, Some(1.0), Some(1.5)] {
+        let mut bodies = Bodies::new();
+        bodies.extend([-1.0, 1.0].map(|side| Body::at([side, 0.0]).velocity([-side, 0.0])));
+        bodies.pair_force(|a, b| {
+            let d = a.position() - b.position();
+            1e3 * max(1.0 - d.norm(), 0.0).pow(1.5) * d.normalize()
+        });
+        cutoff.inspect(|&length| bodies.cutoff(length));
+        let mut run = start(&bodies);
+        assert_eq!(run.run(3.0).unwrap(), Outcome::Finished);
+        assert_close(run.velocity(0).x, -1.0, 1e-11);
+    }
+}
+
+#[test]
+fn linear_and_quadratic_drag_stop_a_body_after_ln_2() {
+    let mut bodies = Bodies::new();
+    bodies.add(Body::at([0.0, 0.0]).velocity([0.6, 0.8]));
+    bodies.force(|body| -(1.0 + body.velocity().norm()) * body.velocity());
+    let mut run = start(&bodies);
+    assert_eq!(run.run(2000.0).unwrap(), Outcome::Finished);
+    assert_close(run.position(0).norm(), std::f64::consts::LN_2, 1e-14);
+}
+
+/// On springs, each moves by itself about the sources: `x'' = -k (x - centre)`, with `k` their number.
+#[test]
+fn test_particles_feel_the_others_and_move_nothing() {
+    // Apart, written out, and in a loop. The sources come first, last, or in between.
+    for (count, are_fixed, first_source) in
+        [(40, true, 0), (40, true, 40), (40, true, 7), (3, false, 1), (40, false, 7)]
+    {
+        let (mut bodies, mut random) = (Bodies::new(), fastrand::Rng::with_seed(1));
+        let mut all =
+            Vec::from_iter((0..count).map(|_| Body::at(random_vector::<2>(&mut random, 3.0)).test_particle()));
+        let sources = [-1.0, 1.0].map(|x| Body::at([x, 0.0])).map(|it| if are_fixed { it.fixed() } else { it });
+        all.splice(first_source..first_source, sources);
+        bodies.extend(all);
+        bodies.pair_force(|a, b| b.position() - a.position());
+        let (initial, mut run) = (start(&bodies), start(&bodies));
+        run.run(5.0).unwrap();
+        for body in run.indices() {
+            let stays = are_fixed && (first_source..first_source + 2).contains(&body);
+            let factor = if stays { 1.0 } else { (5.0 * 2f64.sqrt()).cos() };
+            assert!((run.position(body) - factor * initial.position(body)).norm() < 1e-13, "{body} of {count}");
+        }
+    }
+}
+
+#[test]
+fn a_fixed_source_that_is_moved_pulls_from_there() {
+    let mut bodies = Bodies::new();
+    bodies.extend([
+        Body::at([0.0, 0.0]).fixed().id("post"),
+        Body::at([1.0, 0.0]).test_particle(),
+        Body::at([1.0, 0.0]).test_particle(),
+    ]);
+    bodies.pair_force(|a, b| b.position() - a.position());
+    let mut run = start(&bodies);
+    run.run(std::f64::consts::PI).unwrap();
+    run.set_position(0, [2.0, 0.0]).unwrap();
+    run.run(std::f64::consts::TAU).unwrap();
+    [1, 2].into_iter().for_each(|body| assert_close(run.position(body).x, 5.0, 1e-14));
+    assert_refused(run.set_velocity(0, [1.0, 0.0]), ErrorKind::Invalid, &["`post`", "fixed"]);
+}
+
+#[test]
+fn stiff_bodies_just_run_or_get_the_verdict() {
+    let mut bodies = Bodies::new();
+    bodies.add(Body::at([0.0, 0.0]).id("mote"));
+    bodies.force(|body| 1e8 * (ExprVector::from([sin(time()), 1.into()]) - body.velocity()));
+    let mut run = start(&bodies);
+    run.run(100.0).unwrap();
+    assert_close(run.position(0).x, 1.0 - 100f64.cos() - 1e-8 * 100f64.sin(), 1e-10);
+    let mut run = bodies.compile_with(Settings::new().method(carom::Method::Taylor)).unwrap();
+    assert_refused(run.run(100.0), ErrorKind::Stiff, &["`mote`", "stiff"]);
+    run.set_budget(carom::Budget::new().steps(100));
+    assert_refused(run.run(100.0), ErrorKind::Budget, &["`mote`", "stiff"]);
 }
 
 fn gravitating(places: impl IntoIterator<Item = (String, f64)>) -> Bodies<3> {

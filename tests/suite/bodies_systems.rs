@@ -212,6 +212,32 @@ fn a_ball_aimed_at_the_attractor_passes_through() {
 }
 
 #[test]
+fn every_ball_that_is_released_from_rest_passes_through() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..100 {
+        let offset: Vector2<f64> = crate::bodies::random_vector(&mut random, 70.0);
+        let mut run = start(&attractor::system([Body::at(attractor::START + offset)]));
+        assert_eq!(run.run(2.0 * (2.0 * offset.norm() / attractor::PULL).sqrt()).unwrap(), Outcome::Finished);
+        assert!((run.position(0) - attractor::START + offset).norm() < 1e-8, "from {offset:?}");
+    }
+}
+
+#[test]
+fn surfaces_are_drawn_in_a_plane_and_in_space() {
+    fn solids<const D: usize>(has_surface: bool) -> usize {
+        let mut bodies = carom::Bodies::<D>::new();
+        bodies.add(Body::at([2.0; D]).velocity([-1.0; D]).radius(0.1));
+        bodies.walls("wall", [-3.0; D], [3.0; D], 1.0);
+        has_surface.then(|| bodies.surface("post", |body| body.position().norm() - 1.0 - body.radius(), 1.0));
+        let (mut run, folder) = (start(&bodies), tempfile::tempdir().unwrap());
+        run.run(3.0).unwrap();
+        Plot::bodies(run.tracks()).size(200, 200).save(folder.path().join("bodies.svg")).unwrap();
+        std::fs::read_to_string(folder.path().join("bodies.svg")).unwrap().matches("<polygon").count()
+    }
+    assert_eq!([solids::<2>(true), solids::<3>(true)], [solids::<2>(false) + 1, solids::<3>(false) + 1]);
+}
+
+#[test]
 fn a_ball_that_starts_on_the_attractor_is_named() {
     let error = start(&attractor::system([Body::at(attractor::START).id("arrow")])).run(1000.0).unwrap_err();
     assert_eq!((error.kind(), error.time()), (carom::ErrorKind::Singular, Some(0.0)));

@@ -5,7 +5,11 @@
 mod advice;
 mod batch;
 mod bodies;
+mod bodies_checkpoints;
 mod bodies_forces;
+mod bodies_impacts;
+mod bodies_periodic;
+mod bodies_population;
 #[cfg(feature = "plot")]
 mod bodies_systems;
 mod cases;

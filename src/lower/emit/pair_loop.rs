@@ -74,10 +74,10 @@ impl Pairs {
 
     /// What a watch of one pair is in the system. A component of the force stands for a velocity that it drives.
     fn quantity(&self, of_pair: Quantity, pair: usize) -> Quantity {
-        let axes = self.pair.axes();
+        let (axes, [a, b]) = (self.pair.axes(), self.members[pair].receivers);
         match of_pair {
             Quantity::Watch(watch) if watch >= axes => Quantity::Watch(self.guards(pair).start + watch - axes),
-            _ => Quantity::State(self.members[pair][0] as usize * self.pair.width() + axes),
+            _ => Quantity::State(a.min(b) as usize * self.pair.width() + axes),
         }
     }
 

@@ -11,17 +11,19 @@ const SAMPLE_TOLERANCE: f64 = 1e-9;
 /// Far beyond any run, and far enough from overflow that counting can go on.
 const MOST_COUNTED: u64 = u64::MAX / 4;
 
-pub(super) fn same_model(theirs: &Identity, ours: &Identity) -> Result<(), String> {
-    same_names("states", &theirs.states, &ours.states)?;
-    same_names("params", &theirs.params, &ours.params)?;
-    same_names("events", &theirs.events, &ours.events)?;
-    if theirs.fingerprint != ours.fingerprint {
-        return Err("is from another model: the names are the same, but the rates or the events differ".to_owned());
-    }
-    let [theirs, ours] = [theirs.stepping, ours.stepping];
-    match theirs == ours {
-        true => Ok(()),
-        false => Err(format!("was made with other settings: {}, not {}", describe(theirs), describe(ours))),
+impl Identity {
+    pub fn check_same(&self, ours: &Self) -> Result<(), String> {
+        same_names("states", &self.states, &ours.states)?;
+        same_names("params", &self.params, &ours.params)?;
+        same_names("events", &self.events, &ours.events)?;
+        if self.fingerprint != ours.fingerprint {
+            return Err("is from another model: the names are the same, but the rates or the events differ".to_owned());
+        }
+        let [theirs, ours] = [self.stepping, ours.stepping];
+        match theirs == ours {
+            true => Ok(()),
+            false => Err(format!("was made with other settings: {}, not {}", describe(theirs), describe(ours))),
+        }
     }
 }
 

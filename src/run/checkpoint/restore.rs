@@ -27,7 +27,7 @@ impl<D: Integrable> Integrator<D> {
         let refuse = |why: String| Error::new(ErrorKind::Format, format!("the checkpoint {why}"));
         let (Saved { model, run }, system, own) = (&checkpoint.0, &self.engine.system, &*self.engine.run);
         let catalogue = system.catalogue();
-        check::same_model(model, &save::identity(system, &own.values)).map_err(refuse)?;
+        model.check_same(&save::identity(system, &own.values)).map_err(refuse)?;
         check::is_whole(run, model, &catalogue, own.timers.count(), system.condition_events().len()).map_err(refuse)?;
         let places = match_switches(&run.switches, &catalogue, &system.names().switches);
         let state = run_state(run, &catalogue, &places, own.clone());
@@ -38,14 +38,7 @@ impl<D: Integrable> Integrator<D> {
         resumed.map_err(|cause| refuse(format!("cannot be taken up: {cause}")).caused_by(cause))?;
         self.begin_anew();
         self.tracker.iter_mut().zip(snapshot).for_each(|(tracker, snapshot)| tracker.take_up(snapshot));
-        self.monitor = ProgressMonitor {
-            activity: run.progress.activity,
-            steps_counted: run.steps,
-            work: run.progress.work_since_review,
-            reviews: run.progress.reviews,
-            last: run.progress.last_review.map(|(steps, elapsed)| Reading { steps, elapsed }),
-            doublings: run.progress.time_run_at_doublings,
-        };
+        self.monitor = monitor(run);
         self.pending_end = run.pending.end.as_ref().map(|end| match end {
             End::Stopped(event) => Ok(self.engine.system.names().event_id(*event)),
             End::Failed(message) => Err(Error::invalid(message)),
@@ -54,9 +47,20 @@ impl<D: Integrable> Integrator<D> {
     }
 }
 
+pub(super) fn monitor(run: &schema::Run) -> ProgressMonitor {
+    ProgressMonitor {
+        activity: run.progress.activity,
+        steps_counted: run.steps,
+        work: run.progress.work_since_review,
+        reviews: run.progress.reviews,
+        last: run.progress.last_review.map(|(steps, elapsed)| Reading { steps, elapsed }),
+        doublings: run.progress.time_run_at_doublings,
+    }
+}
+
 /// For each saved switch, its index in the model, if it has one. They are matched by name, or where a release has only
 /// reworded the names, by place.
-fn match_switches(saved: &[schema::Switch], catalogue: &Catalogue, names: &[String]) -> Vec<Option<usize>> {
+pub(super) fn match_switches(saved: &[schema::Switch], catalogue: &Catalogue, names: &[String]) -> Vec<Option<usize>> {
     let is_alike =
         |place: usize, index: usize| saved[place].floor.is_some() == catalogue.switches[index].floor.is_some();
     let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
@@ -69,7 +73,12 @@ fn match_switches(saved: &[schema::Switch], catalogue: &Catalogue, names: &[Stri
 }
 
 /// `state` is any state of the same system, which gives the lists their lengths.
-fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>], mut state: RunState) -> RunState {
+pub(super) fn run_state(
+    run: &schema::Run,
+    catalogue: &Catalogue,
+    places: &[Option<usize>],
+    mut state: RunState,
+) -> RunState {
     for (values, point) in [(&mut state.values, &run.point.now), (&mut state.anchor, &run.point.anchor)] {
         values.state_mut().copy_from_slice(&point.states);
         values.set_time(point.time);
@@ -133,7 +142,7 @@ fn run_state(run: &schema::Run, catalogue: &Catalogue, places: &[Option<usize>],
         impacts: run.pending.impacts.clone().map(impacts).unwrap_or_default(),
         pending_events: run.pending.events.iter().copied().collect(),
         last_progress: Time::from_parts(run.progress.last_progress),
-        oddities: run.warnings.iter().map(oddity).collect(),
+        oddities: run.warnings.iter().map(schema::Warning::oddity).collect(),
         steps: run.steps,
         smooth_steps: run.steps_since_set,
         ..state
@@ -168,7 +177,7 @@ fn set_mode(state: &mut RunState, slot: ModeSlot, value: Both<impl Into<f64>>) {
     state.anchor.set(slot, value.anchor);
 }
 
-fn set_watch(state: &mut RunState, index: usize, watch: schema::Watch) {
+pub(super) fn set_watch(state: &mut RunState, index: usize, watch: schema::Watch) {
     let schema::Watch { sign, is_clear, carried_error, coarsest_error, arrival_rate, .. } = watch;
     let recoil = match watch.recoil {
         schema::Recoil::None => Recoil::None,
@@ -238,8 +247,10 @@ fn impacts(impacts: schema::Impacts) -> ImpactChain {
     ImpactChain { closed: closed.into_iter().map(gap).collect(), next, passes, struck_in_pass, hardest, is_resuming }
 }
 
-fn oddity(&schema::Warning { time, event, jumped_over_by }: &schema::Warning) -> (f64, usize, Oddity) {
-    (time, event, jumped_over_by.map_or(Oddity::PassedThrough, |by| Oddity::JumpedOver { by }))
+impl schema::Warning {
+    pub fn oddity(&self) -> (f64, usize, Oddity) {
+        (self.time, self.event, self.jumped_over_by.map_or(Oddity::PassedThrough, |by| Oddity::JumpedOver { by }))
+    }
 }
 
 fn change(schema::Change { kind, subject, time }: schema::Change, places: &[Option<usize>]) -> Option<ChangeEntry> {

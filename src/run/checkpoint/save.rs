@@ -7,11 +7,12 @@ use crate::events::{
     ClosedGap, Conditions, Due, ImpactChain, Jump, Oddity, OpenSegment, Recoil, Repeats, Review, RunState, Side,
     SignState, Trend,
 };
-use crate::model::{ModeSlot, Values};
+use crate::model::{Method, ModeSlot, Names, Settings, Values};
 use crate::numeric::Time;
 use crate::record::{ChangeEntry, Subject};
 use crate::run::description::{Catalogue, Description, SwitchEntry};
 use crate::run::integrator::{Integrable, Integrator};
+use crate::run::monitor::ProgressMonitor;
 use crate::step::StepHistory;
 
 impl<D: Integrable> Integrator<D> {
@@ -38,40 +39,52 @@ impl<D: Integrable> Integrator<D> {
             Ok(event) => End::Stopped(event.index),
             Err(error) => End::Failed(error.to_string()),
         });
-        let progress = schema::Progress {
-            last_progress: state.last_progress.parts(),
-            activity: monitor.activity,
-            work_since_review: monitor.work + (state.steps - monitor.steps_counted),
-            reviews: monitor.reviews,
-            last_review: monitor.last.map(|last| (last.steps, last.elapsed)),
-            time_run_at_doublings: monitor.doublings,
-        };
         let derivatives = self.tracker.as_ref().map(|tracker| derivatives::save(tracker, system.names()));
-        let run = schema::Run { derivatives, ..run(system, state, end, progress) };
+        let run = schema::Run { derivatives, ..run(system, state, end, monitor) };
         Checkpoint(Saved { model: identity(system, &state.values), run })
     }
 }
 
 pub(super) fn identity(system: &impl Description, values: &Values) -> Identity {
-    let (names, settings) = (system.names(), system.settings());
-    let (method, max_step) = (system.first_method(), settings.max_step.filter(|it| it.is_finite()));
     Identity {
-        states: names.states.clone(),
-        params: names.params.clone(),
-        events: names.events.clone(),
-        fingerprint: format!("{:016x}", system.fingerprint()),
         sampled_rates: system.sample_rates(values).into_iter().map(|rate| rate.is_finite().then_some(rate)).collect(),
-        stepping: Stepping {
-            method,
-            tolerance: settings.tolerance_for(method),
-            absolute_tolerance: settings.absolute_tolerance,
-            max_step,
-        },
+        ..Identity::new(system.names(), system.settings(), system.first_method(), system.fingerprint())
     }
 }
 
-fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: schema::Progress) -> schema::Run {
+impl Identity {
+    pub fn new(names: &Names, settings: &Settings, method: Method, fingerprint: u64) -> Self {
+        Self {
+            states: names.states.clone(),
+            params: names.params.clone(),
+            events: names.events.clone(),
+            fingerprint: format!("{fingerprint:016x}"),
+            sampled_rates: Vec::new(),
+            stepping: Stepping {
+                method,
+                tolerance: settings.tolerance_for(method),
+                absolute_tolerance: settings.absolute_tolerance,
+                max_step: settings.max_step.filter(|it| it.is_finite()),
+            },
+        }
+    }
+}
+
+pub(super) fn run(
+    system: &impl Description,
+    state: &RunState,
+    end: Option<End>,
+    monitor: &ProgressMonitor,
+) -> schema::Run {
     let catalogue = system.catalogue();
+    let progress = schema::Progress {
+        last_progress: state.last_progress.parts(),
+        activity: monitor.activity,
+        work_since_review: monitor.work + (state.steps - monitor.steps_counted),
+        reviews: monitor.reviews,
+        last_review: monitor.last.map(|last| (last.steps, last.elapsed)),
+        time_run_at_doublings: monitor.doublings,
+    };
     let flag = |slot: ModeSlot| both(state, |values| values.is_set(slot));
     let surface = |(index, &resting)| schema::Surface { rests: flag(resting), watch: watch(state, index) };
     let floor = |(centre, range)| schema::Floor {
@@ -126,7 +139,7 @@ fn run(system: &impl Description, state: &RunState, end: Option<End>, progress: 
             end,
         },
         progress,
-        warnings: state.oddities.iter().map(warning).collect(),
+        warnings: state.oddities.iter().map(schema::Warning::of).collect(),
     }
 }
 
@@ -146,13 +159,13 @@ fn queue(state: &RunState) -> (Vec<Option<schema::Time>>, Vec<schema::Appointmen
     (timers, others)
 }
 
-fn both<T>(state: &RunState, read: impl Fn(&Values) -> T) -> Both<T> {
+pub(super) fn both<T>(state: &RunState, read: impl Fn(&Values) -> T) -> Both<T> {
     Both { now: read(&state.values), anchor: read(&state.anchor) }
 }
 
 // Each struct is taken apart whole, so that a field that is added to one cannot be forgotten here.
 
-fn watch(state: &RunState, index: usize) -> schema::Watch {
+pub(super) fn watch(state: &RunState, index: usize) -> schema::Watch {
     let Side { state: sign_state, carried_error, coarsest_error, arrival_rate, repeats } = state.sides[index];
     let (SignState { sign, is_clear, recoil }, Repeats { last_fired, count, trend }) = (sign_state, repeats);
     schema::Watch {
@@ -255,12 +268,14 @@ fn impacts(chain: ImpactChain) -> schema::Impacts {
     }
 }
 
-fn warning(&(time, event, oddity): &(f64, usize, Oddity)) -> schema::Warning {
-    let jumped_over_by = match oddity {
-        Oddity::JumpedOver { by } => Some(by),
-        Oddity::PassedThrough => None,
-    };
-    schema::Warning { time, event, jumped_over_by }
+impl schema::Warning {
+    pub fn of(&(time, event, oddity): &(f64, usize, Oddity)) -> Self {
+        let jumped_over_by = match oddity {
+            Oddity::JumpedOver { by } => Some(by),
+            Oddity::PassedThrough => None,
+        };
+        Self { time, event, jumped_over_by }
+    }
 }
 
 fn change(&ChangeEntry { kind, subject, time }: &ChangeEntry) -> schema::Change {

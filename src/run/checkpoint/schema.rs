@@ -20,15 +20,15 @@ pub(super) struct Saved {
 
 /// What a checkpoint knows its own model by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Identity {
-    pub states: Vec<String>,
-    pub params: Vec<String>,
-    pub events: Vec<String>,
+pub(crate) struct Identity {
+    pub(super) states: Vec<String>,
+    pub(super) params: Vec<String>,
+    pub(super) events: Vec<String>,
     /// In hexadecimal, since many readers of JSON round large integers.
-    pub fingerprint: String,
+    pub(super) fingerprint: String,
     /// For closures, the rates at the saved state. None where one was not finite.
-    pub sampled_rates: Vec<Option<f64>>,
-    pub stepping: Stepping,
+    pub(super) sampled_rates: Vec<Option<f64>>,
+    pub(super) stepping: Stepping,
 }
 
 /// The settings that shape the steps.
@@ -240,7 +240,7 @@ pub(super) struct Trend {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Warning {
+pub(crate) struct Warning {
     pub time: f64,
     pub event: usize,
     /// The event that jumped over this one. Without it, this one was passed through.
