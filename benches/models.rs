@@ -1,32 +1,32 @@
 //! Times compiling and integrating each model in `benches/models`, the latter on every back end.
 
-#![allow(missing_docs, reason = "criterion's macros define functions")]
+#[allow(dead_code, reason = "only its timer is used")]
+mod orbits;
 
 use std::path::Path;
-use std::time::Duration;
 
 use carom::{Backend, ModelFile};
-use criterion::{Criterion, criterion_group, criterion_main};
+use orbits::least_time;
 
-fn models(criterion: &mut Criterion) {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/models");
-    let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     paths.sort();
+    println!("{:24}{:>10}{:>10}{:>10}{:>10}", "least ms", "compile", "native", "simd", "portable");
     for path in paths {
-        let mut group = criterion.benchmark_group(path.file_stem().unwrap().to_string_lossy());
-        group.sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-        group.bench_function("compile", |bencher| bencher.iter(|| ModelFile::load(&path).unwrap().compile().unwrap()));
-        let file = ModelFile::load(&path).unwrap();
+        let file = ModelFile::load(&path)?;
+        let compile =
+            least_time(|| ModelFile::load(&path).and_then(|file| file.compile()).expect("it compiles").time());
+        print!("{:24}{:10.3}", path.file_stem().unwrap_or_default().to_string_lossy(), 1e3 * compile);
         for backend in [Backend::Native, Backend::Simd, Backend::Portable] {
-            let mut integrator = file.compile_with(file.settings().unwrap().backend(backend)).unwrap();
-            integrator.record_events();
-            group.bench_function(format!("{backend:?}"), |bencher| {
-                bencher.iter(|| integrator.reset().and_then(|()| integrator.run(file.until()?)).unwrap());
-            });
+            let (mut run, until) = (file.compile_with(file.settings()?.backend(backend))?, file.until()?);
+            run.record_events();
+            print!(
+                "{:10.3}",
+                1e3 * least_time(|| run.reset().and_then(|()| run.run(until)).map(|_| until).expect("it runs"))
+            );
         }
-        group.finish();
+        println!();
     }
+    Ok(())
 }
-
-criterion_group!(benches, models);
-criterion_main!(benches);

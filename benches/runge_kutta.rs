@@ -3,7 +3,6 @@
 mod orbits;
 
 use carom::Settings;
-use criterion::{Criterion, criterion_group, criterion_main};
 use orbits::{Arenstorf, Kepler, Orbit, least_time};
 
 const BASELINE_TOLERANCE: f64 = 1e-12;
@@ -16,7 +15,7 @@ fn matching_tolerance(orbit: impl Orbit, error: f64) -> f64 {
     tolerances.windows(3).find(|three| three.iter().all(is_accurate)).expect("no tolerance is accurate enough")[0]
 }
 
-fn compare<O: Orbit>(criterion: &mut Criterion, orbit: O) {
+fn compare<O: Orbit>(orbit: O) {
     let theirs = || orbit.by_ode_solvers(BASELINE_TOLERANCE);
     let tolerance = matching_tolerance(orbit, theirs());
     let ours = || orbit.by_closures(Settings::new().tolerance(tolerance));
@@ -25,16 +24,9 @@ fn compare<O: Orbit>(criterion: &mut Criterion, orbit: O) {
     println!("{}: {:.2}x", O::NAME, their_time / our_time);
     println!("  ode_solvers at {BASELINE_TOLERANCE:.1e}: {:.3} ms, error {:.1e}", 1e3 * their_time, theirs());
     println!("  carom       at {tolerance:.1e}: {:.3} ms, error {:.1e}", 1e3 * our_time, ours());
-
-    let mut group = criterion.benchmark_group(O::NAME);
-    group.bench_function("ode_solvers", |bencher| bencher.iter(theirs));
-    group.bench_function("carom", |bencher| bencher.iter(ours));
 }
 
-fn orbits(criterion: &mut Criterion) {
-    compare(criterion, Arenstorf);
-    compare(criterion, Kepler);
+fn main() {
+    compare(Arenstorf);
+    compare(Kepler);
 }
-
-criterion_group!(benches, orbits);
-criterion_main!(benches);

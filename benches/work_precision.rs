@@ -4,10 +4,8 @@ mod orbits;
 
 use std::error::Error;
 
-use carom::{Expr, Model, Settings};
+use carom::{Expr, Model, Plot, Settings};
 use orbits::{Arenstorf, Kepler, MU, Orbit, least_time};
-use plotters::coord::Shift;
-use plotters::prelude::*;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -20,37 +18,11 @@ const TOLERANCES: [f64; 9] = [1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-1
 /// Each point is timed in every round, so that a busy spell of the machine bends no curve.
 const ROUNDS: usize = 6;
 
-const SIZE: (u32, u32) = (1600, 700);
-
-/// plotters does not smooth lines, so the figure is drawn this much larger and averaged down.
-const ZOOM: u32 = 3;
-const FONT: (&str, u32) = ("sans-serif", 24 * ZOOM);
-
-const METHODS: [(&str, RGBColor); 3] = [
-    ("carom, Taylor", RGBColor(0, 114, 178)),
-    ("carom, DOP853", RGBColor(213, 94, 0)),
-    ("ode_solvers, Dop853", RGBColor(110, 110, 110)),
-];
+const METHODS: [&str; 3] = ["carom, Taylor", "carom, DOP853", "ode_solvers"];
 
 fn main() -> Result {
-    plotters::style::register_font(FONT.0, FontStyle::Normal, dejavu::sans::regular()).map_err(|_| "unusable font")?;
-    let (width, height) = (ZOOM * SIZE.0, ZOOM * SIZE.1);
-    let mut pixels = vec![0; (3 * width * height) as usize];
-    {
-        let page = BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area();
-        page.fill(&WHITE)?;
-        let (left, right) = page.split_horizontally(width / 2);
-        draw(&left, Arenstorf::NAME, &measure(Arenstorf, arenstorf)?)?;
-        draw(&right, Kepler::NAME, &measure(Kepler, kepler)?)?;
-    }
-    let average = |index: u32| {
-        let (x, y, channel) = (index / 3 % SIZE.0 * ZOOM, index / 3 / SIZE.0 * ZOOM, index % 3);
-        let block = (0..ZOOM * ZOOM).map(|i| pixels[(3 * ((y + i / ZOOM) * width + x + i % ZOOM) + channel) as usize]);
-        (block.map(u32::from).sum::<u32>() / (ZOOM * ZOOM)) as u8
-    };
-    let mut png = png::Encoder::new(std::fs::File::create(PATH)?, SIZE.0, SIZE.1);
-    png.set_color(png::ColorType::Rgb);
-    png.write_header()?.write_image_data(&Vec::from_iter((0..3 * SIZE.0 * SIZE.1).map(average)))?;
+    let left = figure(Arenstorf::NAME, &measure(Arenstorf, arenstorf)?);
+    left.beside(figure(Kepler::NAME, &measure(Kepler, kepler)?)).save(PATH)?;
     println!("wrote {PATH}");
     Ok(())
 }
@@ -93,7 +65,7 @@ fn measure<O: Orbit>(orbit: O, forces: Forces) -> Result<[Vec<(f64, f64)>; 3]> {
             curve[point] = (curve[point].0.min(1e3 * least_time(run)), error);
         }
     }
-    for (curve, (name, _)) in curves.iter().zip(METHODS) {
+    for (curve, name) in curves.iter().zip(METHODS) {
         for (tolerance, (time, error)) in TOLERANCES.iter().zip(curve) {
             println!("  {name:20} at {tolerance:5.0e}: {time:7.3} ms, error {error:.1e}");
         }
@@ -101,42 +73,7 @@ fn measure<O: Orbit>(orbit: O, forces: Forces) -> Result<[Vec<(f64, f64)>; 3]> {
     Ok(curves)
 }
 
-fn draw(area: &DrawingArea<BitMapBackend, Shift>, title: &str, curves: &[Vec<(f64, f64)>; 3]) -> Result {
-    let range = |part: fn(&(f64, f64)) -> f64, margin: f64| {
-        let values = || curves.iter().flatten().map(part);
-        values().fold(f64::MAX, f64::min) / margin..values().fold(0.0, f64::max) * margin
-    };
-    let (times, errors) = (range(|point| point.0, 1.2), range(|point| point.1, 3.0));
-    let ticks = (-3..3).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10f64.powi(power)));
-    let ticks = ticks.filter(|tick| times.contains(tick)).collect();
-    let mut chart = ChartBuilder::on(area)
-        .caption(title, FONT)
-        .margin(20 * ZOOM)
-        .x_label_area_size(70 * ZOOM)
-        .y_label_area_size(110 * ZOOM)
-        .build_cartesian_2d(times.log_scale().with_key_points(ticks), errors.log_scale())?;
-    chart
-        .configure_mesh()
-        .label_style(FONT)
-        .light_line_style(TRANSPARENT)
-        .bold_line_style(BLACK.mix(0.12).stroke_width(ZOOM))
-        .axis_style(BLACK.stroke_width(ZOOM))
-        .set_all_tick_mark_size(6 * ZOOM)
-        .x_label_formatter(&|&time| (time as f32).to_string())
-        .y_label_formatter(&|error| format!("{error:.0e}"))
-        .x_desc("time (ms)")
-        .y_desc("error at the end")
-        .draw()?;
-    for (curve, (name, colour)) in curves.iter().zip(METHODS) {
-        let line = LineSeries::new(curve.iter().copied(), colour.filled().stroke_width(2 * ZOOM)).point_size(5 * ZOOM);
-        chart.draw_series(line)?.label(name).legend(move |place| Circle::new(place, 6 * ZOOM, colour.filled()));
-    }
-    chart
-        .configure_series_labels()
-        .label_font(FONT)
-        .legend_area_size(16 * ZOOM)
-        .background_style(WHITE)
-        .position(SeriesLabelPosition::UpperRight)
-        .draw()?;
-    Ok(())
+fn figure(title: &str, curves: &[Vec<(f64, f64)>; 3]) -> Plot<'static> {
+    let frame = Plot::new().log_x().log_y().labels("time (ms)", "error at the end").title(title);
+    curves.iter().zip(METHODS).fold(frame, |frame, (curve, name)| frame.line(name, curve).marker_size(5.0))
 }

@@ -13,6 +13,7 @@ const HOOP: [f64; 2] = [0.9, 0.75];
 const ARRIVAL: f64 = 0.9;
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [x, y, vx, vy] = model.states([("x", 0.0), ("y", 1.2), ("vx", 0.0), ("vy", 0.0)]);
     model.rate(x, vx);
@@ -34,5 +35,5 @@ fn main() -> common::Result {
     let miss = (ball[x] - HOOP[0]).hypot(ball[y] - HOOP[1]);
     println!("after {runs} runs: a throw of {throw:.6?} bounces {} times, and misses by {miss:.0e}", ball.count(ramp));
     let figure = Plot::path(ball.trajectory(), x, y).boundary(ramp).points("hoop", &[HOOP]);
-    common::save("aim.png", |path| figure.title("A shot through two bounces").save(path))
+    options.save("aim.png", |path| figure.title("A shot through two bounces").save(path))
 }

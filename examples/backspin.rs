@@ -5,6 +5,7 @@ mod common;
 use carom::{ChangeKind, Model, Plot, Surface};
 
 fn main() -> common::Result {
+    let options = common::options();
     let (mass, radius) = (0.6, 0.12);
     let mut model = Model::new();
     let [x, y, angle] = model.states([("x", 0.0), ("y", 1.0), ("angle", 0.0)]);
@@ -27,5 +28,5 @@ fn main() -> common::Result {
         println!("it rolls from t = {:.3}, at {:.3} m/s", change.time(), ball[vx]);
     }
     let figure = Plot::path(ball.trajectory(), x, y).boundary(floor).title("A ball with backspin");
-    common::save("backspin.png", |path| figure.save(path))
+    options.save("backspin.png", |path| figure.save(path))
 }

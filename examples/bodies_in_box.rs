@@ -5,8 +5,7 @@
 mod common;
 
 use carom::{Bodies, Body, BodyIntegrator, Plot};
-use common::bodies::{count_and_seed, random_vector, save_figures};
-use common::option;
+use common::bodies::random_vector;
 
 pub(crate) const G: f64 = 1.0;
 pub(crate) const LIMIT: f64 = 5.0;
@@ -44,15 +43,26 @@ pub(crate) fn energy(group: &BodyIntegrator<3>, softening: f64) -> f64 {
     common::bodies::energy(group, |masses, distance| -G * masses / distance.hypot(softening))
 }
 
+#[derive(clap::Args)]
+struct Own {
+    /// Where the bodies start
+    #[arg(long, default_value = "random", value_parser = ["random", "sun-earth"])]
+    setup: String,
+
+    /// The coefficient of drag
+    #[arg(long, value_name = "K", default_value_t = 0.0)]
+    drag: f64,
+
+    /// Whether the box has walls
+    #[arg(long, default_value_t = true, action = clap::ArgAction::Set)]
+    walls: bool,
+}
+
 fn main() -> common::Result {
-    let (count, seed) = count_and_seed(8)?;
-    let (start, softening) = match option("--setup", "random".to_owned())?.as_str() {
-        "random" => (at_random(count, seed), 0.2),
-        "sun-earth" => (sun_and_earth(), 0.0),
-        other => return Err(format!("--setup is `random` or `sun-earth`, not `{other}`").into()),
-    };
-    let drag = option("--drag", 0.0)?;
-    let mut bodies = system(start, softening, drag, option("--walls", true)?).compile()?;
+    let (options, count, seed) = common::bodies::options::<Own>(8);
+    let &Own { ref setup, drag, walls } = &options.own.more;
+    let (start, softening) = if setup == "random" { (at_random(count, seed), 0.2) } else { (sun_and_earth(), 0.0) };
+    let mut bodies = system(start, softening, drag, walls).compile()?;
     bodies.record();
     let (initial, mut hits) = (energy(&bodies, softening), Vec::new());
     let outcome = bodies.run_with(20.0, |hit, bodies| hits.push((hit.time(), bodies.position(hit.bodies()[0]))))?;
@@ -63,5 +73,5 @@ fn main() -> common::Result {
         (energy(&bodies, softening) - initial) / initial.abs()
     );
     let figure = Plot::bodies(bodies.tracks()).timed_points("wall hit", hits).title("Gravitating bodies in a box");
-    save_figures("bodies_in_box", &figure)
+    options.save_figures("bodies_in_box", &figure)
 }

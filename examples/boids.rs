@@ -8,7 +8,7 @@ mod common;
 
 use carom::nalgebra::Vector2;
 use carom::{Bodies, Body, BodyIntegrator, Direction, Event, EventId, Outcome, Plot, Var};
-use common::bodies::{count_and_seed, random_vector, save_figures};
+use common::bodies::random_vector;
 
 pub(crate) const TOP_SPEED: f64 = 2.0;
 pub(crate) const TOP_ACCELERATION: f64 = 1.0;
@@ -83,7 +83,7 @@ fn steer(fish: &mut BodyIntegrator<2>, me: usize) -> Vector2<f64> {
 }
 
 fn main() -> common::Result {
-    let (count, seed) = count_and_seed(80)?;
+    let (options, count, seed) = common::bodies::options::<common::NoMore>(80);
     let mut school = School::new(count, seed)?;
     school.fish.record();
     let initial = school.alignment();
@@ -94,7 +94,10 @@ fn main() -> common::Result {
         println!("{event}: {}", school.fish.count(event));
     }
     let tracks = school.fish.tracks();
-    common::save("boids.csv", |path| tracks.save_csv(path, 0.5))?;
-    common::save("boids.geojson", |path| tracks.save_geojson(path, 0.5, Some("EPSG:32633")))?;
-    save_figures("boids", &Plot::bodies(tracks).labels("easting (m)", "northing (m)").title(format!("{count} boids")))
+    options.save("boids.csv", |path| tracks.save_csv(path, 0.5))?;
+    options.save("boids.geojson", |path| tracks.save_geojson(path, 0.5, Some("EPSG:32633")))?;
+    options.save_figures(
+        "boids",
+        &Plot::bodies(tracks).labels("easting (m)", "northing (m)").title(format!("{count} boids")),
+    )
 }

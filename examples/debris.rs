@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 
 use carom::nalgebra::Vector2;
 use carom::{Bodies, Body, BodyIntegrator, ErrorKind, Plot};
-use common::bodies::{count_and_seed, random_vector, save_figures};
+use common::bodies::random_vector;
 
 /// A planet of mass and radius 1, and debris that feels its gravity and has none of its own.
 fn system(count: usize, seed: u64) -> Bodies<2> {
@@ -35,7 +35,7 @@ fn mass(group: &BodyIntegrator<2>) -> f64 {
 }
 
 fn main() -> common::Result {
-    let (count, seed) = count_and_seed(400)?;
+    let (options, count, seed) = common::bodies::options::<common::NoMore>(400);
     let mut debris = system(count, seed).compile()?;
     debris.record();
     let (start, mut falls) = (mass(&debris), 0);
@@ -51,5 +51,8 @@ fn main() -> common::Result {
     let left = debris.present().count() - 1;
     println!("{outcome} at t = {}: {count} pieces have become {left}, and {falls} have fallen", debris.time());
     println!("relative change of mass: {:.1e}", mass(&debris) / start - 1.0);
-    save_figures("debris", &Plot::bodies(debris.tracks()).title(format!("{count} pieces of debris merge into {left}")))
+    options.save_figures(
+        "debris",
+        &Plot::bodies(debris.tracks()).title(format!("{count} pieces of debris merge into {left}")),
+    )
 }

@@ -6,6 +6,7 @@ use carom::math::time;
 use carom::{Event, Model, Plot};
 
 fn main() -> common::Result {
+    let options = common::options();
     let (absorption, elimination, litres) = (1.1, 0.15, 30.0);
     let mut model = Model::new();
     let [gut, body] = model.states([("gut", 0.0), ("body", 0.0)]);
@@ -22,5 +23,5 @@ fn main() -> common::Result {
 
     println!("effective from hour {:.2}", patient.log().times(effective)[0]);
     let figure = Plot::series(patient.trajectory(), ["gut", "mg/L"]).title("Repeated doses with a lag");
-    common::save("dosing.png", |path| figure.labels("hours", "").save(path))
+    options.save("dosing.png", |path| figure.labels("hours", "").save(path))
 }

@@ -6,6 +6,7 @@ use carom::math::{cos, sin};
 use carom::{Mechanism, Model, Plot, Surface};
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [a, b, wa, wb] = model.states([("a", 1.4), ("b", 1.9), ("wa", 0.0), ("wb", 0.0)]);
     let kinetic = wa * wa + 0.5 * wb * wb + cos(a - b) * wa * wb;
@@ -25,5 +26,5 @@ fn main() -> common::Result {
     println!("{} impacts changed the energy by {:.0e}", pendulum.count(wall), pendulum.output("energy") - energy);
     let figure =
         Plot::path(pendulum.trajectory(), "x", "y").region(|x, _| x + 0.5).title("The tip of a double pendulum");
-    common::save("double_pendulum.png", |path| figure.save(path))
+    options.save("double_pendulum.png", |path| figure.save(path))
 }

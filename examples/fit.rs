@@ -11,6 +11,7 @@ use carom::{Model, Plot, Surface};
 const MEASURED: [f64; 8] = [0.461, 1.181, 1.777, 2.277, 2.704, 3.071, 3.389, 3.665];
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [y, v] = model.states([("y", 1.0), ("v", 0.0)]);
     let (e, drag) = (model.param("e", 0.8), model.param("drag", 0.0));
@@ -32,5 +33,5 @@ fn main() -> common::Result {
     println!("after {runs} runs: restitution {best_e:.4}, drag {best_drag:.4} / m");
     let measured = MEASURED.map(|time| [time, 0.0]);
     let figure = Plot::series(ball.trajectory(), [y]).points("measured", &measured).x_range(0.0, 4.0);
-    common::save("fit.png", |path| figure.title("A fit to the times of eight bounces").save(path))
+    options.save("fit.png", |path| figure.title("A fit to the times of eight bounces").save(path))
 }

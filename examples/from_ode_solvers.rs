@@ -26,6 +26,7 @@ impl System<f64, State> for Ball {
 }
 
 fn main() -> common::Result {
+    let options = common::options();
     let thrown = State::new(0.0, 1.0, 6.0, 8.0);
 
     let mut solver = Dopri5::new(Ball { drag: 0.05 }, 0.0, 10.0, DT, thrown, 1e-10, 1e-10);
@@ -47,5 +48,5 @@ fn main() -> common::Result {
         ball.run_with(10.0, |hit| println!("carom lands at t = {:.6}, at a height of {:.1e}", hit.time(), hit["y"]))?;
     println!("{} at x = {:.6}", ball.describe(&outcome), ball["x"]);
     let figure = Plot::path(ball.trajectory(), "x", "y").title("An ode_solvers system that bounces");
-    common::save("from_ode_solvers.png", |path| figure.save(path))
+    options.save("from_ode_solvers.png", |path| figure.save(path))
 }

@@ -6,6 +6,7 @@ use carom::math::{clamp, if_else, time};
 use carom::{Event, Interpolation, Model, Outside, Plot, Table, Table2};
 
 fn main() -> common::Result {
+    let options = common::options();
     let (seconds, speeds) = ([0.0, 22.0, 40.0, 46.0, 62.0, 90.0], [0.0, 19.0, 19.0, 30.0, 30.0, 3.0]);
     let cycle = Table::new("cycle", &seconds, &speeds, Interpolation::Linear, Outside::Hold)?;
     let ratio = Table::new("ratio", &[1.0, 2.0, 3.0, 4.0], &[3.5, 2.1, 1.4, 1.0], Interpolation::Hold, Outside::Error)?;
@@ -35,5 +36,5 @@ fn main() -> common::Result {
 
     println!("{} shifts up and {} down, ending at {:.0} rpm", car.count(up), car.count(down), car.output("rpm"));
     let figure = Plot::series(car.trajectory(), ["speed", "pedal", "rpm", "gear"]).title("An automatic gearbox");
-    common::save("gearbox.png", |path| figure.labels("seconds", "").save(path))
+    options.save("gearbox.png", |path| figure.labels("seconds", "").save(path))
 }

@@ -5,7 +5,7 @@
 mod common;
 
 use carom::{Bodies, Body, Plot};
-use common::bodies::{count_and_seed, kinetic_energy, random_vector, save_figures};
+use common::bodies::{kinetic_energy, random_vector};
 
 /// Discs of diameter 1 on a shaken lattice, covering 30% of the box.
 pub(crate) fn gas(count: usize, seed: u64, restitution: f64) -> Bodies<2> {
@@ -22,9 +22,16 @@ pub(crate) fn gas(count: usize, seed: u64, restitution: f64) -> Bodies<2> {
     discs
 }
 
+#[derive(clap::Args)]
+struct Own {
+    /// The share of the normal speed that a collision returns
+    #[arg(long, value_name = "E", default_value_t = 1.0)]
+    restitution: f64,
+}
+
 fn main() -> common::Result {
-    let (count, seed) = count_and_seed(200)?;
-    let mut discs = gas(count, seed, common::option("--restitution", 1.0)?).compile()?;
+    let (options, count, seed) = common::bodies::options::<Own>(200);
+    let mut discs = gas(count, seed, options.own.more.restitution).compile()?;
     discs.record();
     let start = kinetic_energy(&discs);
     let outcome = discs.run(20.0)?;
@@ -32,5 +39,5 @@ fn main() -> common::Result {
     println!("{outcome} at t = {}", discs.time());
     println!("{} collisions, {} wall hits", discs.count("collision"), discs.count("wall"));
     println!("relative change of energy: {:.1e}", kinetic_energy(&discs) / start - 1.0);
-    save_figures("hard_discs", &Plot::bodies(discs.tracks()).title(format!("{count} hard discs")))
+    options.save_figures("hard_discs", &Plot::bodies(discs.tracks()).title(format!("{count} hard discs")))
 }

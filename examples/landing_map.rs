@@ -2,14 +2,11 @@
 
 mod common;
 
-use std::error::Error;
 use std::f64::consts::PI;
-use std::path::Path;
 use std::time::Instant;
 
 use carom::math::cos;
-use carom::{Event, Model, Outcome, Surface};
-use plotters::prelude::*;
+use carom::{Event, Model, Outcome, Plot, Surface};
 
 /// The starts span one wave of the ramp, and lie up to `HEIGHT` above it.
 const LEFT: f64 = 0.58;
@@ -22,6 +19,7 @@ const ROWS: u32 = 250;
 const PATIENCE: f64 = 5.0;
 
 fn main() -> common::Result {
+    let options = common::options();
     let ramp = |x: carom::Expr| 1.0 - &x + 0.05 * cos(11.0 * PI * x);
     let mut model = Model::new();
     let (start, drop) = (model.param("start", 0.0), model.param("drop", HEIGHT));
@@ -34,78 +32,21 @@ fn main() -> common::Result {
     model.add("ramp", Surface::new(y - ramp(x.into()), [x, y], [vx, vy]).restitution(0.8));
     model.add("ground", Event::falling(y).stop());
 
-    let started = Instant::now();
-    let landings = model.compile()?.ensemble(0..COLUMNS * ROWS, |ball, cell| {
-        let (x0, height) = place(cell, 0.5);
-        ball.set_param(start, x0)?;
-        ball.set_param(drop, height)?;
-        Ok(matches!(ball.run(PATIENCE)?, Outcome::Stopped(_)).then(|| ball[x]))
-    });
-    let landings: Vec<Option<f64>> = landings.into_iter().collect::<carom::Result<_>>()?;
-    let landed = landings.iter().flatten().count();
-    let (all, time) = (landings.len(), started.elapsed());
-    println!("{all} runs in {time:.1?}: {landed} reach the ground, and {} stay in a valley", all - landed);
+    let centres = |count: u32, from: f64, to: f64| {
+        Vec::from_iter((0..count).map(|cell| from + (to - from) * (f64::from(cell) + 0.5) / f64::from(count)))
+    };
+    let (places, heights, started) = (centres(COLUMNS, LEFT, RIGHT), centres(ROWS, 0.0, HEIGHT), Instant::now());
+    let landings = model.compile()?.batch(
+        heights.iter().flat_map(|&height| places.iter().map(move |&place| (place, height))),
+        |ball, &(place, height)| ball.set_param(start, place).and(ball.set_param(drop, height)).map(|()| PATIENCE),
+        |ball, _, outcome| if matches!(outcome, Outcome::Stopped(_)) { ball[x] } else { f64::NAN },
+    );
+    let landings: Vec<f64> = landings.into_iter().collect::<carom::Result<_>>()?;
+    let (all, stuck) = (landings.len(), landings.iter().filter(|x| x.is_nan()).count());
+    println!("{all} runs in {:.1?}: {} reach the ground, and {stuck} stay in a valley", started.elapsed(), all - stuck);
 
-    common::save("landing_map.png", |path| draw(&landings, path).map_err(carom::Error::callback))
-}
-
-/// The point a fraction of the way along a cell's diagonal.
-fn place(cell: u32, fraction: f64) -> (f64, f64) {
-    let along = |index: u32, count: u32| (f64::from(index) + fraction) / f64::from(count);
-    (LEFT + (RIGHT - LEFT) * along(cell % COLUMNS, COLUMNS), HEIGHT * along(cell / COLUMNS, ROWS))
-}
-
-fn draw(landings: &[Option<f64>], path: &Path) -> Result<(), Box<dyn Error + Send + Sync>> {
-    const SIZE: (u32, u32) = (1490, 920);
-    const FONT: (&str, u32) = ("sans-serif", 24);
-    plotters::style::register_font(FONT.0, FontStyle::Normal, dejavu::sans::regular()).map_err(|_| "unusable font")?;
-    let (near, far) = landings.iter().flatten().fold((f64::MAX, f64::MIN), |(a, b), &x| (a.min(x), b.max(x)));
-    let colour = |x: f64| ViridisRGB::get_color_normalized(x, near, far);
-
-    let mut pixels = vec![0; (3 * SIZE.0 * SIZE.1) as usize];
-    {
-        let page = BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area();
-        page.fill(&WHITE)?;
-        let page = page
-            .margin(15, 0, 0, 0)
-            .titled("Where the ball first reaches the ground (grey: it stays in a valley)", (FONT.0, 30))?;
-        let (left, right) = page.split_horizontally(1330);
-
-        let mut map = ChartBuilder::on(&left);
-        let mut map =
-            map.margin(20).x_label_area_size(70).y_label_area_size(90).build_cartesian_2d(LEFT..RIGHT, 0.0..HEIGHT)?;
-        map.draw_series((0..).zip(landings).map(|(cell, landing)| {
-            Rectangle::new(
-                [place(cell, 0.0), place(cell, 1.0)],
-                landing.map_or(RGBColor(215, 215, 215), colour).filled(),
-            )
-        }))?;
-        map.configure_mesh()
-            .disable_mesh()
-            .label_style(FONT)
-            .x_label_formatter(&|x| format!("{x:.2}"))
-            .y_label_formatter(&|y| format!("{y:.2}"))
-            .y_labels(6)
-            .x_desc("x at the start")
-            .y_desc("height above the ramp")
-            .draw()?;
-
-        let mut key = ChartBuilder::on(&right);
-        let mut key =
-            key.margin(20).margin_bottom(90).right_y_label_area_size(90).build_cartesian_2d(0.0..1.0, near..far)?;
-        let level = |band: u32| near + (far - near) * f64::from(band) / 256.0;
-        key.draw_series(
-            (0..256)
-                .map(|band| Rectangle::new([(0.0, level(band)), (1.0, level(band + 1))], colour(level(band)).filled())),
-        )?;
-        key.configure_mesh()
-            .disable_mesh()
-            .label_style(FONT)
-            .y_label_formatter(&|x| format!(" {x:.1}"))
-            .y_desc("x on landing")
-            .draw()?;
-    }
-    let mut png = png::Encoder::new(std::fs::File::create(path)?, SIZE.0, SIZE.1);
-    png.set_color(png::ColorType::Rgb);
-    Ok(png.write_header()?.write_image_data(&pixels)?)
+    let figure = Plot::heat_map("x on landing", &places, &heights, &landings)
+        .labels("x at the start", "height above the ramp")
+        .title("Where the ball first reaches the ground (grey: it stays in a valley)");
+    options.save("landing_map.png", |path| figure.save(path))
 }

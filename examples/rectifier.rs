@@ -9,6 +9,7 @@ use carom::math::{abs, if_else, sin, time};
 use carom::{Event, Model, Plot};
 
 fn main() -> common::Result {
+    let options = common::options();
     let (inductance, capacitance, load) = (1e-4, 470e-6, 50.0);
     let mut model = Model::new();
     let [current, voltage] = model.states([("current", 0.0), ("voltage", 0.0)]);
@@ -25,5 +26,5 @@ fn main() -> common::Result {
 
     println!("the diodes conducted {} times, in {} steps", circuit.count(on), circuit.steps());
     let figure = Plot::series(circuit.trajectory(), [voltage, current]).title("A bridge rectifier");
-    common::save("rectifier.png", |path| figure.labels("seconds", "volts, amperes").save(path))
+    options.save("rectifier.png", |path| figure.labels("seconds", "volts, amperes").save(path))
 }

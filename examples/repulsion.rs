@@ -7,7 +7,7 @@ mod common;
 use carom::math::if_else;
 use carom::nalgebra::Vector3;
 use carom::{Bodies, Body, BodyIntegrator, ChangeKind, Plot};
-use common::bodies::{count_and_seed, random_vector, save_figures};
+use common::bodies::random_vector;
 
 pub(crate) const G: f64 = 2.0;
 pub(crate) const THRESHOLD: f64 = 1.0;
@@ -41,8 +41,16 @@ pub(crate) fn momentum(group: &BodyIntegrator<3>) -> Vector3<f64> {
     group.indices().map(|body| group.mass(body) * group.velocity(body)).sum()
 }
 
+#[derive(clap::Args)]
+struct Own {
+    /// The strength of the repulsion
+    #[arg(long, value_name = "F", default_value_t = 3.0, allow_hyphen_values = true)]
+    strength: f64,
+}
+
 fn main() -> common::Result {
-    let ((count, seed), strength) = (count_and_seed(12)?, common::option("--strength", 3.0)?);
+    let (options, count, seed) = common::bodies::options::<Own>(12);
+    let strength = options.own.more.strength;
     let mut bodies = system(cloud(count, seed), strength).compile()?;
     bodies.record();
     let (initial_energy, initial_momentum) = (energy(&bodies, strength), momentum(&bodies));
@@ -51,5 +59,5 @@ fn main() -> common::Result {
     println!("{outcome} at t = {}, after {} switches", bodies.time(), bodies.change_count(ChangeKind::Switched));
     println!("relative change of energy: {:.1e}", energy(&bodies, strength) / initial_energy - 1.0);
     println!("change of momentum: {:.1e}", (momentum(&bodies) - initial_momentum).norm());
-    save_figures("repulsion", &Plot::bodies(bodies.tracks()).title("Gravity with a short-range repulsion"))
+    options.save_figures("repulsion", &Plot::bodies(bodies.tracks()).title("Gravity with a short-range repulsion"))
 }

@@ -6,6 +6,7 @@ use carom::math::{abs, exp, sign, time};
 use carom::{ChangeKind, Model, Plot};
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [x, v] = model.states([("position", 0.0), ("speed", 0.0)]);
     let spring = 0.2 * time() - x;
@@ -25,5 +26,5 @@ fn main() -> common::Result {
             _ => {}
         }
     }
-    common::save("stick_slip.png", |path| Plot::series(block.trajectory(), [x, v]).title("Stick and slip").save(path))
+    options.save("stick_slip.png", |path| Plot::series(block.trajectory(), [x, v]).title("Stick and slip").save(path))
 }

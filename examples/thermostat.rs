@@ -8,6 +8,7 @@ use carom::math::{cos, time};
 use carom::{Event, Model, Plot};
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [room, heater] = model.states([("temperature", 20.0), ("heater", 0.0)]);
     let outside = 8.0 - 6.0 * cos(TAU / 24.0 * time());
@@ -22,5 +23,5 @@ fn main() -> common::Result {
 
     println!("the heater came on {} times, first at t = {}", house.count(on), house.log().times(on)[0]);
     let figure = Plot::series(house.trajectory(), [room, heater]).title("A thermostat").labels("hours", "");
-    common::save("thermostat.png", |path| figure.save(path))
+    options.save("thermostat.png", |path| figure.save(path))
 }

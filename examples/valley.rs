@@ -8,6 +8,7 @@ use carom::math::cos;
 use carom::{Model, Plot, Surface};
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [x, y, vx, vy] = model.states([("x", 0.466), ("y", 0.55), ("vx", 0.0), ("vy", 0.0)]);
     let drag = 1.5;
@@ -28,5 +29,5 @@ fn main() -> common::Result {
     println!("after {} bounces the ball lies at ({:.6}, {:.6})", ball.count(ramp), ball[x], ball[y]);
     let figure = Plot::path(ball.trajectory(), x, y).boundary(ramp).points("at rest", &[[ball[x], ball[y]]]);
     let figure = figure.x_range(0.41, 0.56).title("Coming to rest in a valley");
-    common::save("valley.png", |path| figure.save(path))
+    options.save("valley.png", |path| figure.save(path))
 }

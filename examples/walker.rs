@@ -48,6 +48,7 @@ fn find_gait(walker: &mut Integrator, slope: f64, gait: &mut [f64; 2]) -> common
 }
 
 fn main() -> common::Result {
+    let options = common::options();
     let (mut walker, mut gait) = (walker()?, [0.23, -0.22]);
     // The period doubles where a multiplier passes -1. The secant method finds that slope.
     let [mut last, mut next] = [[0.014, 0.0], [0.016, 0.0]];
@@ -62,5 +63,5 @@ fn main() -> common::Result {
     walker.record();
     walker.run(12.0)?;
     let figure = Plot::series(walker.trajectory(), ["theta", "phi"]).title("The gait that is about to limp");
-    common::save("walker.png", |path| figure.save(path))
+    options.save("walker.png", |path| figure.save(path))
 }

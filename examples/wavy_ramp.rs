@@ -8,6 +8,7 @@ use carom::math::cos;
 use carom::{Model, Plot, Surface};
 
 fn main() -> common::Result {
+    let options = common::options();
     let mut model = Model::new();
     let [x, y, vx, vy] = model.states([("x", 0.0), ("y", 1.2), ("vx", 0.0), ("vy", 0.0)]);
     model.rate(x, vx);
@@ -30,5 +31,5 @@ fn main() -> common::Result {
     println!("{} at t = {}", ball.describe(&outcome), ball.time());
     println!("{} bounces on the ramp, {} on the ground", bounces_on(ramp), bounces_on(ground));
     let figure = Plot::path(ball.trajectory(), x, y).boundary(ramp).boundary(ground).title("The wavy ramp");
-    common::save("wavy_ramp.png", |path| figure.save(path))
+    options.save("wavy_ramp.png", |path| figure.save(path))
 }

@@ -8,6 +8,7 @@ mod common;
 use carom::{Mechanism, Model, Plot, Surface};
 
 fn main() -> common::Result {
+    let options = common::options();
     let (sleeve_mass, sleeve_inertia, bird_mass, bird_inertia) = (3e-4, 5e-9, 4.5e-3, 7e-7);
     let (pole, bore, half_height, arm, reach, beak_height, beak_length) =
         (0.0025, 0.0031, 0.0058, 0.01, 0.015, 0.02, 0.0201);
@@ -39,5 +40,5 @@ fn main() -> common::Result {
         println!("it pecks every {:.4} s", later - earlier);
     }
     let figure = Plot::series(toy.trajectory(), position).title("The woodpecker toy").labels("seconds", "");
-    common::save("woodpecker.png", |path| figure.save(path))
+    options.save("woodpecker.png", |path| figure.save(path))
 }

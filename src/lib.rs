@@ -33,6 +33,7 @@
 mod bodies;
 mod closure;
 mod constraint;
+mod destination;
 mod error;
 mod events;
 mod expr;

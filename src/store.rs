@@ -1,36 +1,19 @@
 //! Files that outlive a run: atomic writes, and the versioned JSON envelope around stored data.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
+use crate::destination::{self, Destination};
 use crate::error::{Error, ErrorKind, Result};
 
-/// Writes beside `path` and then renames, so that a failure leaves an earlier file whole.
+/// A failure leaves an earlier file whole.
 pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let attempt = || -> io::Result<()> {
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            // Renaming would replace a pipe or a device instead of writing to it.
-            let mut stream = BufWriter::new(fs::OpenOptions::new().write(true).open(path)?);
-            return write(&mut stream).and_then(|()| stream.flush());
-        }
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let mut draft = tempfile::Builder::new().make_in(folder, |draft| fs::File::create_new(draft))?;
-        if let Some(metadata) = existing {
-            draft.as_file().set_permissions(metadata.permissions())?;
-        }
-        let mut buffered = BufWriter::new(draft.as_file_mut());
-        write(&mut buffered)?;
-        buffered.into_inner()?.sync_all()?;
-        draft.persist(&target)?;
-        Ok(())
-    };
-    attempt().map_err(|cause| io_error("write", path, cause))
+    let written = Destination::open(path).and_then(|mut out| write(&mut out).and_then(|()| out.commit()));
+    written.map_err(|cause| io_error("write", path, cause))
 }
 
 pub(crate) fn io_error(verb: &str, path: &Path, cause: io::Error) -> Error {
@@ -77,22 +60,9 @@ pub(crate) fn load<T: Stored>(path: &Path) -> Result<T> {
     Ok(serde_json::from_slice::<Envelope<T>>(&bytes).map_err(unreadable)?.data)
 }
 
-/// Writes a table as CSV. Header and text cells pass through [`csv_text`] first.
 pub(crate) fn write_csv(
     path: &Path,
     rows: impl FnOnce(&mut csv::Writer<&mut dyn Write>) -> csv::Result<()>,
 ) -> Result<()> {
-    write_atomically(path, |out| {
-        let mut writer = csv::Writer::from_writer(out);
-        rows(&mut writer)?;
-        writer.flush()
-    })
-}
-
-/// A name as a CSV cell that a spreadsheet shows as text and does not run as a formula.
-pub(crate) fn csv_text(name: &str) -> String {
-    match name.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) {
-        true => format!("'{name}"),
-        false => name.to_owned(),
-    }
+    write_atomically(path, |out| destination::write_csv(out, rows))
 }

@@ -8,7 +8,7 @@ mod live;
 
 use carom::nalgebra::Vector2;
 use carom::{Bodies, Body, BodyIntegrator, ExprVector, Plot};
-use common::bodies::{count_and_seed, random_vector, save_figures};
+use common::bodies::random_vector;
 
 pub(crate) const PULL: f64 = 0.02;
 pub(crate) const CAP: f64 = 2.0;
@@ -39,10 +39,17 @@ fn attractor_at(time: f64) -> Vector2<f64> {
     CLICKS.iter().rfind(|click| click.0 <= time).map_or(START, |click| click.1)
 }
 
+#[derive(clap::Args)]
+struct Own {
+    /// Open a window that takes clicks
+    #[arg(long)]
+    live: bool,
+}
+
 fn main() -> common::Result {
-    let (count, seed) = count_and_seed(12)?;
+    let (options, count, seed) = common::bodies::options::<Own>(12);
     let mut bodies = system(scattered(count, seed));
-    if std::env::args().any(|argument| argument == "--live") {
+    if options.own.more.live {
         return live::show(&mut bodies.compile()?, move_attractor);
     }
     let click = bodies.timer_at("click", CLICKS.map(|click| click.0));
@@ -58,5 +65,5 @@ fn main() -> common::Result {
     println!("the cap of {CAP} was reached {} times, at a speed of at most {top_speed}", balls.count("cap"));
     let figure =
         Plot::bodies(balls.tracks()).moving_point("attractor", attractor_at).title("Balls and a moving attractor");
-    save_figures("attractor", &figure)
+    options.save_figures("attractor", &figure)
 }

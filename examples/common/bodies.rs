@@ -2,18 +2,31 @@
 
 use carom::BodyIntegrator;
 use carom::nalgebra::SVector;
+use clap::{Args, Parser};
 use fastrand::Rng;
 
-use super::{Result, option};
+use super::Options;
 
-/// The values of `--bodies N` and `--seed S`.
-pub fn count_and_seed(default_count: usize) -> Result<(usize, u64)> {
-    /// The library has its own limit, but the list of bodies is made before it can see them.
-    const MOST_BODIES: usize = 10_000_000;
-    match option("--bodies", default_count)? {
-        count @ 1..=MOST_BODIES => Ok((count, option("--seed", 1)?)),
-        count => Err(format!("--bodies must be from 1 to {MOST_BODIES}, but is {count}").into()),
-    }
+#[derive(Args)]
+pub struct Group<Own: Args> {
+    /// The number of bodies
+    // The library has its own limit, but the list of bodies is made before it can see them.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000_000))]
+    bodies: Option<u32>,
+
+    /// The seed of their random start
+    #[arg(long, value_name = "S", default_value_t = 1)]
+    seed: u64,
+
+    #[command(flatten)]
+    pub more: Own,
+}
+
+/// The options, the number of bodies and the seed.
+pub fn options<Own: Args>(default_count: u32) -> (Options<Group<Own>>, usize, u64) {
+    let options = Options::<Group<Own>>::parse();
+    let (count, seed) = (options.own.bodies.unwrap_or(default_count), options.own.seed);
+    (options, count as usize, seed)
 }
 
 /// Uniform between `-limit` and `limit` on each axis.
@@ -30,10 +43,4 @@ pub fn energy<const D: usize>(group: &BodyIntegrator<D>, potential: impl Fn(f64,
     let pairs = group.indices().flat_map(|a| (0..a).map(move |b| (a, b)));
     let of_pair = |(a, b)| potential(group.mass(a) * group.mass(b), (group.position(a) - group.position(b)).norm());
     kinetic_energy(group) + pairs.map(of_pair).sum::<f64>()
-}
-
-/// Writes a figure as a still and as an animation.
-#[cfg(feature = "plot")]
-pub fn save_figures(name: &str, figure: &carom::Plot) -> Result {
-    ["png", "gif"].into_iter().try_for_each(|ending| super::save(&format!("{name}.{ending}"), |path| figure.save(path)))
 }

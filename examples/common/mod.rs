@@ -6,26 +6,45 @@ pub mod bodies;
 pub mod least_squares;
 
 use std::path::PathBuf;
-use std::str::FromStr;
+
+use clap::{Args, Parser};
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The value of `--name VALUE`, or the default.
-pub fn option<T: FromStr>(name: &str, default: T) -> Result<T> {
-    let mut rest = std::env::args().skip_while(|argument| argument != name);
-    match (rest.next(), rest.next()) {
-        (None, _) => Ok(default),
-        (_, None) => Err(format!("{name} needs a value").into()),
-        (_, Some(value)) => value.parse().map_err(|_| format!("`{value}` is no value for {name}").into()),
-    }
+/// An example of carom.
+#[derive(Parser)]
+pub struct Options<Own: Args = NoMore> {
+    /// The folder for the figures
+    #[arg(long, value_name = "DIR", default_value = "target/figures")]
+    out: PathBuf,
+
+    #[command(flatten)]
+    pub own: Own,
 }
 
-/// Has `write` make a file in the folder of `--out DIR`, and says where it is.
-pub fn save(name: &str, write: impl FnOnce(&PathBuf) -> carom::Result<()>) -> Result {
-    let folder: PathBuf = option("--out", "target/figures".into())?;
-    std::fs::create_dir_all(&folder).map_err(|cause| format!("cannot create {}: {cause}", folder.display()))?;
-    let path = folder.join(name);
-    write(&path)?;
-    println!("wrote {}", path.display());
-    Ok(())
+#[derive(Args)]
+pub struct NoMore {}
+
+/// Those of an example that has none of its own.
+pub fn options() -> Options {
+    Options::parse()
+}
+
+impl<Own: Args> Options<Own> {
+    /// Has `write` make a file in the folder, and says where it is.
+    pub fn save(&self, name: &str, write: impl FnOnce(&PathBuf) -> carom::Result<()>) -> Result {
+        std::fs::create_dir_all(&self.out).map_err(|cause| format!("cannot create {}: {cause}", self.out.display()))?;
+        let path = self.out.join(name);
+        write(&path)?;
+        println!("wrote {}", path.display());
+        Ok(())
+    }
+
+    /// Writes a figure as a still and as an animation.
+    #[cfg(feature = "plot")]
+    pub fn save_figures(&self, name: &str, figure: &carom::Plot) -> Result {
+        ["png", "gif"]
+            .into_iter()
+            .try_for_each(|ending| self.save(&format!("{name}.{ending}"), |path| figure.save(path)))
+    }
 }

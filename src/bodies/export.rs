@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::json;
 
 use super::{AXES, Point, Tracks};
-use crate::error::Result;
+use crate::destination::csv_text;
+use crate::error::{Error, Result};
 use crate::record::{recorded, times_every};
-use crate::store::{self, csv_text};
+use crate::store;
 
 struct Sample<'a, const D: usize> {
     id: &'a str,
@@ -36,8 +37,13 @@ impl<const D: usize> Tracks<D> {
     /// the components of the velocity.
     ///
     /// Coordinates are written as they are. Readers take them for longitude and latitude unless `crs` names their
-    /// reference system, as `"EPSG:32633"` does.
+    /// reference system, as `"EPSG:32633"` does. A name in another form than that, or its OGC URN or URL, is refused.
     pub fn save_geojson(&self, path: impl AsRef<Path>, step: f64, crs: Option<&str>) -> Result<()> {
+        if let Some(name) = crs.filter(|name| !names_a_reference_system(name)) {
+            return Err(Error::invalid(format!(
+                "readers of GeoJSON would not know the reference system `{name}`; give its code, as in `EPSG:32633`"
+            )));
+        }
         let samples = self.samples(step)?;
         store::write_atomically(path.as_ref(), |out| {
             write!(out, r#"{{"type":"FeatureCollection","#)?;
@@ -66,5 +72,23 @@ impl<const D: usize> Tracks<D> {
                 Some(Sample { id, time, position: self.position(body, time)?, velocity: self.velocity(body, time)? })
             })
         }))
+    }
+}
+
+/// A reader takes any other name for longitude and latitude, in silence.
+fn names_a_reference_system(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let prefixes = ["URN:OGC:DEF:CRS:", "HTTP://WWW.OPENGIS.NET/DEF/CRS/", "HTTPS://WWW.OPENGIS.NET/DEF/CRS/"];
+    let (authority, code) = match prefixes.into_iter().find_map(|prefix| name.strip_prefix(prefix)) {
+        // The middle part is a version.
+        Some(rest) => (rest.split([':', '/']).next(), rest.rsplit([':', '/']).next()),
+        None => name.split_once(':').unzip(),
+    };
+    match (authority, code) {
+        (Some("EPSG" | "ESRI" | "IAU_2015"), Some(code)) => {
+            (4..=9).contains(&code.len()) && code.bytes().all(|it| it.is_ascii_digit())
+        }
+        (Some("OGC"), Some("CRS84" | "CRS84H" | "CRS83" | "CRS27")) => true,
+        _ => false,
     }
 }

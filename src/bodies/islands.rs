@@ -11,7 +11,7 @@ use super::periodic::PeriodicBox;
 use super::plan::Plan;
 use super::roster::Roster;
 use crate::error::Result;
-use crate::events::{Engine, NEVER, Run};
+use crate::events::{Engine, NEVER, Run, Turn};
 use crate::hybrid::Compiled;
 use crate::numeric::Time;
 use crate::run::{Description, ProgressMonitor};
@@ -144,6 +144,21 @@ impl Islands {
             self.resident = island;
         }
         &mut self.engine
+    }
+
+    // These three are not generic, so the engine is compiled once here, and not again in each program that has bodies.
+
+    pub fn take_turn(&mut self, island: usize) -> Result<Turn> {
+        self.engine(island).take_turn()
+    }
+
+    /// Moves an island that waits to its stop.
+    pub fn advance(&mut self, island: usize) -> Result<()> {
+        self.engine(island).advance(NEVER, None).map(drop)
+    }
+
+    pub fn interrupt_at(&mut self, island: usize, time: Time) -> Result<()> {
+        self.engine(island).interrupt_at(time)
     }
 
     /// The island that took the last turn, with its engine and its monitor.

@@ -41,4 +41,22 @@ impl BodyLog {
     pub fn assert_fired(&self, event: impl EventKey, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
         self.0.assert_fired(event, expected, tolerance);
     }
+
+    /// Asserts that the events which are named fired in exactly this order. Others do not count. For tests.
+    ///
+    /// # Panics
+    /// If they did not, with the first firing that differs.
+    #[track_caller]
+    pub fn assert_order(&self, events: impl IntoIterator<Item = impl EventKey>) {
+        self.0.assert_order(events);
+    }
+
+    /// Asserts that an event did not fire. For tests.
+    ///
+    /// # Panics
+    /// If it did, with its first times.
+    #[track_caller]
+    pub fn assert_never_fired(&self, event: impl EventKey) {
+        self.0.assert_fired(event, [], 0.0);
+    }
 }

@@ -36,6 +36,20 @@ impl<const D: usize> BodyIntegrator<D> {
         until: f64,
         mut callback: impl FnMut(&mut BodyHit, &mut Self) -> R,
     ) -> Result<Outcome> {
+        self.meter.check_max_step(&self.blueprint.settings, until - self.time, || true)?;
+        let outcome = self.run_to_end(until, &mut |hit, group| callback(hit, group).into_result());
+        if outcome.as_ref().err().is_none_or(|error| error.time().is_some()) {
+            self.tracks.failure = outcome.as_ref().err().cloned();
+        }
+        outcome
+    }
+
+    /// The callback is no type parameter, so that the whole loop is compiled once for each dimension.
+    fn run_to_end(
+        &mut self,
+        until: f64,
+        callback: &mut dyn FnMut(&mut BodyHit, &mut Self) -> Result<()>,
+    ) -> Result<Outcome> {
         // Checked each time, because a callback can itself run on.
         while (self.time..NEVER).contains(&until) {
             match drive(self, until, |group| group.tick(until))? {
@@ -45,7 +59,7 @@ impl<const D: usize> BodyIntegrator<D> {
                     if self.log.0.is_kept {
                         self.log.0.entries.push(hit.clone());
                     }
-                    callback(&mut hit, self).into_result().map_err(|error| error.at(time))?;
+                    callback(&mut hit, self).map_err(|error| error.at(time))?;
                     if hit.stops {
                         return Ok(Outcome::Stopped(event));
                     }

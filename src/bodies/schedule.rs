@@ -8,7 +8,7 @@ use super::blueprint::of_body;
 use super::queue::Slot;
 use super::{BodyHit, BodyIntegrator};
 use crate::error::{Error, Result};
-use crate::events::{Advance, Labels, NEVER, Turn, coincide};
+use crate::events::{Advance, Labels, Turn, coincide};
 use crate::model::Direction;
 use crate::numeric::{Time, prefetch};
 use crate::record::{ChangeEntry, ChangeKind, FiringEntry, Subject};
@@ -57,7 +57,7 @@ impl<const D: usize> BodyIntegrator<D> {
         self.prefetch_upcoming();
         match slot {
             Slot::Island(island) => {
-                self.islands.engine(island).advance(NEVER, None).map_err(|error| self.blame(island, error))?;
+                self.islands.advance(island).map_err(|error| self.blame(island, error))?;
                 self.mark_awake(island);
                 Ok(None)
             }
@@ -113,7 +113,7 @@ impl<const D: usize> BodyIntegrator<D> {
     #[inline]
     pub(super) fn wake(&mut self, island: usize) -> Result<()> {
         if !self.is_awake[island] {
-            self.islands.engine(island).interrupt_at(self.now).map_err(|error| self.blame(island, error))?;
+            self.islands.interrupt_at(island, self.now).map_err(|error| self.blame(island, error))?;
             self.mark_awake(island);
         }
         Ok(())
@@ -144,11 +144,10 @@ impl<const D: usize> BodyIntegrator<D> {
             self.awake.pop_front(); // Its body has been removed.
             return Ok(None);
         }
-        let engine = self.islands.engine(island);
-        let (steps_before, turn) = (engine.run.steps, engine.take_turn()?);
-        let steps = engine.run.steps;
+        let (steps_before, turn) = (self.islands.run(island).steps, self.islands.take_turn(island)?);
+        let steps = self.islands.run(island).steps;
         self.steps += steps - steps_before;
-        if !engine.run.oddities.is_empty() {
+        if !self.islands.run(island).oddities.is_empty() {
             self.note_oddities(island);
         }
         let stop = match turn {

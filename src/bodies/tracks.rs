@@ -8,6 +8,7 @@ use nalgebra::SVector;
 use super::Point;
 use super::blueprint::Blueprint;
 use super::path::{Path, derivative};
+use crate::error::Error;
 use crate::numeric::Time;
 
 /// The motion of bodies, which can be evaluated at any time to the accuracy of the run itself.
@@ -21,6 +22,8 @@ pub struct Tracks<const D: usize> {
     tracks: Vec<Track<D>>,
     /// Each holds from its time on.
     params: Vec<(f64, Vec<f64>)>,
+    /// The error that ended the latest run, for figures to show.
+    pub(crate) failure: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -45,7 +48,7 @@ struct Piece {
 
 impl<const D: usize> Tracks<D> {
     pub(super) fn new(blueprint: Arc<Blueprint<D>>) -> Self {
-        Self { tracks: Vec::new(), blueprint, span: None, params: Vec::new() }
+        Self { tracks: Vec::new(), blueprint, span: None, params: Vec::new(), failure: None }
     }
 
     /// Returns false if they have begun already.

@@ -13,7 +13,6 @@ use crate::numeric::Time;
 
 impl<S: System> Engine<S> {
     /// Does the next thing on the way to `until`, at which the run has been [aimed](Self::aim).
-    #[inline]
     pub fn advance(&mut self, until: f64, follower: Option<&mut dyn Follower>) -> Result<Advance> {
         self.advance_by(until, |engine, mut waypoint| {
             if let (Some(follower), Some(journal), Some(open)) = (follower, &mut engine.journal, &engine.run.open) {

@@ -6,6 +6,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::io_error;
 
@@ -14,6 +16,7 @@ const LARGEST_FILE: usize = 16 << 20;
 
 /// How many characters of a line are quoted on each side of a fault.
 const EXCERPT_REACH: usize = 60;
+const EXCERPT_WIDTH: usize = 5 * EXCERPT_REACH;
 
 /// What is wrong, and where in the text.
 #[derive(Debug)]
@@ -51,19 +54,12 @@ impl Source {
         if bytes.len() > LARGEST_FILE {
             return Err(source.refuse(format!("a model file may be at most {} MiB long", LARGEST_FILE >> 20)));
         }
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            let units: Vec<u16> = bytes.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-            String::from_utf16(&units).map_err(|_| source.refuse("the text is not valid UTF-16; save it as UTF-8"))
-        };
-        source.text = match bytes[..] {
-            [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
-            [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
-            _ => String::from_utf8(bytes).map_err(|cause| {
-                let readable = Self { text: String::from_utf8_lossy(cause.as_bytes()).into(), ..source.clone() };
-                readable
-                    .point(Fault::new(cause.utf8_error().valid_up_to(), "this is not UTF-8; save the file as UTF-8"))
-            })?,
-        };
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        source.text = text.into_owned();
+        if is_malformed {
+            let offset = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            return Err(source.point(Fault::new(offset, "this is not UTF-8; save the file as UTF-8")));
+        }
         let marks = source.text.len() - source.text.trim_start_matches('\u{feff}').len();
         source.text.drain(..marks);
         Ok(source)
@@ -102,8 +98,11 @@ impl Source {
         let printable = |c: char| if c.is_control() { ' ' } else { c };
         let head: String = head.chars().skip(hidden).map(printable).collect();
         let tail: String = tail.chars().take(EXCERPT_REACH).map(printable).collect();
-        let indent = " ".repeat(head.chars().count());
-        error.reworded(|message| format!("{place}: {message}\n    {head}{}\n    {indent}^", tail.trim_end()))
+        let (quoted, caret) = (head.clone() + tail.trim_end(), AnnotationKind::Primary.span(head.len()..head.len()));
+        let snippet = Snippet::source(&quoted).line_start(line).annotation(caret);
+        let excerpt =
+            Renderer::plain().term_width(EXCERPT_WIDTH).render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        error.reworded(|message| format!("{place}: {message}\n{excerpt}"))
     }
 
     /// The line that holds an offset, split there.

@@ -109,7 +109,6 @@ impl Names {
     }
 
     /// The name of a column of a table of results: the states come first, and then the outputs.
-    #[cfg(feature = "plot")]
     pub(crate) fn column(&self, index: usize) -> &str {
         self.states.get(index).unwrap_or_else(|| &self.outputs[index - self.states.len()])
     }

@@ -39,7 +39,8 @@ impl Method {
     }
 }
 
-/// The code that computes Taylor series. All give the same results, to rounding.
+/// The code that computes Taylor series. All are as accurate, but portable code does not fuse products and sums,
+/// and so has other last digits. A chaotic run, or an event that only grazes, can make much of those.
 ///
 /// One that the machine cannot run gives way to the next in this list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

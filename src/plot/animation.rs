@@ -7,7 +7,8 @@ use std::io::{self, Write};
 
 use super::bitmap::Bitmap;
 use super::figure::Figure;
-use super::shape::{BLACK, Color, HUES, PAPER, SOLID, blend};
+use super::scene::Frame;
+use super::shape::{BLACK, Color, HUES, PAPER, SOLID, blend, shade};
 
 /// How long a frame and the last frame are shown, in hundredths of a second.
 const DELAY: u16 = 5;
@@ -22,13 +23,13 @@ pub(super) fn write_gif(figure: &mut Figure, out: &mut dyn Write) -> io::Result<
     let mut encoder = gif::Encoder::new(out, width, height, &screen.palette.table()).map_err(io::Error::other)?;
     encoder.set_repeat(gif::Repeat::Infinite).map_err(io::Error::other)?;
     let (mut kept, mut picture, mut history) = (Bitmap::blank(figure), Bitmap::blank(figure), Vec::new());
-    for (index, moment) in figure.moments(true).enumerate() {
+    for frame @ Frame { index, last, .. } in figure.frames(true) {
         if index == 0 || figure.does_backdrop_move() {
             kept = Bitmap::blank(figure);
-            kept.draw(&figure.backdrop(&moment))?;
+            kept.draw(&figure.backdrop(frame))?;
             kept.draw(&history)?;
         }
-        let sheet = figure.advance(&moment);
+        let sheet = figure.advance(frame);
         kept.draw(&sheet.lasting)?;
         history.extend(sheet.lasting);
         picture.copy_from(&kept);
@@ -39,7 +40,7 @@ pub(super) fn write_gif(figure: &mut Figure, out: &mut dyn Write) -> io::Result<
             buffer: screen.show(&mut picture, index == 0).into(),
             transparent: Some(UNCHANGED),
             dispose: gif::DisposalMethod::Keep,
-            delay: if moment.is_last { LAST_DELAY } else { DELAY },
+            delay: if index == last { LAST_DELAY } else { DELAY },
             ..gif::Frame::default()
         };
         encoder.write_frame(&frame).map_err(io::Error::other)?;
@@ -59,7 +60,7 @@ impl Screen {
     fn new(figure: &Figure) -> Self {
         let [columns, rows] = figure.pixels.map(|count| count as usize);
         Self {
-            palette: Palette::new(),
+            palette: Palette::new(figure.has_heat_map(), &figure.own_colors),
             picture: Bitmap::blank(figure),
             indices: vec![UNCHANGED; columns * rows],
             columns,
@@ -100,8 +101,9 @@ struct Palette {
 }
 
 impl Palette {
-    /// Each ink, and its blends with what it may be drawn over.
-    fn new() -> Self {
+    /// Each ink, and its blends with what it may be drawn over. The user's colours and the shades get the room that is left.
+    fn new(has_shades: bool, own: &[Color]) -> Self {
+        const SHADES: u32 = 48;
         let ramp = |from: Color, to: Color, steps: u32| {
             (0..steps).map(move |step| blend(from, to, f64::from(step) / f64::from(steps)))
         };
@@ -110,8 +112,19 @@ impl Palette {
             let blends = ramp(hue, SOLID, 4).skip(1).chain(ramp(hue, BLACK, 5).skip(1));
             ramp(hue, PAPER, 10).chain(blends).chain(ramp(blend(hue, BLACK, 0.6), PAPER, 4).skip(1))
         });
+        let shades =
+            (0..if has_shades { SHADES } else { 0 }).map(|step| shade(f64::from(step) / f64::from(SHADES - 1)));
+        let own = [0.0, 0.5, 0.25, 0.75]
+            .into_iter()
+            .flat_map(|share| own.iter().map(move |&color| blend(color, PAPER, share)));
         Self {
-            colors: greys.chain(hues).map(|color| [color.0, color.1, color.2]).collect(),
+            colors: greys
+                .chain(hues)
+                .chain(shades)
+                .chain(own)
+                .take(UNCHANGED.into())
+                .map(|color| [color.0, color.1, color.2])
+                .collect(),
             nearest: vec![None; 1 << 18],
         }
     }

@@ -22,7 +22,7 @@ pub(super) fn choose(trajectory: &Trajectory) -> Motion<'_> {
         Kind::Series { states } => states.iter().flat_map(|&state| survey.walls_on(&[state])).collect(),
         Kind::Section { .. } => Vec::new(),
     };
-    Motion { trajectory, kind, boundaries }
+    Motion { trajectory, kind, boundaries, style: Default::default() }
 }
 
 struct Survey<'a> {

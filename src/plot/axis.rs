@@ -37,12 +37,14 @@ impl Extent {
 pub(super) struct Axis {
     pub center: f64,
     pub half: f64,
+    /// If so, those two are of the base-10 logarithm.
+    pub is_log: bool,
 }
 
 /// Labelled places along an axis.
 #[derive(Debug, Default)]
 pub(super) struct Ticks {
-    /// The fraction of the way along, and the label.
+    /// The fraction of the way along, and the label. A minor tick has an empty one.
     pub marks: Vec<(f64, String)>,
     /// What turns a label into a value, such as `×10⁻¹⁵ + 1`; often empty.
     pub note: String,
@@ -55,10 +57,15 @@ impl Axis {
     /// Exactly the extent. That of a constant has no width until it is [`opened`](Self::opened).
     pub fn over(extent: Extent) -> Self {
         if extent.is_empty() {
-            return Self { center: 0.0, half: 0.0 };
+            return Self { center: 0.0, half: 0.0, is_log: false };
         }
         let center = extent.low.midpoint(extent.high);
-        Self { center, half: (extent.high - center).max(center - extent.low) }
+        Self { center, half: (extent.high - center).max(center - extent.low), is_log: false }
+    }
+
+    /// The same for a logarithmic axis, over positive values.
+    pub fn log_over(extent: Extent) -> Self {
+        Self { is_log: true, ..Self::over(Extent::of([extent.low, extent.high].map(f64::log10))) }
     }
 
     pub fn with_half(self, half: f64) -> Self {
@@ -71,17 +78,59 @@ impl Axis {
         self.with_half(half.max(Self::LEAST_HALF))
     }
 
-    /// 0 at the low end and 1 at the high end.
+    /// 0 at the low end and 1 at the high end. NaN for a value that a logarithmic axis does not have.
     pub fn fraction(self, value: f64) -> f64 {
+        let value = match self.is_log {
+            true if value > 0.0 => value.log10(),
+            true => f64::NAN,
+            false => value,
+        };
         0.5 + 0.5 * ((value - self.center) / self.half)
     }
 
     pub fn value(self, fraction: f64) -> f64 {
-        self.center + (2.0 * fraction - 1.0) * self.half
+        let value = self.center + (2.0 * fraction - 1.0) * self.half;
+        if self.is_log { libm::exp10(value) } else { value }
     }
 
     /// Ticks that cut the axis into about `parts`, and always at least two of them.
     pub fn ticks(self, parts: f64) -> Ticks {
+        if self.is_log { self.log_ticks(parts.max(3.2)) } else { self.linear_ticks(parts) }
+    }
+
+    fn log_ticks(self, parts: f64) -> Ticks {
+        /// The most decades that get minor ticks, and labels at 2 and 5 too. With fewer than the last, those would be too few.
+        const DECADES: [f64; 3] = [7.0, 2.2, 0.8];
+        let decades = 2.0 * self.half;
+        if decades < DECADES[2] {
+            let linear = Self::over(Extent::of([0.0, 1.0].map(|end| self.value(end)))).opened();
+            let Ticks { marks, note } = linear.linear_ticks(parts);
+            return Ticks {
+                marks: marks.into_iter().map(|(at, label)| (self.fraction(linear.value(at)), label)).collect(),
+                note,
+            };
+        }
+        let (digit, power) = round_step((decades / (1.2 * parts)).max(1.0));
+        let stride = (digit * ten_to(power)) as i32;
+        let mut marks = Vec::new();
+        for exponent in
+            (self.center - self.half).floor().max(-323.0) as i32..=(self.center + self.half).min(308.0) as i32
+        {
+            for digit in 1..if decades <= DECADES[0] { 10 } else { 2 } {
+                let value: f64 = format!("{digit}e{exponent}").parse().unwrap_or(f64::NAN);
+                let label = match digit {
+                    1 | 2 | 5 if decades <= DECADES[1] => number(value),
+                    1 if exponent % stride == 0 => power_of_ten(exponent),
+                    _ if decades > 4.0 * DECADES[0] => continue,
+                    _ => String::new(),
+                };
+                marks.extend(Some((self.fraction(value), label)).filter(|(at, _)| (-1e-9..=1.0 + 1e-9).contains(at)));
+            }
+        }
+        Ticks { marks, note: String::new() }
+    }
+
+    fn linear_ticks(self, parts: f64) -> Ticks {
         let offset = self.offset();
         let shifted = Self { center: self.center - offset, ..self };
         let (digit, power) = round_step(self.half / (0.5 * parts.max(3.2)));
@@ -171,6 +220,19 @@ mod tests {
         ] {
             assert_eq!(ticks(low, high), (labels.to_owned(), note.to_owned()));
         }
+    }
+
+    #[test]
+    fn a_logarithmic_axis_has_decades_or_else_round_numbers() {
+        for (low, high, labels) in
+            [(1e-16, 1e-8, "10⁻¹⁶ 10⁻¹⁴ 10⁻¹² 10⁻¹⁰ 10⁻⁸"), (0.1, 6.0, "0.1 0.2 0.5 1 2 5"), (1.9, 5.1, "2 3 4 5")]
+        {
+            let mut marks = Axis::log_over(Extent { low, high }).ticks(4.0).marks;
+            marks.retain(|(_, label)| !label.is_empty());
+            assert_eq!(Vec::from_iter(marks.into_iter().map(|(_, label)| label)).join(" "), labels);
+        }
+        let axis = Axis::log_over(Extent { low: 1.0, high: 1e4 });
+        assert!(axis.fraction(10.0) == 0.25 && axis.value(0.5) == 100.0 && axis.fraction(0.0).is_nan());
     }
 
     #[test]

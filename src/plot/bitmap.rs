@@ -71,6 +71,14 @@ impl Brush<'_> {
             Shape::Line { points, width, color } => self.line(points, *width, color),
             Shape::Polygon { points, color } => self.polygon(points, color),
             Shape::Disc { center, radius, color } => self.disc(*center, *radius, color),
+            Shape::Image { frame, columns, pixels } => {
+                let ((left, top), (right, bottom)) = (self.pixel(frame.min), self.pixel(frame.max));
+                let [width, height] = [right - left, bottom - top].map(|length| length.max(0) as usize);
+                let row = |y: usize| &pixels[y * (pixels.len() / columns) / height * columns..];
+                let stretched = (0..height).flat_map(|y| (0..width).flat_map(move |x| row(y)[x * columns / width]));
+                let size = (width as u32, height as u32);
+                self.backend.blit_bitmap((left, top), size, &Vec::from_iter(stretched)).map_err(io::Error::other)
+            }
             Shape::Text(text) => {
                 let (x, y) = self.pixel(text.anchor);
                 text.pixels(self.zoom).into_iter().try_for_each(|([right, down], coverage)| {
@@ -124,7 +132,11 @@ pub(super) fn write_png(figure: &mut Figure, out: &mut dyn Write) -> io::Result<
     for row in 0..rows {
         image.extend((0..columns).map(|column| bitmap.pixel(column, row)));
     }
-    let mut encoder = png::Encoder::new(out, figure.pixels[0], figure.pixels[1]);
+    encode_png(columns, &image, out)
+}
+
+pub(super) fn encode_png(columns: usize, image: &[[u8; 3]], out: &mut dyn Write) -> io::Result<()> {
+    let mut encoder = png::Encoder::new(out, columns as u32, (image.len() / columns) as u32);
     encoder.set_color(png::ColorType::Rgb);
     let mut writer = encoder.write_header()?;
     writer.write_image_data(image.as_flattened())?;

@@ -27,6 +27,8 @@ impl<'a> Plot<'a> {
             breaks: Some(Box::new(|body, from, to| tracks.breaks(body, from, to))),
             bounds: tracks.bounds().map(|corners| corners.map(in_space)),
             marks: Vec::new(),
+            look: Default::default(),
+            failure: tracks.failure.as_ref(),
         }))
     }
 

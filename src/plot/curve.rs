@@ -12,6 +12,9 @@ use super::scene::{Layer, Moment, Sheet};
 use super::shape::{BLACK, CURVE_WIDTH, Color, PAPER, RULE_WIDTH, Shape, blend};
 use crate::record::Piece;
 
+/// A line is halved about this often in all, which takes a second. A smooth one needs far less.
+const MOST_SPLITS: usize = 1_000_000;
+
 /// What runs along an axis.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Coordinate {
@@ -36,9 +39,14 @@ impl Coordinate {
     }
 
     pub fn extent(self, pieces: &[impl Borrow<Piece>]) -> Extent {
+        Extent::of(self.samples(pieces))
+    }
+
+    pub fn samples(self, pieces: &[impl Borrow<Piece>]) -> impl Iterator<Item = f64> {
         let parts = 2 * parts(pieces.len());
-        let fractions = || (0..=parts).map(|part| f64::from(part) / f64::from(parts));
-        Extent::of(pieces.iter().flat_map(|piece| fractions().map(|fraction| self.on(piece.borrow(), fraction))))
+        pieces.iter().flat_map(move |piece| {
+            (0..=parts).map(move |part| self.on(piece.borrow(), f64::from(part) / f64::from(parts)))
+        })
     }
 }
 
@@ -113,6 +121,7 @@ impl Layer for Curve<'_> {
     fn advance(&mut self, view: &View, moment: &Moment, sheet: &mut Sheet) {
         let [mut line, mut jumps] = self.take_pens(view);
         let parts = parts(self.pieces.len());
+        line.most_splits = (MOST_SPLITS / (self.pieces.len() * parts as usize).max(1)).clamp(16, 2000) as u32;
         while let Some(piece) = self.pieces.get(self.reached.0) {
             let curve = |fraction| self.place(view, piece, fraction);
             let (from, [start, end]) = (self.reached.1, piece.times);

@@ -1,4 +1,4 @@
-//! The bodies of a swarm at one moment: discs of their true radius, or dots where that is too small to see.
+//! The bodies of a swarm at one moment: discs of their true radius, and dots for point masses.
 
 use std::f64::consts::TAU;
 
@@ -47,7 +47,7 @@ impl Bodies<'_> {
     fn color(&self, body: usize) -> Color {
         /// Beyond this, colours tell no body from another and are only noise.
         const MOST_COLORED: usize = 150;
-        hue(if self.swarm.radii.len() <= MOST_COLORED { body } else { 0 })
+        self.swarm.look.color.unwrap_or(hue(if self.swarm.radii.len() <= MOST_COLORED { body } else { 0 }))
     }
 
     fn draw_trail(&self, view: &View, body: usize, now: f64) -> Vec<Shape> {
@@ -79,14 +79,18 @@ impl Bodies<'_> {
 
     /// From back to front, and paler toward the back.
     fn draw_discs(&self, view: &View, now: f64, shapes: &mut Vec<Shape>) {
+        /// A smaller disc would not show at all.
+        const LEAST_RADIUS: f64 = 0.5;
         let Swarm { radii, radius, position, .. } = self.swarm;
-        let dot = (60.0 / (radii.len() as f64).sqrt()).clamp(0.9, 3.5);
+        let dot = self.swarm.look.marker_radius.unwrap_or((60.0 / (radii.len() as f64).sqrt()).clamp(0.9, 3.5));
         let mut bodies: Vec<_> = (0..radii.len()).map(|body| (body, self.lens.project(position(body, now)))).collect();
         bodies.retain(|(_, (values, _))| !values[0].is_nan());
         bodies.sort_by(|(_, a), (_, b)| a.1.total_cmp(&b.1));
         for (body, (values, nearness)) in bodies {
-            let radius =
-                view.length(0, radius(body, now) / self.lens.camera.map_or(1.0, |camera| camera.scale)).max(dot);
+            let radius = match radius(body, now) / self.lens.camera.map_or(1.0, |camera| camera.scale) {
+                0.0 => dot,
+                radius => view.length(0, radius).max(LEAST_RADIUS),
+            };
             let haze = self.lens.camera.map_or(0.0, |_| (3.0 - 3.0 * nearness).round().clamp(0.0, 6.0) / 10.0);
             let (center, color) = (view.place(values), blend(self.color(body), PAPER, haze));
             if radius < 3.0 {

@@ -4,14 +4,17 @@
 
 use super::axis::{Axis, Ticks};
 use super::geometry::{Point, Rect, View};
-use super::scene::{Axes, Panel, Quantity};
-use super::shape::{BLACK, GREY, Shape, Symbol};
+use super::heat_map::HeatMap;
+use super::scene::{Axes, Panel};
+use super::shape::{BLACK, GREY, HUES, Shape, Symbol, shade};
 use super::text::{Align, Text};
 
 /// The width of a page that nothing else decides.
 const PAGE_WIDTH: f64 = 640.0;
 const EDGE: f64 = 10.0;
 const RIGHT_MARGIN: f64 = 22.0;
+/// What a colour bar adds to that.
+const BAR_MARGIN: f64 = 72.0;
 /// The height of a line of text.
 const LINE: f64 = 20.0;
 pub(super) const TICK: f64 = 4.0;
@@ -22,6 +25,7 @@ pub(super) struct Headings<'a> {
     /// A label for the vertical axes of several panels together.
     pub side: &'a str,
     pub has_caption: bool,
+    pub alert: &'a str,
 }
 
 pub(super) struct Layout {
@@ -60,7 +64,9 @@ impl Draft<'_, '_> {
     /// Where the title and the caption end.
     fn top(&self) -> f64 {
         let title = if self.headings.title.is_empty() { 0.0 } else { LINE + TICK };
-        0.5 * EDGE + title + if self.headings.has_caption { LINE } else { 0.0 }
+        0.5 * EDGE
+            + title
+            + LINE * f64::from(u8::from(self.headings.has_caption) + u8::from(!self.headings.alert.is_empty()))
     }
 
     /// The size of the page, and the view of each panel.
@@ -68,7 +74,7 @@ impl Draft<'_, '_> {
         let (first, count) = (&self.panels[0], self.panels.len() as f64);
         let [left, right, bottom] = match first.axes {
             Axes::Hidden => [EDGE; 3],
-            _ => [self.left, RIGHT_MARGIN, 2.0 * LINE + EDGE],
+            _ => [self.left, RIGHT_MARGIN + first.heat_map.map_or(0.0, |_| BAR_MARGIN), 2.0 * LINE + EDGE],
         };
         let room = self.size.map_or(PAGE_WIDTH, |[width, _]| width) - left - right;
         let [width, height] = match (self.size, first.axes) {
@@ -98,8 +104,11 @@ impl Draft<'_, '_> {
         let middle = first.center()[0];
         let title = Text::new(self.headings.title, Text::TITLE).within(2.0 * (size[0] - middle - TICK));
         let side = Text::new(self.headings.side, Text::LABEL).within(last.max[1] - first.min[1]).upward();
+        let alert = Text::new(self.headings.alert, Text::SMALL).within(size[0] - 2.0 * EDGE);
+        let alert_rise = if self.headings.has_caption { 1.3 * LINE } else { 0.3 * LINE };
         let mut furniture = vec![
             title.at([middle, EDGE + 0.5 * LINE], Align::Middle),
+            alert.colored(HUES[1]).at([0.5 * size[0], self.top() - alert_rise], Align::Middle),
             side.at([EDGE + 0.4 * LINE, first.min[1].midpoint(last.max[1])], Align::Middle),
         ];
         let label_offset = self.left - EDGE - if self.headings.side.is_empty() { 0.4 * LINE } else { 1.4 * LINE };
@@ -110,6 +119,7 @@ impl Draft<'_, '_> {
                 draw_horizontal_axis(panel, view, view.frame == last, &mut furniture);
             }
             draw_legend(panel, view, &mut furniture);
+            panel.heat_map.inspect(|map| draw_color_bar(map, view.frame, &mut furniture));
             if panel.is_empty() {
                 let excuse = Text::new(&panel.excuse, Text::LABEL).within(view.frame.size()[0]).colored(GREY);
                 furniture.push(excuse.at(view.frame.center(), Align::Middle));
@@ -117,12 +127,6 @@ impl Draft<'_, '_> {
         }
         Layout { size, views, caption_anchor: [middle, self.top() - 0.3 * LINE], furniture }
     }
-}
-
-/// The axis for a quantity. That of a constant has no width yet.
-fn axis(quantity: &Quantity) -> Axis {
-    let axis = Axis::over(quantity.extent);
-    axis.with_half((1.0 + 2.0 * quantity.margin) * axis.half)
 }
 
 /// Two axes of which at least one has a width, with the same margin on both.
@@ -148,7 +152,7 @@ fn equal_frame(panel: &Panel, room: f64) -> [f64; 2] {
 fn fit(panel: &Panel, mut frame: Rect) -> View {
     const NARROWEST: f64 = 60.0;
     if panel.axes == Axes::Free {
-        return View { frame, axes: panel.quantities.each_ref().map(|quantity| axis(quantity).opened()) };
+        return View { frame, axes: panel.quantities.each_ref().map(|quantity| quantity.axis().opened()) };
     }
     let (mut axes, size) = (equal_axes(panel), frame.size());
     let tight = usize::from(axes[1].half / size[1] > axes[0].half / size[0]);
@@ -170,7 +174,8 @@ fn ticks(panel: &Panel, view: &View, axis: usize) -> Ticks {
     let length = view.frame.size()[axis];
     let spacing = if panel.axes == Axes::Equal { 65.0 } else { [80.0, 50.0][axis] };
     let ticks = view.axes[axis].ticks(length / spacing);
-    let is_crowded = axis == 0 && (widest_label(&ticks) + 2.0 * EDGE) * ticks.marks.len() as f64 > length;
+    let labels = ticks.marks.iter().filter(|(_, label)| !label.is_empty()).count();
+    let is_crowded = axis == 0 && (widest_label(&ticks) + 2.0 * EDGE) * labels as f64 > length;
     if is_crowded { view.axes[axis].ticks(0.5 * length / spacing) } else { ticks }
 }
 
@@ -178,11 +183,34 @@ fn widest_label(ticks: &Ticks) -> f64 {
     ticks.marks.iter().map(|(_, label)| Text::new(label, Text::SMALL).width()).fold(0.0, f64::max)
 }
 
+fn tick_length(label: &str) -> f64 {
+    if label.is_empty() { 0.55 * TICK } else { TICK }
+}
+
+fn draw_color_bar(map: &HeatMap, beside: Rect, shapes: &mut Vec<Shape>) {
+    const SHADES: usize = 256;
+    let bar =
+        Rect { min: [beside.max[0] + 3.0 * TICK, beside.min[1]], max: [beside.max[0] + 6.5 * TICK, beside.max[1]] };
+    shapes.extend([Shape::image(bar, [1, SHADES], |[_, up]| shade(up)), Shape::rule(bar.outline(), BLACK)]);
+    let ticks =
+        if map.quantity.extent.is_empty() { Ticks::default() } else { map.color_axis().ticks(bar.size()[1] / 50.0) };
+    let [right, height] = [bar.max[0], bar.size()[1]];
+    let label = Text::new(&map.quantity.label, Text::LABEL).within(height).upward();
+    let outer = right + (widest_label(&ticks) + 2.0 * TICK + 0.7 * LINE).min(BAR_MARGIN - 3.0 * TICK);
+    shapes.push(label.at([outer, bar.center()[1]], Align::Middle));
+    shapes.push(Text::new(&ticks.note, Text::SMALL).at([right + 2.0 * LINE, bar.min[1] - 0.35 * LINE], Align::End));
+    for (fraction, label) in ticks.marks {
+        let y = bar.max[1] - fraction * height;
+        shapes.push(Shape::rule([[right, y], [right + TICK, y]], BLACK));
+        shapes.push(Text::new(&label, Text::SMALL).at([right + 1.7 * TICK, y + 1.0], Align::Start));
+    }
+}
+
 fn draw_vertical_axis(panel: &Panel, view: &View, label_offset: f64, shapes: &mut Vec<Shape>) {
     let (Ticks { marks, note }, frame) = (ticks(panel, view, 1), view.frame);
     for (fraction, label) in marks {
         let [x, y] = view.at_fractions([0.0, fraction]);
-        shapes.push(Shape::rule([[x - TICK, y], [x, y]], BLACK));
+        shapes.push(Shape::rule([[x - tick_length(&label), y], [x, y]], BLACK));
         shapes.push(Text::new(&label, Text::SMALL).at([x - 2.0 * TICK, y + 1.0], Align::End));
     }
     shapes.push(Text::new(&note, Text::SMALL).at([frame.min[0], frame.min[1] - 0.5 * LINE], Align::Start));
@@ -194,7 +222,7 @@ fn draw_horizontal_axis(panel: &Panel, view: &View, is_labelled: bool, shapes: &
     let (Ticks { marks, note }, frame) = (ticks(panel, view, 0), view.frame);
     for (fraction, label) in marks {
         let [x, y] = view.at_fractions([fraction, 0.0]);
-        shapes.push(Shape::rule([[x, y], [x, y + TICK]], BLACK));
+        shapes.push(Shape::rule([[x, y], [x, y + tick_length(&label)]], BLACK));
         shapes.extend(is_labelled.then(|| Text::new(&label, Text::SMALL).at([x, y + 0.75 * LINE], Align::Middle)));
     }
     if is_labelled {

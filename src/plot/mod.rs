@@ -2,7 +2,7 @@
 //!
 //! A figure passes one way through four stages:
 //!
-//! 1. A subject (`motion`, `swarm`) becomes a `scene`: panels of layers, in the units of the data.
+//! 1. A subject (`motion`, `swarm`, `heat_map`, `data`) is `compose`d into a `scene`: panels of layers, in the units of the data.
 //! 2. `layout` gives each panel a frame and two `axis` ranges on a page.
 //! 3. The layers turn into `shape`s, clipped and bounded in number (`curve`, `pen`, `region`). A still is the last
 //!    moment of an animation, so both come from the same code.
@@ -14,10 +14,13 @@ mod axis;
 mod bitmap;
 mod bodies;
 mod camera;
+mod compose;
 mod curve;
+mod data;
 mod discs;
 mod figure;
 mod geometry;
+mod heat_map;
 mod layout;
 mod motion;
 mod pen;
@@ -33,21 +36,26 @@ mod text;
 use std::fmt;
 use std::path::Path;
 
+use plotters::style::RGBColor;
+
 use self::axis::Extent;
+use self::data::Data;
 use self::figure::Figure;
-use self::layout::Headings;
-use self::motion::{Boundary, Kind, Motion};
-use self::scene::{Axes, Mark, Scene};
+use self::heat_map::HeatMap;
+use self::motion::{Boundary, Kind, Motion, Style};
+use self::scene::Axes;
+use self::shape::Look;
 use self::swarm::Swarm;
 use crate::error::{Error, Result};
 use crate::model::{EventKey, StateKey};
 use crate::record::Trajectory;
 use crate::store;
 
-/// A figure of a run, to be saved as PNG, SVG or animated GIF.
+/// A figure of runs or of plain numbers, to be saved as PNG, SVG or animated GIF.
 ///
-/// Lines are sampled from the dense output and pass through every event. Jumps are dashed, and events are marked and
-/// named in a legend. The name of an output serves wherever a state does. A mistake, such as an unknown name, is reported by [`save`](Self::save).
+/// The lines of a run are sampled from the dense output and pass through every event. Jumps are dashed, and events are
+/// marked and named in a legend. The name of an output serves wherever a state does. A mistake, such as an unknown name, is
+/// reported by [`save`](Self::save).
 ///
 /// ```no_run
 /// # fn draw(trajectory: &carom::Trajectory) -> carom::Result<()> {
@@ -59,31 +67,71 @@ pub struct Plot<'a> {
     /// Or the first mistake.
     subject: Result<Subject<'a>>,
     regions: Vec<Box<dyn Fn(f64, f64) -> f64 + 'a>>,
-    points: Vec<(String, Vec<[f64; 2]>)>,
+    additions: Vec<Addition<'a>>,
+    /// The plots to the right.
+    neighbours: Vec<Self>,
     title: String,
     labels: [String; 2],
     ranges: [Option<Extent>; 2],
+    logs: [bool; 2],
     size: Option<[u32; 2]>,
+    window: Option<(f64, f64)>,
+    frames: Option<usize>,
 }
 
 enum Subject<'a> {
+    Nothing,
     Motion(Motion<'a>),
     Swarm(Swarm<'a>),
+    HeatMap(HeatMap),
+}
+
+/// What is drawn into the frames of the subject.
+enum Addition<'a> {
+    Data(Data),
+    Run(Motion<'a>),
+}
+
+impl Default for Plot<'_> {
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl<'a> Plot<'a> {
-    fn new(subject: Result<Subject<'a>>) -> Self {
-        let (title, labels) = Default::default();
-        Self { subject, regions: Vec::new(), points: Vec::new(), title, labels, ranges: [None; 2], size: None }
+    /// An empty frame, for a [`line`](Self::line) or [`points`](Self::points).
+    ///
+    /// ```no_run
+    /// let errors = [(0.1, 1e-3), (0.01, 1e-7), (0.001, 1e-11)];
+    /// carom::Plot::new().line("RK4", &errors).marker_size(5.0).log_x().log_y().labels("step", "error").save("order.svg")?;
+    /// # Ok::<(), carom::Error>(())
+    /// ```
+    pub fn new() -> Self {
+        Self::with(Ok(Subject::Nothing))
+    }
+
+    fn with(subject: Result<Subject<'a>>) -> Self {
+        let (regions, additions, neighbours, title, labels, ranges, logs, size, window, frames) = Default::default();
+        Self { subject, regions, additions, neighbours, title, labels, ranges, logs, size, window, frames }
     }
 
     fn of(trajectory: &'a Trajectory, kind: Result<Kind>) -> Self {
-        Self::new(kind.map(|kind| Subject::Motion(Motion { trajectory, kind, boundaries: Vec::new() })))
+        Self::with(
+            kind.map(|kind| {
+                Subject::Motion(Motion { trajectory, kind, boundaries: Vec::new(), style: Style::default() })
+            }),
+        )
     }
 
     /// Many bodies, or an error for [`save`](Self::save) to report.
     pub(crate) fn swarm(swarm: Result<Swarm<'a>>) -> Self {
-        Self::new(swarm.map(Subject::Swarm))
+        Self::with(swarm.map(Subject::Swarm))
+    }
+
+    /// Values on a grid, as colours, with a labelled colour bar. `x` and `y` are the centres of the cells, and there is a
+    /// value for each cell, with `x` changing fastest. NaN is grey.
+    pub fn heat_map(label: impl Into<String>, x: &[f64], y: &[f64], values: &[f64]) -> Self {
+        Self::with(HeatMap::new(&label.into(), [x.to_vec(), y.to_vec()], values.to_vec()).map(Subject::HeatMap))
     }
 
     /// The path in the plane of two states, with equal axes.
@@ -110,7 +158,7 @@ impl<'a> Plot<'a> {
 
     /// Whichever of the other figures suits the run, with its walls filled. The choice may improve between versions.
     pub fn auto(trajectory: &'a Trajectory) -> Self {
-        Self::new(Ok(Subject::Motion(auto::choose(trajectory))))
+        Self::with(Ok(Subject::Motion(auto::choose(trajectory))))
     }
 
     /// Fills where the gap of a surface, or the function of an event, is negative.
@@ -125,9 +173,7 @@ impl<'a> Plot<'a> {
                 motion.boundaries.push(Boundary { event, inside: -1.0 });
                 Ok(Subject::Motion(motion))
             }
-            Subject::Swarm(_) => {
-                Err(Error::invalid("a plot of bodies draws its surfaces by itself; for other shapes, use `region`"))
-            }
+            _ => Err(Error::invalid("only the plot of a trajectory has boundaries; for other shapes, use `region`")),
         });
         self
     }
@@ -139,8 +185,115 @@ impl<'a> Plot<'a> {
     }
 
     /// Marks points, and names them in the legend unless the label is empty. Of several panels, in the first.
-    pub fn points(mut self, label: impl Into<String>, points: &[impl Into<[f64; 2]> + Copy]) -> Self {
-        self.points.push((label.into(), points.iter().map(|&point| point.into()).collect()));
+    pub fn points(self, label: impl Into<String>, points: &[impl Into<[f64; 2]> + Copy]) -> Self {
+        self.with_data(label.into(), points.iter().map(|&point| point.into()).collect(), false)
+    }
+
+    /// Like [`points`](Self::points), but joins them by a line. One that is not finite leaves a gap.
+    pub fn line(self, label: impl Into<String>, points: &[impl Into<[f64; 2]> + Copy]) -> Self {
+        self.with_data(label.into(), points.iter().map(|&point| point.into()).collect(), true)
+    }
+
+    fn with_data(mut self, label: String, points: Vec<[f64; 2]>, is_line: bool) -> Self {
+        self.additions.push(Addition::Data(Data { points, is_line, look: Look { label, ..Look::default() } }));
+        self
+    }
+
+    /// Draws the run of another plot into the same frames, in the next colour. Both must be plots of trajectories, with as
+    /// many panels. Title, labels and ranges are those of this one.
+    ///
+    /// ```no_run
+    /// # use carom::{Plot, Trajectory};
+    /// # fn draw(soft: &Trajectory, hard: &Trajectory) -> carom::Result<()> {
+    /// Plot::series(soft, ["y"]).label("e = 0.5").overlay(Plot::series(hard, ["y"]).label("e = 0.9")).save("both.png")
+    /// # }
+    /// ```
+    pub fn overlay(mut self, other: Self) -> Self {
+        match (&self.subject, other.subject) {
+            (Ok(Subject::Motion(_)), Ok(Subject::Motion(motion))) => self.additions.push(Addition::Run(motion)),
+            (Err(_), _) => {}
+            (_, Err(error)) => self.subject = Err(error),
+            _ => {
+                self.subject =
+                    Err(Error::invalid("only plots of trajectories can be overlaid; add numbers by `line` or `points`"))
+            }
+        }
+        self.additions.extend(other.additions);
+        self.regions.extend(other.regions);
+        self
+    }
+
+    /// Puts another plot to the right of this one. Each keeps its own title and axes. What is set afterwards applies to
+    /// the first, except [`size`](Self::size), which is that of the whole.
+    pub fn beside(mut self, mut other: Self) -> Self {
+        let further = std::mem::take(&mut other.neighbours);
+        self.neighbours.extend([other].into_iter().chain(further));
+        self
+    }
+
+    /// Puts all the states and outputs of a [`series`](Self::series) into one frame, with a legend.
+    pub fn together(mut self) -> Self {
+        match &mut self.subject {
+            Ok(Subject::Motion(Motion { kind: Kind::Series { .. }, style, .. })) => style.is_together = true,
+            Ok(_) => self.subject = Err(Error::invalid("only the states of a time series can be put `together`")),
+            Err(_) => {}
+        }
+        self
+    }
+
+    /// Names in the legend the run, line or points that came last.
+    pub fn label(self, label: impl Into<String>) -> Self {
+        self.restyle(|look| look.label = label.into())
+    }
+
+    /// Colours the run, the bodies, the line or the points that came last: red, green and blue.
+    pub fn color(self, [red, green, blue]: [u8; 3]) -> Self {
+        self.restyle(|look| look.color = Some(RGBColor(red, green, blue)))
+    }
+
+    /// Sets the width of the markers of what came last, from 0.5 to 40, where a label is 14 high. A line then gets markers.
+    /// Without it they are 5.6 wide, and smaller in a crowd.
+    pub fn marker_size(self, size: f64) -> Self {
+        self.restyle(|look| look.marker_radius = Some(0.5 * size))
+    }
+
+    fn restyle(mut self, change: impl FnOnce(&mut Look)) -> Self {
+        match (self.additions.last_mut(), &mut self.subject) {
+            (Some(Addition::Data(Data { look, .. })), _) | (None, Ok(Subject::Swarm(Swarm { look, .. }))) => {
+                change(look)
+            }
+            (Some(Addition::Run(motion)), _) | (None, Ok(Subject::Motion(motion))) => change(&mut motion.style.look),
+            (None, Ok(_)) => {
+                self.subject = Err(Error::invalid(
+                    "a label, a colour or a marker size follows the run, line or points that it is for",
+                ))
+            }
+            (None, Err(_)) => {}
+        }
+        self
+    }
+
+    /// Makes the horizontal axis logarithmic. Values that are not positive are left out, and a caption tells of negative ones.
+    pub fn log_x(mut self) -> Self {
+        self.logs[0] = true;
+        self
+    }
+
+    /// The same for the vertical axis, in every panel.
+    pub fn log_y(mut self) -> Self {
+        self.logs[1] = true;
+        self
+    }
+
+    /// Has a GIF show only this part of the run.
+    pub fn time_span(mut self, from: f64, to: f64) -> Self {
+        self.window = Some((from, to));
+        self
+    }
+
+    /// Sets the number of frames of a GIF, from 2 to 10,000. Twenty are shown in a second.
+    pub fn frames(mut self, count: usize) -> Self {
+        self.frames = Some(count);
         self
     }
 
@@ -189,68 +342,11 @@ impl<'a> Plot<'a> {
                 return Err(Error::invalid(format!("cannot draw {path}: its name must end in .png, .svg or .gif")));
             }
         };
-        let mut figure = self.figure(ending == "gif", zoom)?;
-        store::write_atomically(path, |out| write(&mut figure, out))
-    }
-
-    fn figure(&self, is_animated: bool, zoom: f64) -> Result<Figure<'_>> {
-        self.check()?;
-        let mut scene = match self.subject.as_ref().map_err(Error::clone)? {
-            Subject::Motion(motion) => motion.scene()?,
-            Subject::Swarm(swarm) if swarm.dimension == 3 && self.regions.len() + self.points.len() > 0 => {
-                return Err(Error::invalid("regions and points lie in a plane, but these bodies move in space"));
-            }
-            Subject::Swarm(swarm) => swarm.scene(self.ranges, &self.labels, is_animated),
-        };
-        self.annotate(&mut scene)?;
-        let side = if scene.panels.len() > 1 { &self.labels[1] } else { "" };
-        let headings = Headings { title: &self.title, side, has_caption: is_animated || !scene.caption.is_empty() };
-        Ok(Figure::new(scene, &headings, self.size, zoom))
-    }
-
-    fn check(&self) -> Result<()> {
-        for (name, range) in ["x", "y"].into_iter().zip(self.ranges) {
-            if let Some(Extent { low, high }) = range
-                && !(low < high && low.is_finite() && high.is_finite())
-            {
-                let fault = format!("the {name} range of a plot must be finite and rise, but is {low:?} to {high:?}");
-                return Err(Error::invalid(fault));
-            }
-        }
-        match self.size {
-            Some([width, height]) if width.min(height) < 100 || width.max(height) > 8000 => Err(Error::invalid(
-                format!("each side of a plot must have 100 to 8000 pixels, but its size is {width} by {height}"),
-            )),
-            _ => Ok(()),
-        }
-    }
-
-    /// Adds the user's regions, points, labels and ranges.
-    fn annotate<'s>(&'s self, scene: &mut Scene<'s>) -> Result<()> {
-        let labelled_axes = if scene.panels.len() > 1 { 1 } else { 2 };
-        let first = scene.panels.first_mut().ok_or_else(|| Error::invalid("a time series needs at least one state"))?;
-        for gap in &self.regions {
-            first.solids.push(Box::new(move |_| Box::new(move |[x, y]| gap(x, y) < 0.0)));
-        }
-        for (label, points) in &self.points {
-            let symbol = first.new_marker(label);
-            first.mark(symbol, points.iter().map(|&values| Mark { time: None, values }).collect(), points.len());
-        }
-        let shared = first.quantities[0].extent;
-        for panel in &mut scene.panels {
-            panel.quantities[0].extent = shared;
-            for (axis, quantity) in panel.quantities.iter_mut().enumerate() {
-                if axis < labelled_axes && !self.labels[axis].is_empty() {
-                    quantity.label.clone_from(&self.labels[axis]);
-                }
-                if let Some(range) =
-                    self.ranges[axis].filter(|_| panel.axes != Axes::Hidden && !quantity.extent.is_empty())
-                {
-                    (quantity.extent, quantity.margin) = (range, 0.0);
-                }
-            }
-        }
-        Ok(())
+        // Drawing comes first, so that a process that is ended meanwhile leaves nothing half written.
+        let mut bytes = Vec::new();
+        write(&mut self.figure(ending == "gif", zoom)?, &mut bytes)
+            .map_err(|cause| store::io_error("draw", path, cause))?;
+        store::write_atomically(path, |out| out.write_all(&bytes))
     }
 }
 

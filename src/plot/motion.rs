@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::axis::Extent;
 use super::curve::{Coordinate, Curve};
 use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock, uneven_shares};
-use super::shape::{HUES, Symbol, hue};
+use super::shape::{Color, GREY, HUES, Look, Symbol, hue};
 use crate::error::{Error, Result};
 use crate::record::{EventFunctions, Firing, Trajectory};
 
@@ -36,10 +36,22 @@ pub(super) struct Boundary {
     pub inside: f64,
 }
 
+#[derive(Clone)]
 pub(super) struct Motion<'a> {
     pub trajectory: &'a Trajectory,
     pub kind: Kind,
     pub boundaries: Vec<Boundary>,
+    pub style: Style,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Style {
+    pub look: Look,
+    /// Whether a time series has one panel for all.
+    pub is_together: bool,
+    pub logs: [bool; 2],
+    /// If it is one of several runs in the same frames, the hues that those before it have used.
+    pub hues_before: Option<usize>,
 }
 
 impl<'a> Motion<'a> {
@@ -63,6 +75,7 @@ impl<'a> Motion<'a> {
         if scene.panels.iter().any(|panel| panel.do_solids_move) {
             scene.caption = format!("boundaries as at {}", clock(end, end - start));
         }
+        scene.note_failure(&self.style.look.label, self.trajectory.failure.as_ref());
         Ok(scene)
     }
 
@@ -78,27 +91,39 @@ impl<'a> Motion<'a> {
         [state, &outputs].concat()
     }
 
-    fn quantity(&self, states: impl Iterator<Item = usize> + Clone) -> Quantity {
+    fn quantity(&self, axis: usize, states: impl Iterator<Item = usize> + Clone) -> Quantity {
         let mut names: Vec<&str> = states.clone().take(4).map(|state| self.name(state)).collect();
         if names.len() > 3 {
             names.splice(2.., ["…"]);
         }
-        let extents = states.map(|state| Coordinate::State(state).extent(self.trajectory.pieces()));
-        Quantity::new(&names.join(", "), extents.fold(Extent::EMPTY, Extent::union))
+        let values = states.flat_map(|state| Coordinate::State(state).samples(self.trajectory.pieces()));
+        Quantity::of(&names.join(", "), self.style.logs[axis], values)
+    }
+
+    fn panel(&self, quantities: [Quantity; 2], axes: Axes) -> Panel<'a> {
+        let mut panel = Panel::new(quantities, axes);
+        panel.hues_used = self.style.hues_before.unwrap_or(0);
+        panel
+    }
+
+    /// One of several runs has its markers in its own colour.
+    fn marker_color(&self) -> Option<Color> {
+        self.style.hues_before.map(|before| self.style.look.color.unwrap_or(hue(before)))
     }
 
     fn plane(&self, tracks: &[[usize; 2]], axes: Axes) -> Plotted<'a> {
-        let quantities = [0, 1].map(|axis| self.quantity(tracks.iter().map(move |track| track[axis])));
-        let mut panel = Panel::new(quantities, axes);
+        let quantities = [0, 1].map(|axis| self.quantity(axis, tracks.iter().map(move |track| track[axis])));
+        let mut panel = self.panel(quantities, axes);
         let names = tracks.iter().map(|&[x, y]| format!("{}, {}", self.name(x), self.name(y)));
         let tracks: Vec<_> = tracks.iter().map(|track| track.map(Coordinate::State)).collect();
         self.add_curves(&mut panel, &tracks, names, tracks.len());
-        self.mark_events(&mut panel, &tracks);
+        self.mark_events(&mut panel, &tracks, usize::MAX);
         (panel, tracks)
     }
 
     fn section(&self, event: usize, states: [usize; 2]) -> Plotted<'a> {
-        let mut panel = Panel::new(states.map(|state| Quantity::new(self.name(state), Extent::EMPTY)), Axes::Free);
+        let mut panel =
+            self.panel([0, 1].map(|axis| Quantity::of(self.name(states[axis]), self.style.logs[axis], [])), Axes::Free);
         let firings = self.trajectory.log().iter().filter(|firing| firing.event().index == event);
         let marks: Vec<Mark> = firings
             .map(|hit| (hit.time(), self.columns_before(hit)))
@@ -108,22 +133,27 @@ impl<'a> Motion<'a> {
         if marks.is_empty() {
             panel.excuse = format!("{name} never fired");
         }
-        let symbol = panel.new_marker(name);
-        panel.mark(symbol, marks, crowd);
+        let Look { label, color, marker_radius } = &self.style.look;
+        let symbol = panel.new_marker(if label.is_empty() { name } else { label }, self.marker_color().or(*color));
+        panel.mark(symbol, marks, crowd, *marker_radius);
+        panel.hues_used += 1;
         (panel, vec![states.map(Coordinate::State)])
     }
 
     fn series(&self, states: &[usize]) -> Result<Vec<Plotted<'a>>> {
-        /// More markers than this would hide a time series.
+        /// More markers of one event than this would hide a time series.
         const MOST_MARKED: usize = 200;
         // Just enough margin that the frame cannot hide a blow-up or a jump at either end.
-        let time = Quantity { margin: 0.012, ..Quantity::new("t", Coordinate::Time.extent(self.trajectory.pieces())) };
+        let time = Quantity {
+            margin: 0.012,
+            ..Quantity::of("t", self.style.logs[0], Coordinate::Time.samples(self.trajectory.pieces()))
+        };
         let panel = |(index, group): (usize, Vec<usize>)| {
-            let mut panel = Panel::new([time.clone(), self.quantity(group.iter().copied())], Axes::Free);
+            let mut panel = self.panel([time.clone(), self.quantity(1, group.iter().copied())], Axes::Free);
             let tracks: Vec<_> = group.iter().map(|&state| [Coordinate::Time, Coordinate::State(state)]).collect();
             self.add_curves(&mut panel, &tracks, group.iter().map(|&state| self.name(state).to_owned()), states.len());
-            if states.len() <= MOST_SEPARATE && self.trajectory.log().len() <= MOST_MARKED {
-                self.mark_events(&mut panel, &tracks);
+            if states.len() <= MOST_SEPARATE {
+                self.mark_events(&mut panel, &tracks, MOST_MARKED);
                 if index > 0 {
                     panel.legend.clear();
                 }
@@ -137,7 +167,9 @@ impl<'a> Motion<'a> {
     fn groups(&self, states: &[usize]) -> Result<Vec<Vec<usize>>> {
         const MOST_PANELS: usize = 12;
         const LEAST_SHARE: f64 = 0.1;
-        if states.len() <= MOST_SEPARATE {
+        if self.style.is_together {
+            return Ok(Vec::from_iter((!states.is_empty()).then(|| states.to_vec())));
+        } else if states.len() <= MOST_SEPARATE {
             return Ok(states.iter().map(|&state| vec![state]).collect());
         }
         // With each group, its extent and the least half-width in it. A constant cannot be flattened.
@@ -164,19 +196,34 @@ impl<'a> Motion<'a> {
     }
 
     fn add_curves(&self, panel: &mut Panel<'a>, tracks: &[Track], names: impl Iterator<Item = String>, crowd: usize) {
-        for (index, (&track, name)) in tracks.iter().zip(names).enumerate() {
-            panel.layers.push(Box::new(Curve::new(self.trajectory.pieces(), track, hue(index), crowd)));
+        let Look { label, color, .. } = &self.style.look;
+        for (&track, name) in tracks.iter().zip(names) {
+            let color = panel.new_hue(*color);
+            panel.layers.push(Box::new(Curve::new(self.trajectory.pieces(), track, color, crowd)));
+            let name = match (label.is_empty(), tracks.len()) {
+                (false, 1) => label.clone(),
+                (false, _) => format!("{label}: {name}"),
+                (true, 1) => String::new(),
+                (true, _) => name,
+            };
             // Where colours repeat, a legend would name the wrong curve.
-            panel.legend.extend((2..=HUES.len()).contains(&tracks.len()).then(|| (Symbol::Line(hue(index)), name)));
+            panel.name(Symbol::Line(color), if tracks.len() <= HUES.len() { &name } else { "" });
         }
     }
 
-    /// Marks the state just before each firing. Of several curves, those that the event reads are marked.
-    fn mark_events(&self, panel: &mut Panel<'a>, tracks: &[Track]) {
+    /// Marks the state just before each firing of the events that fired at `most` so often. Of several curves, those that
+    /// the event reads are marked.
+    fn mark_events(&self, panel: &mut Panel<'a>, tracks: &[Track], most: usize) {
+        /// An event that has this many times the markers of another, and more than a few, does not make those smaller.
+        const FAR_MORE: [usize; 2] = [10, 200];
         let (log, names) = (self.trajectory.log(), &self.trajectory.names().events);
         let marked_tracks = |event: usize| -> Vec<Track> {
             let read = self.trajectory.functions.as_ref().map_or(Vec::new(), |functions| functions.states(event));
-            tracks.iter().copied().filter(|&track| tracks.len() == 1 || reads(&read, track)).collect()
+            tracks
+                .iter()
+                .copied()
+                .filter(|&track| tracks.len() == 1 || self.style.is_together || reads(&read, track))
+                .collect()
         };
         let mut events: Vec<_> = (0..names.len()).map(|event| (marked_tracks(event), Vec::new())).collect();
         for firing in log.iter() {
@@ -185,13 +232,28 @@ impl<'a> Motion<'a> {
             let values = tracks.iter().map(|track| track.map(|coordinate| coordinate.of(time, &columns)));
             marks.extend(values.map(|values| Mark { time: Some(time), values }));
         }
-        let crowd = events.iter().map(|(_, marks)| marks.len()).sum();
-        let curves = std::mem::take(&mut panel.legend);
-        for (name, (_, marks)) in names.iter().zip(events).filter(|(_, (_, marks))| !marks.is_empty()) {
-            let symbol = panel.new_marker(name);
-            panel.mark(symbol, marks, crowd);
+        let mut shown = Vec::new();
+        for (event, (tracks, marks)) in events.into_iter().enumerate() {
+            if (1..=most.saturating_mul(tracks.len())).contains(&marks.len()) {
+                let symbol = match self.marker_color() {
+                    None => panel.new_marker(&names[event], None),
+                    Some(color) => {
+                        panel.name(Symbol::Marker(event, GREY), &names[event]);
+                        Symbol::Marker(event, color)
+                    }
+                };
+                shown.push((symbol, marks));
+            }
         }
-        panel.legend.splice(..0, curves);
+        let counts = Vec::from_iter(shown.iter().map(|(_, marks)| marks.len()));
+        let crowd =
+            |own: usize| counts.iter().filter(|&&count| count <= (FAR_MORE[0] * own).max(FAR_MORE[1])).sum::<usize>();
+        // The rare ones go on top.
+        shown.sort_by_key(|(_, marks)| std::cmp::Reverse(crowd(marks.len())));
+        for (symbol, marks) in shown {
+            let crowd = crowd(marks.len());
+            panel.mark(symbol, marks, crowd, self.style.look.marker_radius);
+        }
     }
 
     fn add_boundary(&self, boundary: Boundary, panels: &mut [Plotted<'a>]) -> Result<()> {

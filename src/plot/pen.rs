@@ -42,6 +42,15 @@ impl Ink {
         }
     }
 
+    /// Whether more of the 25 cells around a point are inked than one line through them could ink.
+    fn is_thick_around(&self, point: Point) -> bool {
+        const MOST_ON_A_LINE: usize = 10;
+        let [column, row] =
+            [0, 1].map(|axis| (((point[axis] - self.frame.min[axis]) / self.cell) as usize).saturating_sub(2));
+        let rows = self.is_inked.chunks(self.columns).skip(row).take(5);
+        rows.flat_map(|row| row.iter().skip(column).take(5)).filter(|&&is_inked| is_inked).count() > MOST_ON_A_LINE
+    }
+
     /// Each stretch of inked cells in a row that holds an owed one, as a line.
     fn runs(&mut self, width: f64, color: Color) -> Vec<Shape> {
         let mut owed = std::mem::take(&mut self.owed);
@@ -77,6 +86,8 @@ pub(super) struct Pen {
     budget: usize,
     spent: usize,
     ink: Option<Ink>,
+    /// How often one call of [`trace`](Self::trace) may halve. A curve of rounding errors is nowhere straight.
+    pub most_splits: u32,
 }
 
 impl Pen {
@@ -84,7 +95,18 @@ impl Pen {
     pub fn new(frame: Rect, width: f64, color: Color, crowd: usize) -> Self {
         let budget = (60_000 / crowd.max(1)).max(4000);
         let (stroke, lines) = (Vec::new(), Vec::new());
-        Self { frame, width, color, position: [f64::NAN; 2], stroke, lines, budget, spent: 0, ink: None }
+        Self {
+            frame,
+            width,
+            color,
+            position: [f64::NAN; 2],
+            stroke,
+            lines,
+            budget,
+            spent: 0,
+            ink: None,
+            most_splits: 2000,
+        }
     }
 
     pub fn position(&self) -> Point {
@@ -113,7 +135,7 @@ impl Pen {
     pub fn trace(&mut self, view: &View, curve: &impl Fn(f64) -> Point, from: f64, to: f64) {
         /// Enough to find a view that is one rounding error of the curve wide.
         const DEEPEST: u32 = 60;
-        self.bisect(curve, [from, to], curve(to), TOLERANCE + view.rounding(), DEEPEST, &mut 2000);
+        self.bisect(curve, [from, to], curve(to), TOLERANCE + view.rounding(), DEEPEST, &mut { self.most_splits });
     }
 
     fn bisect(
@@ -191,9 +213,10 @@ impl Pen {
 pub(super) struct Stamp {
     symbol: Symbol,
     radius: f64,
-    ink: Ink,
-    /// Whether there are so many that only the cells they fall in are drawn.
-    is_merged: bool,
+    /// The places that have a marker.
+    stamped: Ink,
+    /// Where there are very many: the cells that any falls in, and those that have been drawn as part of an area.
+    areas: Option<[Ink; 2]>,
 }
 
 impl Stamp {
@@ -201,26 +224,37 @@ impl Stamp {
     const CELL: f64 = 0.5;
 
     /// A stamp for these centres, in a figure of `crowd` markers in all.
-    pub fn new(frame: Rect, symbol: Symbol, centers: impl ExactSizeIterator<Item = Point>, crowd: usize) -> Self {
+    pub fn new(
+        frame: Rect,
+        symbol: Symbol,
+        centers: impl ExactSizeIterator<Item = Point>,
+        crowd: usize,
+        radius: Option<f64>,
+    ) -> Self {
         const MOST_MARKERS: usize = 20_000;
+        let (count, [mut fine, mut coarse]) = (centers.len(), [Self::CELL, 1.0].map(|cell| Ink::new(frame, cell)));
+        for center in centers.filter(|&center| frame.contains(center)) {
+            fine.cover([center; 2]);
+            coarse.cover([center; 2]);
+        }
         // Markers that coincide, as on a periodic orbit, or that are out of view, crowd nothing.
-        let (count, mut ink) = (centers.len(), Ink::new(frame, Self::CELL));
-        centers.filter(|&center| frame.contains(center)).for_each(|center| ink.cover([center; 2]));
-        let crowd = if 10 * ink.owed.len() < count { crowd / count * ink.owed.len() } else { crowd };
-        let radius = (Symbol::RADIUS * (100.0 / crowd as f64).powf(0.3)).clamp(0.65, Symbol::RADIUS);
-        let is_merged = crowd > MOST_MARKERS;
-        Self { symbol, radius, ink: Ink::new(frame, if is_merged { 1.0 } else { Self::CELL }), is_merged }
+        let crowd = if 10 * fine.owed.len() < count { crowd / count * fine.owed.len() } else { crowd };
+        let radius = radius.unwrap_or((Symbol::RADIUS * (100.0 / crowd as f64).powf(0.3)).clamp(0.65, Symbol::RADIUS));
+        let areas = (crowd > MOST_MARKERS).then(|| [coarse, Ink::new(frame, 1.0)]);
+        Self { symbol, radius, stamped: Ink::new(frame, Self::CELL), areas }
     }
 
+    /// A marker that is one of a thick cloud only inks its cell. One on a branch stays in its place, so the branch is smooth.
     pub fn shapes(&mut self, centers: impl Iterator<Item = Point>) -> Vec<Shape> {
-        let (frame, mut shapes) = (self.ink.frame.grown(0.1), Vec::new());
+        let (frame, mut shapes) = (self.stamped.frame.grown(0.1), Vec::new());
         for center in centers.filter(|&center| frame.contains(center)) {
-            self.ink.cover([center; 2]);
-            if !self.is_merged && self.ink.owed.pop().is_some() {
-                shapes.push(self.symbol.shape(center, self.radius));
+            match &mut self.areas {
+                Some([all, drawn]) if all.is_thick_around(center) => drawn.cover([center; 2]),
+                _ => self.stamped.cover([center; 2]),
             }
+            shapes.extend(self.stamped.owed.pop().map(|_| self.symbol.shape(center, self.radius)));
         }
-        shapes.extend(self.ink.runs(2.0 * self.radius, self.symbol.color()));
+        shapes.extend(self.areas.iter_mut().flat_map(|[_, drawn]| drawn.runs(2.0 * self.radius, self.symbol.color())));
         shapes
     }
 }

@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_ring_is_a_solid_disc_under_an_empty_one() {
-        let axis = Axis { center: 0.0, half: 100.0 };
+        let axis = Axis { center: 0.0, half: 100.0, is_log: false };
         let view = View { frame: Rect { min: [0.0; 2], max: [200.0; 2] }, axes: [axis; 2] };
         let shapes = fill(&view, 1.0, |[x, y]| (30.0..80.0).contains(&x.hypot(y)));
         let polygons = shapes.iter().filter_map(|shape| match shape {

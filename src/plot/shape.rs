@@ -1,10 +1,11 @@
-//! The four things that a figure is made of, and their colours.
+//! The five things that a figure is made of, and their colours.
 
 use std::f64::consts::TAU;
 
 use plotters::style::RGBColor;
+use plotters::style::colors::colormaps::ViridisRGB;
 
-use super::geometry::Point;
+use super::geometry::{Point, Rect};
 use super::text::Text;
 
 pub(super) type Color = RGBColor;
@@ -33,6 +34,11 @@ pub(super) fn hue(index: usize) -> Color {
     HUES[index % HUES.len()]
 }
 
+/// The colour of a share from 0 to 1, which gets lighter evenly, also in grey. NaN has none.
+pub(super) fn shade(share: f64) -> Color {
+    if share.is_nan() { SOLID } else { ViridisRGB::get_color(share.clamp(0.0, 1.0)) }
+}
+
 pub(super) fn blend(from: Color, to: Color, share: f64) -> Color {
     let mix = |from: u8, to: u8| (f64::from(from) + share * (f64::from(to) - f64::from(from))).round() as u8;
     RGBColor(mix(from.0, to.0), mix(from.1, to.1), mix(from.2, to.2))
@@ -56,11 +62,40 @@ pub(super) enum Shape {
         color: Color,
     },
     Text(Text),
+    /// Rows of pixels from the top, stretched over a frame.
+    Image {
+        frame: Rect,
+        columns: usize,
+        pixels: Vec<[u8; 3]>,
+    },
 }
 
 impl Shape {
     pub fn rule(points: impl Into<Vec<Point>>, color: Color) -> Self {
         Self::Line { points: points.into(), width: RULE_WIDTH, color }
+    }
+
+    /// An image whose colours are given at fractions of the frame, across and up.
+    pub fn image(frame: Rect, [columns, rows]: [usize; 2], color: impl Fn([f64; 2]) -> Color) -> Self {
+        let pixel = |index: usize| {
+            let [across, down] =
+                [(index % columns, columns), (index / columns, rows)].map(|(at, of)| (at as f64 + 0.5) / of as f64);
+            let RGBColor(red, green, blue) = color([across, 1.0 - down]);
+            [red, green, blue]
+        };
+        Self::Image { frame, columns, pixels: (0..columns * rows).map(pixel).collect() }
+    }
+
+    pub fn move_right(&mut self, distance: f64) {
+        match self {
+            Self::Line { points, .. } | Self::Polygon { points, .. } => {
+                points.iter_mut().for_each(|it| it[0] += distance)
+            }
+            Self::Disc { center: point, .. } | Self::Text(Text { anchor: point, .. }) => point[0] += distance,
+            Self::Image { frame, .. } => {
+                (frame.min[0], frame.max[0]) = (frame.min[0] + distance, frame.max[0] + distance)
+            }
+        }
     }
 }
 
@@ -69,18 +104,23 @@ impl Shape {
 pub(super) enum Symbol {
     Line(Color),
     /// Markers differ in outline as well as in colour, so that they survive printing in grey.
-    Marker(usize),
+    Marker(usize, Color),
     Star,
 }
 
 impl Symbol {
     pub const RADIUS: f64 = 2.8;
 
+    pub fn colored(self, color: Option<Color>) -> Self {
+        match (self, color) {
+            (Self::Marker(index, _), Some(color)) => Self::Marker(index, color),
+            _ => self,
+        }
+    }
+
     pub fn color(self) -> Color {
         match self {
-            Self::Line(color) => color,
-            // The first hue is the curve's.
-            Self::Marker(index) => hue(1 + index % (HUES.len() - 1)),
+            Self::Line(color) | Self::Marker(_, color) => color,
             Self::Star => BLACK,
         }
     }
@@ -101,7 +141,7 @@ impl Symbol {
                 Shape::Line { points, width: 1.5 * CURVE_WIDTH, color }
             }
             Self::Star => polygon(10, 0.0, &[2.6, 1.05]),
-            Self::Marker(index) => match index % 5 {
+            Self::Marker(index, _) => match index % 5 {
                 0 => Shape::Disc { center, radius, color },
                 1 => polygon(4, 0.0, &[1.25]),
                 2 => polygon(3, 0.0, &[1.4]),
@@ -110,4 +150,12 @@ impl Symbol {
             },
         }
     }
+}
+
+/// What the user has chosen for one run or one set of points.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Look {
+    pub label: String,
+    pub color: Option<Color>,
+    pub marker_radius: Option<f64>,
 }

@@ -7,7 +7,8 @@ use super::axis::Extent;
 use super::camera::{Camera, WireBox};
 use super::discs::{Bodies, Lens, Trail};
 use super::scene::{Axes, Mark, Panel, Quantity, Scene, Solid, clock, uneven_shares};
-use super::shape::Symbol;
+use super::shape::{Look, Symbol};
+use crate::error::Error;
 
 /// A place in space. In two dimensions the last coordinate is ignored.
 pub(super) type Position = [f64; 3];
@@ -30,6 +31,8 @@ pub(crate) struct Swarm<'a> {
     /// The low and the high corner of a box to draw. The view includes it.
     pub bounds: Option<[Position; 2]>,
     pub marks: Vec<SwarmMark<'a>>,
+    pub(super) look: Look,
+    pub failure: Option<&'a Error>,
 }
 
 /// The solid parts of space.
@@ -103,20 +106,22 @@ impl Swarm<'_> {
 
             panel.layers.push(Box::new(WireBox { camera, labels, is_closed, is_drawn: false }));
         }
-        Scene { frames, caption: self.caption(trail), ..Scene::new(vec![panel], self.span) }
+        let mut scene = Scene { frames, caption: self.caption(trail), ..Scene::new(vec![panel], self.span) };
+        scene.note_failure(&self.look.label, self.failure);
+        scene
     }
 
     fn add_marks<'s>(&'s self, panel: &mut Panel<'s>, lens: Lens) {
         let count = |mark: &SwarmMark| if let SwarmMark::Points { points, .. } = mark { points.len() } else { 0 };
         let crowd = self.marks.iter().map(count).sum();
         // The first marker is a disc, and would pass for a body.
-        panel.new_marker("");
+        panel.new_marker("", None);
         for mark in &self.marks {
             match mark {
                 SwarmMark::Points { label, points } => {
                     let marks = points.iter().map(|&(time, at)| Mark { time: Some(time), values: lens.project(at).0 });
-                    let symbol = panel.new_marker(label);
-                    panel.mark(symbol, marks.collect(), crowd);
+                    let symbol = panel.new_marker(label, None);
+                    panel.mark(symbol, marks.collect(), crowd, self.look.marker_radius);
                 }
                 SwarmMark::Moving { label, .. } => panel.name(Symbol::Star, label),
             }

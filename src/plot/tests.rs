@@ -41,7 +41,7 @@ struct Drawing {
 impl Drawing {
     fn of(plot: &Plot) -> Self {
         let mut figure = plot.figure(false, 1.0).unwrap();
-        Self { shapes: figure.still(), view: figure.layout.views[0] }
+        Self { shapes: figure.still(), view: figure.columns[0].layout.views[0] }
     }
 
     fn segments(&self, wanted: impl Fn(Color) -> bool) -> Vec<[Point; 2]> {
@@ -179,6 +179,8 @@ fn swarm(dimension: usize, count: usize) -> Swarm<'static> {
         radii: vec![0.25; count],
         radius: Box::new(|_, _| 0.25),
         surfaces: None,
+        look: Default::default(),
+        failure: None,
         span: (0.0, 1.0),
         position: Box::new(|body, time| [body as f64 + time, 1.0 - (time - 0.3).abs(), time]),
         breaks: Some(Box::new(|_, _, _| vec![0.3])),

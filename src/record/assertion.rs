@@ -1,4 +1,4 @@
-//! The check behind every log's `assert_fired`.
+//! The checks behind the assertions of every log.
 
 /// A log that was never kept would agree with "this never fires".
 pub(crate) const NOT_RECORDED: &str = "no events were recorded: call `record` or `record_events` before the run";
@@ -24,4 +24,18 @@ pub(crate) fn assert_times(name: &str, actual: &[f64], expected: &[f64], toleran
         faults.len(),
         faults[..faults.len().min(ROWS_SHOWN)].join("\n"),
     );
+}
+
+/// The `actual` firings come with their times.
+#[track_caller]
+pub(crate) fn assert_order(actual: &[(&str, f64)], expected: &[&str]) {
+    assert!(!expected.is_empty(), "an order needs at least one event, or it could not fail");
+    let place = actual.iter().zip(expected).take_while(|((got, _), want)| got == *want).count();
+    let fault = match (actual.get(place), expected.get(place)) {
+        (None, None) => return,
+        (Some((got, time)), Some(want)) => format!("is `{got}` at t = {time:?}, expected `{want}`"),
+        (Some((got, time)), None) => format!("is `{got}` at t = {time:?}, expected no more"),
+        (None, Some(want)) => format!("is missing, expected `{want}`"),
+    };
+    panic!("firing [{place}] of the events named {fault}");
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::assertion::{NOT_RECORDED, assert_times};
+use super::assertion::{NOT_RECORDED, assert_order, assert_times};
 use crate::model::{Direction, EventKey, Names, known};
 
 /// One firing of an event, or one impact.
@@ -65,5 +65,18 @@ impl<E: Logged> Firings<E> {
     pub fn assert_fired(&self, event: impl EventKey, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
         let name = &self.names.events[known(event.event_index(&self.names))];
         assert_times(name, &self.times(event), &Vec::from_iter(expected), tolerance);
+    }
+
+    #[track_caller]
+    pub fn assert_order(&self, events: impl IntoIterator<Item = impl EventKey>) {
+        assert!(self.is_kept, "{NOT_RECORDED}");
+        let (mut expected, mut is_named) = (Vec::new(), vec![false; self.names.events.len()]);
+        for event in events {
+            let event = known(event.event_index(&self.names));
+            expected.push(&*self.names.events[event]);
+            is_named[event] = true;
+        }
+        let actual = self.entries.iter().map(E::entry).filter(|entry| is_named[entry.event]);
+        assert_order(&Vec::from_iter(actual.map(|entry| (&*self.names.events[entry.event], entry.time))), &expected);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,10 +11,11 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::assertion::NOT_RECORDED;
 use super::firings::{FiringEntry, Firings, Impulse};
 use super::sensitivity::column;
+use crate::destination::{csv_text, write_csv};
 use crate::error::{Error, Result};
 use crate::model::{Direction, EventId, EventKey, InputKey, Names, StateKey, known};
 use crate::numeric::ulp;
-use crate::store::{self, Stored, csv_text};
+use crate::store::{self, Stored};
 
 /// Every event and impact of a run, in order, with the state before and after it.
 #[derive(Clone, Debug, Deserialize)]
@@ -275,17 +277,49 @@ impl EventLog {
         self.firings.assert_fired(event, expected, tolerance);
     }
 
-    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, the states after, and if there was an
-    /// impact, `normal_impulse` and `friction_impulse`.
+    /// Asserts that the events which are named fired in exactly this order. Others do not count. For tests.
+    ///
+    /// # Panics
+    /// If they did not, with the first firing that differs.
+    #[track_caller]
+    pub fn assert_order(&self, events: impl IntoIterator<Item = impl EventKey>) {
+        self.firings.assert_order(events);
+    }
+
+    /// Asserts that an event did not fire. For tests.
+    ///
+    /// # Panics
+    /// If it did, with its first times.
+    #[track_caller]
+    pub fn assert_never_fired(&self, event: impl EventKey) {
+        self.firings.assert_fired(event, [], 0.0);
+    }
+
+    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, the states after, and if there are
+    /// surfaces, `normal_impulse` and `friction_impulse`.
     pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check_kept()?;
-        store::write_csv(path.as_ref(), |csv| {
-            let states = ["before", "after"]
-                .into_iter()
-                .flat_map(|side| self.firings.names.states.iter().map(move |name| csv_text(&format!("{name}_{side}"))));
-            let impulses = if self.iter().any(|firing| firing.impulse().is_some()) { 2 } else { 0 };
-            let last = ["normal_impulse", "friction_impulse"].map(String::from).into_iter().take(impulses);
-            csv.write_record(["t", "event", "direction"].map(String::from).into_iter().chain(states).chain(last))?;
+        store::write_atomically(path.as_ref(), |out| self.write_csv(out, true))
+    }
+
+    /// Writes the same to a stream. Without the header, it goes on from the rows of a log that has since been
+    /// [cleared](crate::Integrator::clear_records).
+    pub fn write_csv(&self, mut out: impl io::Write, with_header: bool) -> io::Result<()> {
+        self.check_kept().map_err(io::Error::other)?;
+        let Names { states, surfaces, .. } = &*self.firings.names;
+        // A log that was loaded knows its surfaces only by their impacts.
+        let impulses = if surfaces.is_empty() && self.iter().all(|firing| firing.impulse().is_none()) { 0 } else { 2 };
+        write_csv(&mut out, |csv| {
+            if with_header {
+                let [before, after] = ["before", "after"]
+                    .map(|side| Vec::from_iter(states.iter().map(|it| csv_text(&format!("{it}_{side}")))));
+                csv.serialize((
+                    ["t", "event", "direction"],
+                    before,
+                    after,
+                    &["normal_impulse", "friction_impulse"][..impulses],
+                ))?;
+            }
             self.iter().try_for_each(|firing| {
                 let impulse = firing.impulse().map_or([None; 2], |it| [Some(it.normal), Some(it.friction)]);
                 csv.serialize((

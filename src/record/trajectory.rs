@@ -1,5 +1,6 @@
 //! The recorded motion: the polynomials of every step.
 
+mod bound;
 mod stored;
 
 use std::fmt;
@@ -13,10 +14,11 @@ use self::stored::StoredTrajectory;
 use super::formulas::Readout;
 use super::log::EventLog;
 use super::sensitivity::Sensitivity;
+use crate::destination::csv_text;
 use crate::error::{Error, Result};
 use crate::model::{Names, known};
 use crate::numeric::{Segment, Time, polynomial};
-use crate::store::{self, csv_text};
+use crate::store;
 
 /// The motion of a run, which can be evaluated at any time to the accuracy of the run itself.
 #[derive(Clone, Debug, Deserialize)]
@@ -28,6 +30,8 @@ pub struct Trajectory {
     /// In the same order. Empty unless the run is differentiated.
     pub(crate) tangents: Vec<TangentPiece>,
     pub(crate) functions: Option<Arc<dyn EventFunctions>>,
+    /// The error that ended the latest run, for figures to show.
+    pub(crate) failure: Option<Error>,
 }
 
 /// A model's event functions, kept so that figures can draw them.
@@ -91,14 +95,12 @@ impl Piece {
     }
 
     /// The time at a fraction of the way through.
-    #[cfg(feature = "plot")]
     pub fn time_at(&self, fraction: f64) -> f64 {
         (1.0 - fraction) * self.times[0] + fraction * self.times[1]
     }
 
     /// A state or, numbered on from those, an output at a fraction of the way through. Unlike a time, a fraction resolves
     /// the shortest piece.
-    #[cfg(feature = "plot")]
     pub fn value_at(&self, column: usize, fraction: f64) -> f64 {
         let offset = (1.0 - fraction) * self.span[0] + fraction * self.span[1];
         match self.coefficients.chunks(self.terms).nth(column) {
@@ -141,7 +143,7 @@ pub struct Sample {
 
 impl Trajectory {
     pub(crate) fn new(names: Arc<Names>) -> Self {
-        Self { log: EventLog::new(names), pieces: Vec::new(), tangents: Vec::new(), functions: None }
+        Self { log: EventLog::new(names), pieces: Vec::new(), tangents: Vec::new(), functions: None, failure: None }
     }
 
     #[cfg(feature = "plot")]
@@ -249,7 +251,8 @@ impl Trajectory {
         times.filter_map(|time| self.sample(time))
     }
 
-    fn sample(&self, time: f64) -> Option<Sample> {
+    /// The states and the outputs at a time; at a jump, after it. None outside the [`span`](Self::span).
+    pub fn sample(&self, time: f64) -> Option<Sample> {
         let piece = self.piece_at(time)?;
         let state = piece.state_at_time(time);
         Some(Sample { time, outputs: piece.outputs(&state, time), state })

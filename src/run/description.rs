@@ -61,6 +61,11 @@ pub(crate) trait Description {
         Vec::new()
     }
 
+    /// Whether anything of its own may stop a run.
+    fn can_stop(&self) -> bool {
+        true
+    }
+
     /// The event functions, for figures to draw.
     fn event_functions(&self, _values: &Values) -> Option<Arc<dyn EventFunctions>> {
         None
@@ -162,6 +167,10 @@ impl Description for Compiled {
 
     fn one_signed_events(&self) -> Vec<usize> {
         self.equations.one_signed_events()
+    }
+
+    fn can_stop(&self) -> bool {
+        self.equations.rules.iter().any(|rule| rule.stop.is_some())
     }
 
     fn event_functions(&self, values: &Values) -> Option<Arc<dyn EventFunctions>> {

@@ -4,13 +4,19 @@ use std::time::{Duration, Instant};
 
 use super::outcome::Outcome;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::Budget;
+use crate::model::{Budget, Settings};
 
 /// Reading the clock costs about as much as a small step, so it is read once in this many ticks.
 const TICKS_PER_READING: u32 = 16;
 
 /// Where so many ticks take longer than this, a reading costs nothing beside them, and each gets one.
 const SLOW_READING: Duration = Duration::from_micros(100);
+
+/// So many steps take weeks.
+pub(super) const ENDLESS_STEPS: f64 = 1e12;
+
+/// A run that something may stop is often given an end that it is not meant to reach. It must then get at least this far.
+const SHORTEST_RUN: f64 = 1e-3;
 
 /// Why a run hands control back.
 pub(crate) enum Pause<H> {
@@ -93,6 +99,19 @@ impl Meter {
     #[inline]
     pub(super) fn is_last_step(&self, steps: u64) -> bool {
         self.budget.steps.is_some_and(|most| steps + 1 - self.steps_before >= most)
+    }
+
+    /// Refuses a `max_step` with which a run without a budget could never cover a distance in time.
+    #[inline]
+    pub fn check_max_step(&self, settings: &Settings, distance: f64, can_stop: impl FnOnce() -> bool) -> Result<()> {
+        let is_endless = |step: f64, distance: f64| distance.is_finite() && distance.abs() > ENDLESS_STEPS * step;
+        match settings.max_step.filter(|&step| self.budget == Budget::default() && is_endless(step, distance)) {
+            Some(step) if is_endless(step, SHORTEST_RUN) || !can_stop() => Err(Error::invalid(format!(
+                "with a max_step of {step:e} the run would take {:.0e} steps, and never end; raise it, or set a budget",
+                distance.abs() / step
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The limit that has run out, if one has.

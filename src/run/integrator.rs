@@ -95,6 +95,7 @@ impl<D: Integrable> Integrator<D> {
 
     /// Runs to a time, earlier or later than now, unless an event stops it first.
     pub fn run(&mut self, until: f64) -> Result<Outcome> {
+        self.check_until(until)?;
         self.run_observed(until, &mut ())
     }
 
@@ -127,6 +128,13 @@ impl<D: Integrable> Integrator<D> {
 
     /// Like [`run`](Self::run), with hooks for each hit, each switch or change of contact, and each step.
     pub fn run_observed(&mut self, until: f64, observer: &mut impl Observer) -> Result<Outcome> {
+        self.check_max_step(until, true)?;
+        let outcome = self.run_to_end(until, observer);
+        self.recorder.note_ending(outcome.as_ref().err());
+        outcome
+    }
+
+    fn run_to_end(&mut self, until: f64, observer: &mut impl Observer) -> Result<Outcome> {
         // A stop at a hit that was pulled has been seen already.
         self.pending_end.take().transpose()?;
         loop {
@@ -135,6 +143,17 @@ impl<D: Integrable> Integrator<D> {
                 Pause::Fired(fired) => self.call_back(fired, observer)?,
             }
         }
+    }
+
+    /// Fails if a run to this time, with no callback to stop it, could never end because its `max_step` is so short.
+    /// [`run`](Self::run) checks that by itself.
+    pub fn check_until(&self, until: f64) -> Result<()> {
+        self.check_max_step(until, false)
+    }
+
+    pub(super) fn check_max_step(&self, until: f64, has_callbacks: bool) -> Result<()> {
+        let can_stop = || has_callbacks || self.engine.system.can_stop();
+        self.meter.check_max_step(self.engine.system.settings(), until - self.time(), can_stop)
     }
 
     #[inline]
@@ -162,7 +181,10 @@ impl<D: Integrable> Integrator<D> {
     /// # Ok::<(), carom::Error>(())
     /// ```
     pub fn next_event(&mut self, until: f64) -> Result<Next<'_>> {
-        Ok(match self.proceed(until, &mut ())? {
+        self.check_max_step(until, true)?;
+        let pause = self.proceed(until, &mut ());
+        self.recorder.note_ending(pause.as_ref().err());
+        Ok(match pause? {
             Pause::Fired(fired) => Next::Hit(self.hit(fired)),
             Pause::Ended(outcome) => Next::End(outcome),
         })
@@ -331,6 +353,11 @@ impl<D: Integrable> Integrator<D> {
         if self.recorder.detail < Detail::Events {
             (self.recorder.detail, self.recorder.trajectory.log.firings.is_kept) = (Detail::Events, true);
         }
+    }
+
+    /// Forgets what has been recorded, and records on from here. With it, a long run can be read in stages.
+    pub fn clear_records(&mut self) {
+        self.recorder.restart(&self.engine.run);
     }
 
     /// The motion since [`record`](Self::record) was called.

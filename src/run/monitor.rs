@@ -1,6 +1,7 @@
 //! Notices a run that will never reach its end, from how the time has been advancing.
 
 use super::description::Description;
+use super::driver::ENDLESS_STEPS;
 use crate::error::{Error, ErrorKind, Result};
 use crate::events::{Engine, RunState, System};
 use crate::model::Method;
@@ -13,7 +14,6 @@ const HOPELESS_STEPS: f64 = 2e7;
 
 /// Steps of a few ulps of the time run so far are getting nowhere, if they would also take weeks to reach the end.
 const STALLED_STEP: f64 = 16.0 * f64::EPSILON;
-const ENDLESS_STEPS: f64 = 1e12;
 
 /// No accumulation is inferred while the steps are longer than this share of the time since the firings began. Galperin's
 /// collisions crowd like an accumulation down to about that, and then thin out.

@@ -6,6 +6,7 @@ use nalgebra::DMatrix;
 
 use super::description::Description;
 use super::outputs::Outputs;
+use crate::error::Error;
 use crate::events::{Fired, Run};
 use crate::model::Names;
 use crate::record::{ChangeEntry, Piece, Readout, Sensitivity, Trajectory};
@@ -65,7 +66,16 @@ impl Recorder {
     /// Forgets everything, and begins again from where the run is.
     pub fn restart(&mut self, run: &Run) {
         self.trajectory.log.clear();
+        self.trajectory.failure = None;
         self.restart_motion(run);
+    }
+
+    /// An error without a time is a refusal to begin, and no failure of the run.
+    #[inline]
+    pub fn note_ending(&mut self, error: Option<&Error>) {
+        if error.is_none_or(|error| error.time().is_some()) {
+            self.trajectory.failure = error.cloned();
+        }
     }
 
     pub fn restart_motion(&mut self, run: &Run) {

@@ -135,6 +135,7 @@ fn memory_for<'a, Input>(
 /// [`run_observed`](Integrator::run_observed), in pieces.
 impl Integrator {
     fn begin(&mut self, until: f64, observer: &mut impl Observer) -> Result<Progress> {
+        self.check_max_step(until, true)?;
         self.pending_end.take().transpose()?;
         self.resume(until)?;
         self.go_on(None, until, observer)

@@ -1,84 +1,10 @@
 //! The `carom` command, run as a user runs it.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-/// Lands at `sqrt(height)`, with twice that speed.
-const BALL: &str = r#"
-name = "Ball"
-params = { e = 0.5, root = 1, height = "root^2" }
-state = { y = "height", v = 0 }
-rates = { y = "v", v = -2 }
-surface = [{ name = "floor", gap = "y", position = ["y"], velocity = ["v"], restitution = "e" }]
-event = [{ name = "bell", at = [0.25] }]
-run = { until = "1.5*root" }
-"#;
-
-const OSCILLATOR: &str = "state = { x = 1, v = 0 }\nrates = { x = 'v', v = '-x' }\nrun.until = 1e15";
-
-/// A folder that holds `model.toml`.
-struct Folder(TempDir);
-
-struct Finished {
-    status: i32,
-    out: String,
-    err: String,
-}
-
-impl Folder {
-    fn with(model: &str) -> Self {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("model.toml"), model).unwrap();
-        Self(folder)
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_carom"));
-        command.current_dir(self.0.path()).args(arguments.split(' ')).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
-    }
-
-    fn carom(&self, arguments: &str) -> Finished {
-        self.command(arguments).output().unwrap().into()
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.0.path().join(name)).unwrap()
-    }
-}
-
-impl From<std::process::Output> for Finished {
-    fn from(output: std::process::Output) -> Self {
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { status: output.status.code().unwrap_or(-1), out, err }
-    }
-}
-
-impl Finished {
-    #[track_caller]
-    fn json(&self, status: i32) -> Value {
-        assert_eq!(self.status, status, "{}", self.err);
-        serde_json::from_str(&self.out).unwrap()
-    }
-}
-
-/// Fails unless every row is whole.
-fn column(csv: &str, name: &str) -> Vec<String> {
-    let mut reader = csv::Reader::from_reader(csv.as_bytes());
-    let index = reader.headers().unwrap().iter().position(|header| header == name).expect(name);
-    reader.records().map(|row| row.unwrap()[index].to_owned()).collect()
-}
-
-#[track_caller]
-fn assert_column(csv: &str, name: &str, expected: &[f64]) {
-    let actual: Vec<f64> = column(csv, name).iter().map(|cell| cell.parse().unwrap()).collect();
-    let are_close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-14);
-    assert!(are_close && actual.len() == expected.len(), "{name}: {actual:?}, expected {expected:?}");
-}
+use crate::command::{BALL, Folder, OSCILLATOR, assert_column, column};
 
 #[track_caller]
 fn assert_near(value: &Value, expected: f64) {
@@ -200,6 +126,10 @@ fn unusable_input_gives_status_2_and_the_cause() {
         ("sweep model.toml --vary rot=0:1:2", "did you mean `root`?"),
         ("sweep model.toml --vary e=0:1:2 --vary e=0:1:3", "twice"),
         ("sweep model.toml --vary e=0:1:2 --shard 0/2", "from 1 to N"),
+        ("sweep model.toml --vary e=0:1:2 --at-event wall", "the model has `"),
+        ("sweep model.toml --vary e=0:1:2 --plot a.png --plot-column z", "no column `z`"),
+        ("sweep model.toml --vary e=0:1:2 --vary y=1:2:2 --vary v=0:1:2 --plot a.png", "a heat map for two"),
+        ("sweep model.toml --vary e=0:1:2 --vary y=1:2:2 --at-event floor --plot a.png", "exactly one --vary"),
     ] {
         let run = folder.carom(arguments);
         assert!(run.status == 2 && run.out.is_empty() && run.err.contains(cause), "{arguments}: {}", run.err);
@@ -259,50 +189,31 @@ fn shards_together_equal_the_whole() {
 }
 
 #[test]
-fn a_closed_pipe_ends_the_work_quietly() {
-    let folder = Folder::with(&BALL.replace("at = [0.25]", "every = 1e-4"));
-    for arguments in ["run model.toml --json", "sweep model.toml --until 1e-3 --vary e=0:1:1e12"] {
-        let mut child = folder.command(arguments).spawn().unwrap();
-        drop(child.stdout.take());
-        let run = Finished::from(child.wait_with_output().unwrap());
-        assert_eq!((run.status, run.err.as_str()), (0, ""), "{arguments}");
-    }
-}
-
-#[cfg(unix)]
-fn interrupt(child: &std::process::Child) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn an_interrupted_run_keeps_its_output() {
-    let folder = Folder::with(OSCILLATOR);
-    let child = folder.command("run model.toml --json --csv x.csv --max-seconds 20").spawn().unwrap();
-    // The thread that waits for the signal starts only after the handler is in place.
-    while fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() < 3 {
-        std::thread::yield_now();
-    }
-    interrupt(&child);
-    let run = Finished::from(child.wait_with_output().unwrap()).json(130);
-    let time = run["t"].as_f64().unwrap();
-    assert_eq!(run["outcome"], "interrupted");
-    assert!((run["state"]["x"].as_f64().unwrap() - time.cos()).abs() < 1e-8, "{run}");
-    assert_eq!(column(&folder.read("x.csv"), "t").last().unwrap().parse(), Ok(time));
-}
-
-#[test]
-#[cfg(unix)]
-fn an_interrupted_sweep_leaves_whole_rows() {
+fn a_sweep_at_an_event_has_a_row_for_each_later_firing() {
     let folder = Folder::with(BALL);
-    let mut child = folder.command("sweep model.toml --vary e=0.5:1:1e12").spawn().unwrap();
-    let mut out = BufReader::new(child.stdout.take().unwrap());
-    out.fill_buf().unwrap();
-    interrupt(&child);
-    let rows = std::io::read_to_string(out).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert!(rows.ends_with('\n'));
-    assert!(column(&rows, "member").iter().enumerate().all(|(index, member)| member.parse() == Ok(index)));
+    let sweep = folder.carom("sweep model.toml --vary e=0.5:1:2 --until 2.6 --at-event floor --skip 1 --plot a.svg");
+    assert_eq!(sweep.status, 0, "{}", sweep.err);
+    // With e = 1/2 it lands at 1, 2 and 2.5. With e = 1 it lands at 1 and 3.
+    assert_eq!(
+        (column(&sweep.out, "member"), column(&sweep.out, "firing").join(" ")),
+        (vec!["0".into(); 2], "2 3".into())
+    );
+    assert_column(&sweep.out, "t", &[2.0, 2.5]);
+    assert_column(&sweep.out, "before_v", &[-1.0, -0.5]);
+    assert_column(&sweep.out, "after_v", &[0.5, 0.25]);
+    let figure = folder.read("a.svg");
+    assert!(figure.contains("before_v") && figure.matches("<circle").count() == 2, "{figure}");
+}
+
+#[test]
+fn a_sweep_draws_a_curve_for_one_axis_and_a_heat_map_for_two() {
+    let folder = Folder::with(BALL);
+    let sweep = "sweep model.toml --vary e=0.5:1:6";
+    assert_eq!(folder.carom(&format!("{sweep} --plot curve.svg --plot-column v")).out, folder.carom(sweep).out);
+    let curve = folder.read("curve.svg");
+    assert!(curve.contains("final_v") && curve.matches("<circle").count() == 6 && !curve.contains("<image"));
+    assert_eq!(folder.carom(&format!("{sweep} --vary root=1:2:3 --plot map.svg")).status, 0);
+    assert!(["final_y", "root", "<image"].iter().all(|part| folder.read("map.svg").contains(part)));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #![cfg(feature = "file")]
 
 mod advice;
+mod assertions;
 mod batch;
 mod bodies;
 mod bodies_checkpoints;
@@ -17,7 +18,11 @@ mod checkpoints;
 mod checkpoints_v1;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod cli_output;
 mod closures;
+#[cfg(feature = "cli")]
+mod command;
 mod conditions;
 mod contact;
 mod delays;
@@ -33,6 +38,8 @@ mod on_zero;
 mod outputs;
 #[cfg(feature = "plot")]
 mod plot;
+#[cfg(feature = "plot")]
+mod plot_studies;
 mod properties;
 mod runge_kutta;
 mod sensitivity;

@@ -7,36 +7,36 @@ use carom::math::{cos, sin};
 use carom::{ErrorKind, Event, Integrator, Model, Plot, Surface, Trajectory};
 
 /// The records of a run that finishes.
-fn recorded(model: &Model, until: f64) -> Integrator {
+pub fn recorded(model: &Model, until: f64) -> Integrator {
     let mut integrator = model.compile().unwrap();
     integrator.record();
     assert_eq!(integrator.run(until).unwrap(), carom::Outcome::Finished);
     integrator
 }
 
-fn file(plot: &Plot, name: &str) -> Vec<u8> {
+pub fn file(plot: &Plot, name: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     plot.save(folder.path().join(name)).unwrap();
     fs::read(folder.path().join(name)).unwrap()
 }
 
-fn svg(plot: &Plot) -> String {
+pub fn svg(plot: &Plot) -> String {
     String::from_utf8(file(plot, "figure.svg")).unwrap()
 }
 
 /// The content of each text element, still escaped.
-fn texts(svg: &str) -> Vec<&str> {
+pub fn texts(svg: &str) -> Vec<&str> {
     svg.split("<text ").skip(1).map(|element| element.split(['>', '<']).nth(1).unwrap().trim()).collect()
 }
 
-fn says(svg: &str, words: &[&str]) -> bool {
+pub fn says(svg: &str, words: &[&str]) -> bool {
     words.iter().all(|word| texts(svg).contains(word))
 }
 
 const SOLID: &str = r##"<polygon fill="#D7D7D7""##;
 
 /// An elastic ball that meets the floor at t = 1, 3, 5, ...
-fn ball(floor_name: &str) -> Model {
+pub fn ball(floor_name: &str) -> Model {
     let mut model = Model::new();
     let [x, y, vx, vy] = model.states([("x", 0.0), ("y", 1.0), ("vx", 0.5), ("vy", 0.0)]);
     model.rate(x, vx);
@@ -48,7 +48,7 @@ fn ball(floor_name: &str) -> Model {
     model
 }
 
-fn drift(start: f64, rate: f64) -> Model {
+pub fn drift(start: f64, rate: f64) -> Model {
     let mut model = Model::new();
     let x = model.state("x", start);
     model.rate(x, rate);
@@ -233,6 +233,17 @@ fn mistakes_are_named_and_leave_an_earlier_file_whole() {
         (path().y_range(f64::NAN, 1.0), "y range"),
         (path().size(0, 500), "0 by 500"),
         (path().size(500, u32::MAX), "100 to 8000"),
+        (path().log_y().y_range(0.0, 1.0), "positive"),
+        (path().marker_size(f64::NAN), "size of a marker"),
+        (path().frames(1), "2 to 10000 frames"),
+        (path().time_span(1.0, 3.0), "no part of the run"),
+        (path().together(), "time series"),
+        (path().overlay(Plot::series(trajectory, ["x", "y"])), "2 panels"),
+        (path().overlay(Plot::new()), "only plots of trajectories"),
+        (path().beside(Plot::path(trajectory, "x", "z")), "no state is named `z`"),
+        (Plot::new().color([0; 3]), "follows the run"),
+        (Plot::heat_map("", &[0.0, 1.0], &[0.0], &[1.0]), "2 by 1 cells"),
+        (Plot::heat_map("", &[0.0, 2.0, 1.0], &[0.0], &[1.0; 3]), "all rise or all fall"),
     ] {
         let error = plot.save(&earlier).unwrap_err();
         assert!(error.kind() == ErrorKind::Invalid && error.to_string().contains(cause), "{error:?}");

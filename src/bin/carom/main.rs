@@ -1,11 +1,18 @@
-//! The `carom` command: runs, checks and sweeps model files, through the library's public API alone.
+//! The `carom` command: runs, checks and sweeps model files, through the library's public API. Only the rules for writing
+//! files are shared, in [`destination`].
 
+mod chart;
 mod check;
+#[path = "../../destination.rs"]
+mod destination;
 mod ending;
+mod grid;
 mod json;
 mod options;
 mod outputs;
+mod rows;
 mod run;
+mod signals;
 mod summary;
 mod sweep;
 mod vary;
@@ -23,6 +30,7 @@ const EXAMPLES: &str = r#"Examples:
   carom run ball.toml --plot ball.png
   carom run ball.toml --set e=0.9 --until 5 --json
   carom sweep ball.toml --vary e=0.5:0.9:41 > rows.csv
+  carom sweep ball.toml --vary e=0.5:0.9:41 --at-event floor --skip 2 --plot bounces.png
 
 A whole model file:
   [params]
@@ -46,7 +54,7 @@ A whole model file:
   [run]
   until = 5
 
-Exit status: 0 success, 1 the run failed, 2 the input or an output is unusable, 130 interrupted."#;
+Exit status: 0 success, 1 the run failed, 2 the input or an output is unusable, 130 Ctrl-C, 143 SIGTERM."#;
 
 /// Integrates hybrid systems: ODEs with events, impacts, switches and resting contact.
 #[derive(Parser)]
@@ -76,7 +84,9 @@ fn main() -> ExitCode {
         Command::Check(check) => check.execute(),
         Command::Sweep(sweep) => sweep.execute(),
     };
-    ExitCode::from(status.unwrap_or_else(complain) as u8)
+    let status = status.unwrap_or_else(complain);
+    signals::end_if_received();
+    ExitCode::from(status as u8)
 }
 
 /// Once glibc has seen a large block freed, it keeps smaller ones for reuse instead of handing them back to the system.

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
-use carom::ChangeKind;
+use carom::{ChangeKind, EventLog};
 
 use crate::run::Report;
 
 const ROWS_SHOWN: usize = 12;
 
-pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+pub fn write(out: &mut dyn Write, report: &Report, mut tallies: Tallies) -> io::Result<()> {
     let Report { integrator, ending, .. } = report;
     if let Some(name) = report.name {
         write!(out, "{}: ", printable(name))?;
@@ -37,10 +37,9 @@ pub fn write(out: &mut dyn Write, report: &Report) -> io::Result<()> {
         let rows = time.into_iter().chain(states).chain(outputs).map(|(name, value)| (name.to_owned(), text(value)));
         table(out, &format!("derivatives by {}", printable(by)), rows.collect())?;
     }
-    let log = integrator.log();
-    table(out, "events", tally(log.iter().map(|firing| (firing.name(), firing.time())), str::to_owned))?;
-    let changes = log.changes().map(|change| ((change.name(), change.kind()), change.time()));
-    table(out, "changes", tally(changes, |(name, kind)| format!("{name}: {}", describe(kind))))?;
+    tallies.add(integrator.log());
+    table(out, "events", tallies.events.rows())?;
+    table(out, "changes", tallies.changes.rows())?;
 
     let steps = counted(integrator.steps(), "step");
     writeln!(out, "\n{steps} in {:.1?}, after {:.1?} to compile", report.integrate_time, report.compile_time)
@@ -51,24 +50,41 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// How often and when each thing happened, in the order of first appearance.
-fn tally<K: Copy + Eq + std::hash::Hash>(
-    happenings: impl Iterator<Item = (K, f64)>,
-    label: impl Fn(K) -> String,
-) -> Vec<(String, String)> {
-    let (mut places, mut tallies) = (HashMap::new(), Vec::new());
-    for (key, time) in happenings {
-        let place = *places.entry(key).or_insert(tallies.len());
-        match tallies.get_mut(place) {
-            Some((_, count, _, last)) => (*count, *last) = (*count + 1, time),
-            None => tallies.push((key, 1_u64, time, time)),
+/// What the logs of a run's stages have held.
+#[derive(Default)]
+pub struct Tallies {
+    events: Tally,
+    changes: Tally,
+}
+
+impl Tallies {
+    pub fn add(&mut self, log: &EventLog) {
+        log.iter().for_each(|firing| self.events.add(firing.name(), firing.time()));
+        log.changes().for_each(|it| self.changes.add(&format!("{}: {}", it.name(), describe(it.kind())), it.time()));
+    }
+}
+
+/// For each thing: its place in the order of first appearance, how often it happened, and its first and last time.
+#[derive(Default)]
+struct Tally(HashMap<String, (usize, u64, [f64; 2])>);
+
+impl Tally {
+    fn add(&mut self, label: &str, time: f64) {
+        match self.0.get_mut(label) {
+            Some((_, count, [_, last])) => (*count, *last) = (*count + 1, time),
+            None => drop(self.0.insert(label.to_owned(), (self.0.len(), 1, [time; 2]))),
         }
     }
-    let row = |(key, count, first, last)| match count {
-        1 => (label(key), format!("once, at t = {first:?}")),
-        _ => (label(key), format!("{count} times, from t = {first:?} to {last:?}")),
-    };
-    tallies.into_iter().map(row).collect()
+
+    fn rows(self) -> Vec<(String, String)> {
+        let mut entries = Vec::from_iter(self.0);
+        entries.sort_unstable_by_key(|(_, (place, ..))| *place);
+        let row = |(label, (_, count, [first, last])): (String, (usize, u64, [f64; 2]))| match count {
+            1 => (label, format!("once, at t = {first:?}")),
+            _ => (label, format!("{count} times, from t = {first:?} to {last:?}")),
+        };
+        entries.into_iter().map(row).collect()
+    }
 }
 
 fn describe(kind: ChangeKind) -> &'static str {

@@ -5,19 +5,20 @@
 
 use std::collections::HashSet;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use carom::{Integrator, ModelFile, Observer, Outcome, Settings, Step, Warning};
+use carom::{Hit, Integrator, ModelFile, Observer, Outcome, Settings, Step, Warning};
 use clap::Args;
-use serde::Serialize;
 
+use crate::chart::Chart;
 use crate::ending::Ending;
-use crate::options::{Options, count};
+use crate::options::{Options, count, number};
+use crate::rows::{Findings, Rows};
 use crate::summary::counted;
 use crate::vary::{self, Axis, Shard};
-use crate::watch;
-use crate::{Result, Status, note, printed, warn};
+use crate::{Result, Status, note, outputs, printed, signals, warn, watch};
 
 #[derive(Args)]
 pub struct Sweep {
@@ -35,6 +36,22 @@ pub struct Sweep {
 
     #[command(flatten)]
     options: Options,
+
+    /// Write a row for each firing of this event or surface, in place of one for each member
+    #[arg(long, value_name = "NAME", conflicts_with = "sensitivity", help_heading = "Output")]
+    at_event: Option<String>,
+
+    /// Leave out the first N of those firings in each member
+    #[arg(long, value_name = "N", value_parser = count_or_zero, default_value = "0", requires = "at_event", help_heading = "Output")]
+    skip: u64,
+
+    /// Draw a curve for one --vary, a heat map for two, or with --at-event a bifurcation diagram, as .png or .svg
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    plot: Option<PathBuf>,
+
+    /// The column, state or output to draw [default: the first state that varies]
+    #[arg(long, value_name = "NAME", requires = "plot", help_heading = "Output")]
+    plot_column: Option<String>,
 }
 
 /// What every member starts from.
@@ -44,25 +61,35 @@ struct Base {
     integrator: Integrator,
 }
 
-/// What a member starts from.
-struct Input {
-    number: u64,
-    values: Vec<f64>,
-    /// Whether those values were accepted.
-    has_run: bool,
+fn count_or_zero(text: &str) -> std::result::Result<u64, String> {
+    if number(text)? == 0.0 { Ok(0) } else { count(text) }
 }
 
-impl Observer for Input {
+/// A member while it runs.
+struct Input<'a> {
+    findings: Findings,
+    rows: Rows<'a>,
+    outputs: &'a [String],
+}
+
+impl Observer for Input<'_> {
+    fn hit(&mut self, hit: &mut Hit<'_>) -> carom::Result<()> {
+        self.rows.note(hit, self.outputs, &mut self.findings);
+        Ok(())
+    }
+
     fn step(&mut self, step: &mut Step) -> carom::Result<()> {
-        watch::pass_on_interrupt(step);
+        watch::pass_on_signal(step);
         Ok(())
     }
 }
 
 /// What came of one member.
 struct Member {
+    number: u64,
     status: Status,
-    row: io::Result<Vec<u8>>,
+    text: io::Result<Vec<u8>>,
+    numbers: Vec<Vec<f64>>,
     warnings: Vec<Warning>,
 }
 
@@ -70,11 +97,15 @@ impl Sweep {
     pub fn execute(&self) -> Result<Status> {
         let members = self.shard.members(vary::size(&self.vary).ok_or("a sweep may have at most 2^64 members")?);
         let base = self.prepare()?;
+        let rows = self.rows(&base.integrator)?;
+        outputs::check(&self.options.file, self.plot.as_deref(), &[])?;
+        let chart = |path| Chart::new(path, self.plot_column.as_deref(), &self.vary, rows, &base.integrator);
+        let mut chart = self.plot.as_deref().map(chart).transpose()?;
         if let Some(threads) = self.threads {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             rayon::ThreadPoolBuilder::new().num_threads(cores.min(threads as usize)).build_global()?;
         }
-        watch::catch_interrupts();
+        signals::catch();
 
         let out = Mutex::new(BufWriter::new(io::stdout()));
         let out = || out.lock().unwrap_or_else(PoisonError::into_inner);
@@ -85,25 +116,34 @@ impl Sweep {
             let written = written.load(Relaxed);
             (!io::stdout().is_terminal()).then(|| (written as f64 / total as f64, format!("{written} of {total}")))
         };
+        // The figure is still wanted when nobody reads the rows any more.
+        let has_figure = chart.is_some();
+        let write = |text: &[u8]| match out().write_all(text) {
+            Err(error) if has_figure && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result,
+        };
         let mut warned = HashSet::new();
-        let sink = |row: Member| match row {
+        let sink = |member: Member| match member {
             Member { status: Status::Interrupted, .. } => Err(io::ErrorKind::Interrupted.into()),
-            Member { status, row, warnings } => {
+            Member { number, status, text, numbers, warnings } => {
                 warnings.iter().filter(|it| warned.insert((it.kind(), it.name().to_owned()))).for_each(warn);
                 failed += u64::from(status == Status::Failed);
                 written.fetch_add(1, Relaxed);
-                out().write_all(&row?)
+                chart.iter_mut().for_each(|chart| chart.add(number, &numbers));
+                write(&text?)
             }
         };
-        printed(out().write_all(&csv_row(self.header(&base.integrator))?))?;
-        let input = |number: u64| Input { number, values: vary::values(&self.vary, number), has_run: false };
-        let inputs = members.take_while(|_| !watch::is_interrupted()).map(input);
-        let start = |integrator: &mut Integrator, input: &mut Input| {
-            self.start(&base, &input.values, integrator).inspect(|_| input.has_run = true)
+        printed(write(&rows.header(&self.vary, &base.integrator)?))?;
+        let outputs = base.integrator.output_names();
+        let input =
+            |number: u64| Input { findings: Findings::new(number, vary::values(&self.vary, number)), rows, outputs };
+        let inputs = members.take_while(|_| !signals::is_pending()).map(input);
+        let start = |integrator: &mut Integrator, Input { findings, .. }: &mut Input| {
+            self.start(&base, &findings.values, integrator).inspect(|_| findings.has_run = true)
         };
         let result = watch::with_progress(poll, || base.integrator.batch_streamed(inputs, start, finish, sink));
 
-        if watch::is_interrupted() {
+        if signals::is_pending() {
             printed(out().flush())?;
             note(format_args!("interrupted after {} of {}", written.into_inner(), counted(total, "member")));
             return Ok(Status::Interrupted);
@@ -111,9 +151,21 @@ impl Sweep {
         printed(result.and_then(|()| out().flush()))?;
         if failed > 0 {
             note(format_args!("{failed} of {} failed; see the column `error`", counted(total, "member")));
-            return Ok(Status::Failed);
         }
-        Ok(Status::Success)
+        let drawn =
+            chart.map(|chart| signals::unless_stopped(|| chart.save(base.file.name().unwrap_or_default()), || Ok(())));
+        Ok(drawn.unwrap_or(Ok(Status::Success))?.max(if failed > 0 { Status::Failed } else { Status::Success }))
+    }
+
+    fn rows(&self, integrator: &Integrator) -> Result<Rows<'_>> {
+        let Some(name) = &self.at_event else { return Ok(Rows::Ends) };
+        if integrator.events().all(|event| integrator.event_name(event) != name) {
+            let names =
+                Vec::from_iter(integrator.events().take(8).map(|it| format!("`{}`", integrator.event_name(it))));
+            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            return Err(format!("no event or surface is named `{name}`; the model has {known}").into());
+        }
+        Ok(Rows::Firings { event: name, skip: self.skip })
     }
 
     fn prepare(&self) -> Result<Base> {
@@ -125,20 +177,9 @@ impl Sweep {
             // Unties a param from those that it is an expression of, so that it can change without compiling.
             file.set(name, file.get(name)?)?;
         }
-        self.options.until(&file)?;
-        Ok(Base { settings: self.options.settings(&file)?, integrator: self.options.compile(&file)?, file })
-    }
-
-    /// The prefixes keep the columns apart, whatever the model calls things.
-    fn header(&self, integrator: &Integrator) -> impl Serialize {
-        let varied = Vec::from_iter(self.vary.iter().map(|axis| format!("initial_{}", axis.name)));
-        let names = integrator.state_names().iter().chain(integrator.output_names());
-        let states = Vec::from_iter(names.map(|name| format!("final_{name}")));
-        let counts = Vec::from_iter(integrator.events().map(|event| format!("count_{}", integrator.event_name(event))));
-        let (sensitivity, columns) = (integrator.sensitivity(), [&["t".to_owned()], &states[..]].concat());
-        let by_each =
-            sensitivity.inputs().flat_map(|by| columns.iter().map(move |column| format!("d({column})/d({by})")));
-        ("member", varied, "outcome", "stopped_by", "t", states.clone(), counts, Vec::from_iter(by_each), "error")
+        let integrator = self.options.compile(&file)?;
+        integrator.check_until(self.options.until(&file)?)?;
+        Ok(Base { settings: self.options.settings(&file)?, integrator, file })
     }
 
     /// Readies the integrator for a member, and gives the member's end time.
@@ -155,41 +196,12 @@ impl Sweep {
         } else {
             *integrator = self.options.compile(&file)?;
         }
-        self.options.until(&file)
+        self.options.until(&file).and_then(|until| integrator.check_until(until).map(|()| until))
     }
 }
 
-fn finish(integrator: &Integrator, Input { number, values, has_run }: Input, result: carom::Result<Outcome>) -> Member {
-    let ending = Ending(result);
-    let stopped_by = ending.stopped_by(integrator).map(as_text);
-    let time = has_run.then(|| integrator.time());
-    let finals = integrator.state().iter().copied().chain(integrator.outputs());
-    let state = Vec::from_iter(finals.map(|value| has_run.then_some(value)));
-    let counts = Vec::from_iter(integrator.events().map(|event| has_run.then(|| integrator.count(event))));
-    let derivatives =
-        Vec::from_iter(derivatives(integrator).into_iter().map(|it| (has_run && !it.is_nan()).then_some(it)));
-    let error = ending.error().map(|error| as_text(error.lines().next().unwrap_or_default()));
-    let row = csv_row((number, values, ending.word(), stopped_by, time, state, counts, derivatives, error));
-    Member { status: ending.status(), row, warnings: integrator.warnings() }
-}
-
-/// By each input in turn, those of the time, the states and the outputs.
-fn derivatives(integrator: &Integrator) -> Vec<f64> {
-    let (sensitivity, mut all) = (integrator.sensitivity(), Vec::new());
-    for (by, states) in sensitivity.inputs().zip(sensitivity.jacobian().column_iter()) {
-        let outputs = integrator.output_names().iter().map(|name| sensitivity.output(name, by));
-        all.extend([sensitivity.time(by)].into_iter().chain(states.iter().copied()).chain(outputs));
-    }
-    all
-}
-
-fn csv_row(row: impl Serialize) -> io::Result<Vec<u8>> {
-    let mut writer = csv::WriterBuilder::new().has_headers(false).buffer_capacity(256).from_writer(Vec::new());
-    writer.serialize(row)?;
-    writer.into_inner().map_err(csv::IntoInnerError::into_error)
-}
-
-/// Keeps a spreadsheet from running the cell as a formula.
-fn as_text(text: &str) -> String {
-    if text.starts_with(|c: char| c.is_alphanumeric() || "_`".contains(c)) { text.into() } else { format!("'{text}") }
+fn finish(integrator: &Integrator, Input { findings, rows, .. }: Input, result: carom::Result<Outcome>) -> Member {
+    let (number, ending) = (findings.number, Ending(result));
+    let (text, numbers) = rows.of_member(integrator, findings, &ending);
+    Member { number, status: ending.status(), text, numbers, warnings: integrator.warnings() }
 }

@@ -26,6 +26,10 @@ impl FromStr for Axis {
 }
 
 impl Axis {
+    pub fn values(&self) -> Vec<f64> {
+        (0..self.count).map(|index| self.value(index)).collect()
+    }
+
     /// Both ends are exact. Dividing last gives 0.3, not 0.30000000000000004, between round ends.
     fn value(&self, index: u64) -> f64 {
         let (passed, ahead) = (index as f64, (self.count - 1 - index) as f64);

@@ -1,40 +1,27 @@
-//! Ctrl-C and the progress bar.
+//! Watching a run: its pauses, and the progress bar.
 //!
-//! Both live on other threads, so all that a step pays for them is one atomic load and one store.
+//! Signals and the bar live on other threads, so all that a step pays for them is one atomic load and one store.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use carom::{Observer, Step};
+use carom::{Integrator, Observer, Outcome, Step};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::Status;
+use crate::signals;
+
+/// The steps of a *stage*, after which what has been recorded can be written and forgotten. A pause changes no digit.
+const STEPS_PER_STAGE: u64 = 256;
 
 /// Work that is over within one tick shows no bar.
 const TICK: Duration = Duration::from_millis(250);
 
 const BAR_LENGTH: u64 = 10_000;
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// From now on, Ctrl-C ends runs at their next step. A second one ends the process.
-pub fn catch_interrupts() {
-    // Without the handler, Ctrl-C still ends the process, so failing to set it is no reason to stop.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Relaxed) {
-            std::process::exit(Status::Interrupted as i32);
-        }
-    });
-}
-
-pub fn is_interrupted() -> bool {
-    INTERRUPTED.load(Relaxed)
-}
-
-pub fn pass_on_interrupt(step: &mut Step) {
-    if is_interrupted() {
+pub fn pass_on_signal(step: &mut Step) {
+    if signals::is_pending() {
         step.interrupt();
     }
 }
@@ -53,12 +40,27 @@ impl Clock {
     }
 }
 
-impl Observer for &Clock {
+struct Watcher<'a> {
+    clock: &'a Clock,
+    steps_left: u64,
+}
+
+impl Observer for Watcher<'_> {
     fn step(&mut self, step: &mut Step) -> carom::Result<()> {
-        self.set(step.time());
-        pass_on_interrupt(step);
+        self.clock.set(step.time());
+        self.steps_left -= 1;
+        if self.steps_left == 0 || signals::is_pending() {
+            step.interrupt();
+        }
         Ok(())
     }
+}
+
+/// Runs to the end, or if it `is_staged` through one stage. None if there is more to come.
+pub fn run(integrator: &mut Integrator, until: f64, clock: &Clock, is_staged: bool) -> Option<carom::Result<Outcome>> {
+    let mut watcher = Watcher { clock, steps_left: if is_staged { STEPS_PER_STAGE } else { u64::MAX } };
+    let outcome = integrator.run_observed(until, &mut watcher);
+    (!matches!(outcome, Ok(Outcome::Interrupted)) || signals::is_pending()).then_some(outcome)
 }
 
 /// Does the work. Meanwhile `poll` is called at each tick, and may give the share done and a caption for the bar,

@@ -91,6 +91,6 @@ impl TryFrom<StoredTrajectory<'_>> for Trajectory {
             return Err(MISMATCH);
         }
         Arc::make_mut(&mut log.firings.names).outputs = outputs.names;
-        Ok(Self { log, pieces, tangents: tangents.into_owned(), functions: None })
+        Ok(Self { log, pieces, tangents: tangents.into_owned(), functions: None, failure: None })
     }
 }

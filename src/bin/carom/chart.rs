@@ -1,0 +1,124 @@
+//! The figure of a sweep: a curve, a heat map, or a bifurcation diagram.
+
+use std::path::Path;
+
+use carom::{Integrator, Plot};
+
+use crate::outputs::save_figure;
+use crate::rows::Rows;
+use crate::vary::{self, Axis};
+use crate::{Result, Status, complain};
+
+/// The figure's numbers are all that a sweep keeps. This many rows take some hundreds of megabytes.
+const MOST_POINTS: u64 = 10_000_000;
+
+/// Unless a column is named, the figure shows the first that varies of this many states, or else the time.
+const CANDIDATES: usize = 4;
+
+/// A column is constant if it varies by less than this share of the largest. Such is the state that an event is a zero of.
+const CONSTANT: f64 = 1e-9;
+
+/// A curve of so few members shows each.
+const MOST_MARKED: usize = 50;
+
+pub struct Chart<'a> {
+    path: &'a Path,
+    axes: &'a [Axis],
+    rows: Rows<'a>,
+    /// The columns that it may show, each with its place among the numbers of a row, its name and its values.
+    columns: Vec<(usize, String, Vec<f64>)>,
+    /// The member of each value.
+    members: Vec<u64>,
+}
+
+impl<'a> Chart<'a> {
+    pub fn new(
+        path: &'a Path,
+        column: Option<&str>,
+        axes: &'a [Axis],
+        rows: Rows<'a>,
+        run: &Integrator,
+    ) -> Result<Self> {
+        match (axes.len(), rows) {
+            (2.., Rows::Firings { .. }) => return Err("a bifurcation diagram needs exactly one --vary".into()),
+            (3.., _) => {
+                return Err("--plot draws a curve for one --vary and a heat map for two, but there are more".into());
+            }
+            _ if vary::size(axes).is_none_or(|size| size > MOST_POINTS) => {
+                return Err(format!("--plot can show at most {MOST_POINTS} members").into());
+            }
+            (2, _) if axes.iter().any(|axis| axis.values().windows(2).any(|pair| pair[0] == pair[1])) => {
+                return Err("a heat map needs different values along each --vary".into());
+            }
+            _ => {}
+        }
+        let names = rows.numeric_columns(run);
+        let places = match column {
+            None => (1..=run.state().len().min(CANDIDATES)).chain([0]).collect(),
+            Some(wanted) => {
+                let find = |prefix: &str| names.iter().position(|name| name.strip_prefix(prefix) == Some(wanted));
+                let unknown = || format!("there is no column `{wanted}` to plot; there are `{}`", names.join("`, `"));
+                vec![["", "final_", "before_", "after_"].into_iter().find_map(find).ok_or_else(unknown)?]
+            }
+        };
+        let columns = places.into_iter().map(|place| (place, names[place].clone(), Vec::new())).collect();
+        Ok(Self { path, axes, rows, columns, members: Vec::new() })
+    }
+
+    pub fn add(&mut self, member: u64, rows: &[Vec<f64>]) {
+        for row in rows.iter().take((MOST_POINTS as usize + 1).saturating_sub(self.members.len())) {
+            self.members.push(member);
+            self.columns.iter_mut().for_each(|(place, _, values)| values.push(row[*place]));
+        }
+    }
+
+    pub fn save(&self, title: &str) -> Status {
+        if self.members.len() as u64 > MOST_POINTS {
+            return complain(format!(
+                "--plot can show at most {MOST_POINTS} firings; raise --skip, or end the runs sooner"
+            ));
+        }
+        let (_, name, values) = self.first_that_varies();
+        // A member that has failed, or is in another shard, leaves a gap.
+        let by_member = || {
+            let mut all = vec![f64::NAN; vary::size(self.axes).unwrap_or(0) as usize];
+            self.members.iter().zip(values).for_each(|(&member, &value)| all[member as usize] = value);
+            all
+        };
+        let (first, xs) = (&self.axes[0], self.axes[0].values());
+        let figure = match (self.rows, self.axes.get(1)) {
+            (Rows::Firings { .. }, _) => {
+                let points = Vec::from_iter(
+                    self.members.iter().zip(values).map(|(&member, &value)| [xs[member as usize], value]),
+                );
+                Plot::new().points("", &points).labels(&first.name, name)
+            }
+            (Rows::Ends, None) => {
+                let curve = Plot::new()
+                    .line("", &Vec::from_iter(xs.iter().copied().zip(by_member())))
+                    .labels(&first.name, name);
+                if xs.len() <= MOST_MARKED { curve.marker_size(4.5) } else { curve }
+            }
+            (Rows::Ends, Some(second)) => {
+                let (ys, all) = (second.values(), by_member());
+                let cells =
+                    Vec::from_iter((0..all.len()).map(|cell| all[cell % xs.len() * ys.len() + cell / xs.len()]));
+                Plot::heat_map(name, &xs, &ys, &cells).labels(&first.name, &second.name)
+            }
+        };
+        save_figure(&figure.title(title), self.path)
+    }
+
+    fn first_that_varies(&self) -> &(usize, String, Vec<f64>) {
+        let ends = |values: &[f64]| {
+            values.iter().fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], &it| [low.min(it), high.max(it)])
+        };
+        let states = self.columns.iter().filter(|column| column.0 > 0);
+        let largest = states
+            .flat_map(|column| ends(&column.2))
+            .filter(|it| it.is_finite())
+            .fold(0.0, |most: f64, it| most.max(it.abs()));
+        let varies = |column: &&(usize, String, Vec<f64>)| ends(&column.2)[1] - ends(&column.2)[0] > CONSTANT * largest;
+        self.columns.iter().find(varies).unwrap_or(&self.columns[0])
+    }
+}
