@@ -32,6 +32,6 @@ fn main() -> common::Result {
 
     println!("after {runs} runs: restitution {best_e:.4}, drag {best_drag:.4} / m");
     let measured = MEASURED.map(|time| [time, 0.0]);
-    let figure = Plot::series(ball.trajectory(), [y]).points("measured", &measured).x_range(0.0, 4.0);
+    let figure = Plot::series(ball.trajectory(), [y]).points("times to fit", &measured).x_range(0.0, 4.0);
     options.save("fit.png", |path| figure.title("A fit to the times of eight bounces").save(path))
 }

@@ -28,12 +28,13 @@ impl Table {
     /// The file may have a title above its header, empty rows, semicolons or tabs, and decimal commas. A cell that is no
     /// number, or that could mean two, is an error that gives its row.
     pub fn from_csv(
-        name: &str,
+        name: impl Into<String>,
         path: impl AsRef<Path>,
         columns: [&str; 2],
         interpolation: Interpolation,
         outside: Outside,
     ) -> Result<Self> {
+        let name: &str = &name.into();
         let path = path.as_ref();
         let refuse = |place: String, why: &str| Error::invalid(format!("{}{place}: {why}", path.display())).about(name);
         let bytes = read_bytes(path).map_err(|cause| io_error("read", path, cause))?;

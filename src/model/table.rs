@@ -80,7 +80,14 @@ pub struct Table2 {
 
 impl Table {
     /// `x` must increase, and every number be finite. The name is for messages.
-    pub fn new(name: &str, x: &[f64], y: &[f64], interpolation: Interpolation, outside: Outside) -> Result<Self> {
+    pub fn new(
+        name: impl Into<String>,
+        x: &[f64],
+        y: &[f64],
+        interpolation: Interpolation,
+        outside: Outside,
+    ) -> Result<Self> {
+        let name: &str = &name.into();
         check_knots(name, "x", x, 1)?;
         check_values(name, "`y`", y, "x", x)?;
         let (terms, slopes) = match interpolation {
@@ -121,7 +128,14 @@ impl Table {
 
 impl Table2 {
     /// `z[i][j]` is the value at `x[i]` and `y[j]`. `outside` applies to each argument.
-    pub fn new(name: &str, x: &[f64], y: &[f64], z: &[impl AsRef<[f64]>], outside: Outside) -> Result<Self> {
+    pub fn new(
+        name: impl Into<String>,
+        x: &[f64],
+        y: &[f64],
+        z: &[impl AsRef<[f64]>],
+        outside: Outside,
+    ) -> Result<Self> {
+        let name: &str = &name.into();
         check_knots(name, "x", x, y.len())?;
         check_knots(name, "y", y, x.len())?;
         if z.len() != x.len() {

@@ -202,7 +202,7 @@ fn a_sweep_at_an_event_has_a_row_for_each_later_firing() {
     assert_column(&sweep.out, "before_v", &[-1.0, -0.5]);
     assert_column(&sweep.out, "after_v", &[0.5, 0.25]);
     let figure = folder.read("a.svg");
-    assert!(figure.contains("before_v") && figure.matches("<circle").count() == 2, "{figure}");
+    assert!(figure.contains("v before floor") && figure.matches("<circle").count() == 2, "{figure}");
 }
 
 #[test]
@@ -211,9 +211,9 @@ fn a_sweep_draws_a_curve_for_one_axis_and_a_heat_map_for_two() {
     let sweep = "sweep model.toml --vary e=0.5:1:6";
     assert_eq!(folder.carom(&format!("{sweep} --plot curve.svg --plot-column v")).out, folder.carom(sweep).out);
     let curve = folder.read("curve.svg");
-    assert!(curve.contains("final_v") && curve.matches("<circle").count() == 6 && !curve.contains("<image"));
+    assert!(curve.contains("final v") && curve.matches("<circle").count() == 6 && !curve.contains("<image"));
     assert_eq!(folder.carom(&format!("{sweep} --vary root=1:2:3 --plot map.svg")).status, 0);
-    assert!(["final_y", "root", "<image"].iter().all(|part| folder.read("map.svg").contains(part)));
+    assert!(["final y", "root", "<image"].iter().all(|part| folder.read("map.svg").contains(part)));
 }
 
 #[test]

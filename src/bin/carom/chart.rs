@@ -78,7 +78,12 @@ impl<'a> Chart<'a> {
                 "--plot can show at most {MOST_POINTS} firings; raise --skip, or end the runs sooner"
             ));
         }
-        let (_, name, values) = self.first_that_varies();
+        let (_, column, values) = self.first_that_varies();
+        let name = &match (column.split_once('_'), self.rows) {
+            (Some((side, state)), Rows::Firings { event, .. }) => format!("{state} {side} {event}"),
+            (Some(("count", event)), _) => format!("firings of {event}"),
+            _ => column.replacen('_', " ", 1),
+        };
         // A member that has failed, or is in another shard, leaves a gap.
         let by_member = || {
             let mut all = vec![f64::NAN; vary::size(self.axes).unwrap_or(0) as usize];
