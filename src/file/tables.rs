@@ -49,15 +49,15 @@ fn table(entry: Entry, folder: &Path) -> Loaded<AnyTable> {
     let interpolation = method.map(|entry| entry.choice(INTERPOLATIONS)).transpose()?.unwrap_or_default();
     let outside = outside.map(|entry| entry.choice(OUTSIDES)).transpose()?.unwrap_or_default();
     let table = match (file, z, method.filter(|_| interpolation != Interpolation::Linear)) {
-        (None, None, _) => Table::new(&name, &numbers(x)?, &numbers(y)?, interpolation, outside).map(AnyTable::One),
+        (None, None, _) => Table::new(&*name, &numbers(x)?, &numbers(y)?, interpolation, outside).map(AnyTable::One),
         (Some(file), None, _) => {
             let column = |entry| Entry::text(entry).map_err(|_| entry.mismatch("the name of a column of the `file`"));
             let (path, columns) = (folder.join(file.text()?), [column(x)?, column(y)?]);
-            Table::from_csv(&name, path, columns, interpolation, outside).map(AnyTable::One)
+            Table::from_csv(&*name, path, columns, interpolation, outside).map(AnyTable::One)
         }
         (None, Some(z), None) => {
             let rows: Vec<Vec<f64>> = z.items().map(numbers).collect::<Loaded<_>>()?;
-            Table2::new(&name, &numbers(x)?, &numbers(y)?, &rows, outside).map(AnyTable::Two)
+            Table2::new(&*name, &numbers(x)?, &numbers(y)?, &rows, outside).map(AnyTable::Two)
         }
         (None, Some(_), Some(method)) => return Err(method.fault("a table with `z` is always linear in each argument")),
         (Some(_), Some(z), _) => {
