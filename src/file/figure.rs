@@ -25,7 +25,8 @@ pub(super) struct Figure {
 #[derive(Debug)]
 enum Subject {
     Auto,
-    Series(Vec<usize>),
+    /// And whether they share one frame.
+    Series(Vec<usize>, bool),
     Path([usize; 2]),
     Phase([usize; 2]),
     Section(String, [usize; 2]),
@@ -42,11 +43,28 @@ enum Kind {
 
 impl Figure {
     pub fn read(table: Option<Entry>, model: &Model, scope: &Scope, name: Option<&str>) -> Loaded<Self> {
-        let keywords =
-            ["kind", "x", "y", "event", "boundaries", "title", "x_label", "y_label", "x_range", "y_range", "size"];
-        let [kind, x, y, event, boundaries, title, x_label, y_label, x_range, y_range, size] =
+        let keywords = [
+            "kind",
+            "x",
+            "y",
+            "event",
+            "boundaries",
+            "title",
+            "x_label",
+            "y_label",
+            "x_range",
+            "y_range",
+            "size",
+            "together",
+        ];
+        let [kind, x, y, event, boundaries, title, x_label, y_label, x_range, y_range, size, together] =
             fields(table_or_empty(table)?, "in [plot]", keywords)?;
-        let subject = subject([kind, x, y, event], model, scope)?;
+        let mut subject = subject([kind, x, y, event], model, scope)?;
+        match (together, &mut subject) {
+            (Some(entry), Subject::Series(_, is_together)) => *is_together = entry.flag()?,
+            (Some(entry), _) => return Err(entry.key_fault("`together` is for a series, with a list as `y`")),
+            (None, _) => {}
+        }
         let boundaries = match (boundaries, &subject) {
             (Some(list), _) => list.items().map(|item| event_name(item, model)).collect::<Loaded<_>>()?,
             (None, Subject::Path(plane)) => surfaces_in(*plane, model),
@@ -74,7 +92,10 @@ impl Figure {
         let name = |column: usize| names.states.iter().chain(&names.outputs).nth(column).map_or("", String::as_str);
         let plot = match self.subject {
             Subject::Auto => Plot::auto(trajectory),
-            Subject::Series(ref states) => Plot::series(trajectory, states.iter().map(|&it| name(it))),
+            Subject::Series(ref states, is_together) => {
+                let series = Plot::series(trajectory, states.iter().map(|&it| name(it)));
+                if is_together { series.together() } else { series }
+            }
             Subject::Path([x, y]) => Plot::path(trajectory, name(x), name(y)),
             Subject::Phase([x, y]) => Plot::phase(trajectory, name(x), name(y)),
             Subject::Section(ref event, [x, y]) => Plot::section(trajectory, event.as_str(), name(x), name(y)),
@@ -117,9 +138,9 @@ fn subject([kind, x, y, event]: [Option<Entry>; 4], model: &Model, scope: &Scope
     Ok(match (kind, x, y, event) {
         (Kind::Auto, None, None, None) => Subject::Auto,
         (Kind::Series, None, None, None) => {
-            Subject::Series((0..model.initial_state.len() + model.outputs.len()).collect())
+            Subject::Series((0..model.initial_state.len() + model.outputs.len()).collect(), false)
         }
-        (Kind::Series, None, Some(y), None) => Subject::Series(y.items().map(state).collect::<Loaded<_>>()?),
+        (Kind::Series, None, Some(y), None) => Subject::Series(y.items().map(state).collect::<Loaded<_>>()?, false),
         (Kind::Path, Some(x), Some(y), None) => Subject::Path([state(x)?, state(y)?]),
         (Kind::Phase, Some(x), Some(y), None) => Subject::Phase([state(x)?, state(y)?]),
         (Kind::Section, Some(x), Some(y), Some(event)) => {

@@ -49,7 +49,7 @@ pub enum Backend {
     /// Machine code generated for the model, where that is faster than the kernels.
     #[default]
     Native,
-    /// Precompiled AVX2 kernels. No code is generated.
+    /// Precompiled AVX2 or NEON kernels. No code is generated.
     Simd,
     /// Plain Rust, for any CPU.
     Portable,

@@ -93,10 +93,20 @@ impl Recorder {
 
     fn add_piece(&mut self, run: &Run, from_offset: f64, from_time: f64) {
         let Some(open) = run.open else { return };
+        let is_log_empty = self.trajectory.log.is_empty();
         let (readout, segment, pieces) = (self.readout(run), run.segment(), self.trajectory.pieces_mut());
         drop_trailing_point(pieces);
         let (span, times) = ([from_offset, open.offset], [from_time, run.time.rounded()]);
-        pieces.push(Piece { readout, ..Piece::of(segment, open.origin, span, times, 0, run.values.state()) });
+        let piece = Piece { readout, ..Piece::of(segment, open.origin, span, times, 0, run.values.state()) };
+        // The start was noted before the run had found its contacts, and so without their forces.
+        if let [start] = &mut pieces[..]
+            && start.span[0] == start.span[1]
+            && is_log_empty
+            && (0..run.values.state().len()).all(|state| start.value_at(state, 0.0) == piece.value_at(state, 0.0))
+        {
+            start.readout.clone_from(&piece.readout);
+        }
+        pieces.push(piece);
     }
 
     /// Ends the trajectory with the state as it is now, which the next piece then takes over.

@@ -201,6 +201,7 @@ fn a_sweep_at_an_event_has_a_row_for_each_later_firing() {
     assert_column(&sweep.out, "t", &[2.0, 2.5]);
     assert_column(&sweep.out, "before_v", &[-1.0, -0.5]);
     assert_column(&sweep.out, "after_v", &[0.5, 0.25]);
+    assert!(sweep.err.contains("in 1 of 2 members `floor` fired at most 1 times"), "{}", sweep.err);
     let figure = folder.read("a.svg");
     assert!(figure.contains("v before floor") && figure.matches("<circle").count() == 2, "{figure}");
 }
@@ -214,6 +215,21 @@ fn a_sweep_draws_a_curve_for_one_axis_and_a_heat_map_for_two() {
     assert!(curve.contains("final v") && curve.matches("<circle").count() == 6 && !curve.contains("<image"));
     assert_eq!(folder.carom(&format!("{sweep} --vary root=1:2:3 --plot map.svg")).status, 0);
     assert!(["final y", "root", "<image"].iter().all(|part| folder.read("map.svg").contains(part)));
+    folder.carom(&format!("{sweep} --plot own.svg --title Drop --x-label bounce --y-label height --y-range -70:70"));
+    assert!(["Drop", "bounce", "height", "−60"].iter().all(|part| folder.read("own.svg").contains(part)));
+}
+
+#[test]
+fn a_series_can_share_one_frame_and_a_resting_force_starts_without_a_jump() {
+    let folder =
+        Folder::with(&format!("{BALL}outputs.push = 'force(floor)'\nplot = {{ y = ['push', 'y'], together = true }}"));
+    assert_eq!(folder.carom("run model.toml --set y=0 --plot a.svg").status, 0);
+    assert!(folder.read("a.svg").contains("push, y"));
+    let mut run = carom::ModelFile::load(folder.0.path().join("model.toml")).unwrap().compile().unwrap();
+    run.set("y", 0.0).unwrap();
+    run.record();
+    run.run(1.0).unwrap();
+    run.trajectory().assert_within("push", 2.0..=2.0);
 }
 
 #[test]

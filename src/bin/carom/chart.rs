@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use carom::{Integrator, Plot};
+use clap::Args;
 
+use crate::options::number;
 use crate::outputs::save_figure;
 use crate::rows::Rows;
 use crate::vary::{self, Axis};
@@ -21,8 +23,38 @@ const CONSTANT: f64 = 1e-9;
 /// A curve of so few members shows each.
 const MOST_MARKED: usize = 50;
 
+#[derive(Args)]
+#[command(next_help_heading = "Figure")]
+pub struct Style {
+    /// The column, state or output to draw [default: the first state that varies]
+    #[arg(long, value_name = "NAME", requires = "plot")]
+    plot_column: Option<String>,
+
+    /// The title [default: the model's name]
+    #[arg(long, value_name = "TEXT", requires = "plot")]
+    title: Option<String>,
+
+    /// The label of the horizontal axis
+    #[arg(long, value_name = "TEXT", requires = "plot")]
+    x_label: Option<String>,
+
+    /// The label of the vertical axis
+    #[arg(long, value_name = "TEXT", requires = "plot")]
+    y_label: Option<String>,
+
+    /// The ends of the vertical axis
+    #[arg(long, value_name = "LOW:HIGH", value_parser = range, requires = "plot", allow_hyphen_values = true)]
+    y_range: Option<[f64; 2]>,
+}
+
+fn range(text: &str) -> std::result::Result<[f64; 2], String> {
+    let (low, high) = text.split_once(':').ok_or("expected LOW:HIGH, as in 0:1")?;
+    Some([number(low)?, number(high)?]).filter(|[low, high]| low < high).ok_or_else(|| "the range must rise".into())
+}
+
 pub struct Chart<'a> {
     path: &'a Path,
+    style: &'a Style,
     axes: &'a [Axis],
     rows: Rows<'a>,
     /// The columns that it may show, each with its place among the numbers of a row, its name and its values.
@@ -32,13 +64,7 @@ pub struct Chart<'a> {
 }
 
 impl<'a> Chart<'a> {
-    pub fn new(
-        path: &'a Path,
-        column: Option<&str>,
-        axes: &'a [Axis],
-        rows: Rows<'a>,
-        run: &Integrator,
-    ) -> Result<Self> {
+    pub fn new(path: &'a Path, style: &'a Style, axes: &'a [Axis], rows: Rows<'a>, run: &Integrator) -> Result<Self> {
         match (axes.len(), rows) {
             (2.., Rows::Firings { .. }) => return Err("a bifurcation diagram needs exactly one --vary".into()),
             (3.., _) => {
@@ -53,7 +79,7 @@ impl<'a> Chart<'a> {
             _ => {}
         }
         let names = rows.numeric_columns(run);
-        let places = match column {
+        let places = match style.plot_column.as_deref() {
             None => (1..=run.state().len().min(CANDIDATES)).chain([0]).collect(),
             Some(wanted) => {
                 let find = |prefix: &str| names.iter().position(|name| name.strip_prefix(prefix) == Some(wanted));
@@ -62,7 +88,7 @@ impl<'a> Chart<'a> {
             }
         };
         let columns = places.into_iter().map(|place| (place, names[place].clone(), Vec::new())).collect();
-        Ok(Self { path, axes, rows, columns, members: Vec::new() })
+        Ok(Self { path, style, axes, rows, columns, members: Vec::new() })
     }
 
     pub fn add(&mut self, member: u64, rows: &[Vec<f64>]) {
@@ -72,7 +98,7 @@ impl<'a> Chart<'a> {
         }
     }
 
-    pub fn save(&self, title: &str) -> Status {
+    pub fn save(&self, model_name: &str) -> Status {
         if self.members.len() as u64 > MOST_POINTS {
             return complain(format!(
                 "--plot can show at most {MOST_POINTS} firings; raise --skip, or end the runs sooner"
@@ -96,22 +122,25 @@ impl<'a> Chart<'a> {
                 let points = Vec::from_iter(
                     self.members.iter().zip(values).map(|(&member, &value)| [xs[member as usize], value]),
                 );
-                Plot::new().points("", &points).labels(&first.name, name)
+                Plot::new().points("", &points)
             }
             (Rows::Ends, None) => {
-                let curve = Plot::new()
-                    .line("", &Vec::from_iter(xs.iter().copied().zip(by_member())))
-                    .labels(&first.name, name);
+                let curve = Plot::new().line("", &Vec::from_iter(xs.iter().copied().zip(by_member())));
                 if xs.len() <= MOST_MARKED { curve.marker_size(4.5) } else { curve }
             }
             (Rows::Ends, Some(second)) => {
                 let (ys, all) = (second.values(), by_member());
                 let cells =
                     Vec::from_iter((0..all.len()).map(|cell| all[cell % xs.len() * ys.len() + cell / xs.len()]));
-                Plot::heat_map(name, &xs, &ys, &cells).labels(&first.name, &second.name)
+                Plot::heat_map(name, &xs, &ys, &cells)
             }
         };
-        save_figure(&figure.title(title), self.path)
+        let Style { title, x_label, y_label, y_range, .. } = self.style;
+        let y_name = self.axes.get(1).map_or(name, |second| &second.name);
+        let figure = figure
+            .title(title.as_deref().unwrap_or(model_name))
+            .labels(x_label.as_ref().unwrap_or(&first.name), y_label.as_ref().unwrap_or(y_name));
+        save_figure(&y_range.iter().fold(figure, |figure, &[low, high]| figure.y_range(low, high)), self.path)
     }
 
     fn first_that_varies(&self) -> &(usize, String, Vec<f64>) {

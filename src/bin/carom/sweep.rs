@@ -12,7 +12,7 @@ use std::sync::{Mutex, PoisonError};
 use carom::{Hit, Integrator, ModelFile, Observer, Outcome, Settings, Step, Warning};
 use clap::Args;
 
-use crate::chart::Chart;
+use crate::chart::{Chart, Style};
 use crate::ending::Ending;
 use crate::options::{Options, count, number};
 use crate::rows::{Findings, Rows};
@@ -49,9 +49,8 @@ pub struct Sweep {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     plot: Option<PathBuf>,
 
-    /// The column, state or output to draw [default: the first state that varies]
-    #[arg(long, value_name = "NAME", requires = "plot", help_heading = "Output")]
-    plot_column: Option<String>,
+    #[command(flatten)]
+    style: Style,
 }
 
 /// What every member starts from.
@@ -99,7 +98,7 @@ impl Sweep {
         let base = self.prepare()?;
         let rows = self.rows(&base.integrator)?;
         outputs::check(&self.options.file, self.plot.as_deref(), &[])?;
-        let chart = |path| Chart::new(path, self.plot_column.as_deref(), &self.vary, rows, &base.integrator);
+        let chart = |path| Chart::new(path, &self.style, &self.vary, rows, &base.integrator);
         let mut chart = self.plot.as_deref().map(chart).transpose()?;
         if let Some(threads) = self.threads {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -122,12 +121,13 @@ impl Sweep {
             Err(error) if has_figure && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             result => result,
         };
-        let mut warned = HashSet::new();
+        let (mut warned, mut without_rows) = (HashSet::new(), 0);
         let sink = |member: Member| match member {
             Member { status: Status::Interrupted, .. } => Err(io::ErrorKind::Interrupted.into()),
             Member { number, status, text, numbers, warnings } => {
                 warnings.iter().filter(|it| warned.insert((it.kind(), it.name().to_owned()))).for_each(warn);
                 failed += u64::from(status == Status::Failed);
+                without_rows += u64::from(status == Status::Success && numbers.is_empty());
                 written.fetch_add(1, Relaxed);
                 chart.iter_mut().for_each(|chart| chart.add(number, &numbers));
                 write(&text?)
@@ -151,6 +151,12 @@ impl Sweep {
         printed(result.and_then(|()| out().flush()))?;
         if failed > 0 {
             note(format_args!("{failed} of {} failed; see the column `error`", counted(total, "member")));
+        }
+        if let (Rows::Firings { event, skip }, 1..) = (rows, without_rows) {
+            let members = format!("{without_rows} of {}", counted(total, "member"));
+            note(format_args!(
+                "warning: in {members} `{event}` fired at most {skip} times, which gives no row; lower --skip or raise --until"
+            ));
         }
         let drawn =
             chart.map(|chart| signals::unless_stopped(|| chart.save(base.file.name().unwrap_or_default()), || Ok(())));

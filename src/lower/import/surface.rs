@@ -160,7 +160,11 @@ impl Builder<'_> {
         let stray = (!self.mechanisms.is_empty())
             .then(|| self.graph.inputs_of(function).find(|it| is_shared(it) && !is_listed(it)));
         stray.flatten().map_or(Ok(()), |state| {
-            Err(invalid(name, &format!("reads `{}`, and so must list that coordinate", self.names.states[state])))
+            let state = &self.names.states[state];
+            Err(invalid(
+                name,
+                &format!("reads `{state}`, and so must list that coordinate in its position and velocity"),
+            ))
         })
     }
 

@@ -19,7 +19,7 @@ struct Neon(Halves);
 
 /// Applies an expression to each half of some vectors.
 macro_rules! by_halves {
-    (|$($name:ident = $vector:expr),*| $body:expr) => {
+    ($($name:ident = $vector:expr),* => $body:expr) => {
         [{ $(let $name = $vector[0];)* $body }, { $(let $name = $vector[1];)* $body }]
     };
 }
@@ -29,7 +29,7 @@ macro_rules! on_both_halves {
         #[inline]
         #[target_feature(enable = "neon")]
         fn $name(first: Halves, second: Halves) -> Halves {
-            by_halves!(|a = first, b = second| $intrinsic(a, b))
+            by_halves!(a = first, b = second => $intrinsic(a, b))
         }
     )*};
 }
@@ -59,24 +59,24 @@ impl Lanewise for Neon {
         fn load(pack: &Pack) -> Self { std::mem::transmute::<Pack, Halves>(*pack) }
         fn from_lanes(lanes: [f64; LANES]) -> Self { std::mem::transmute::<[f64; LANES], Halves>(lanes) }
         fn mul_add(self, factor: Self, addend: Self) -> Self {
-            by_halves!(|a = self.0, b = factor.0, c = addend.0| vfmaq_f64(c, a, b))
+            by_halves!(a = self.0, b = factor.0, c = addend.0 => vfmaq_f64(c, a, b))
         }
-        fn sqrt(self) -> Self { by_halves!(|a = self.0| vsqrtq_f64(a)) }
-        fn abs(self) -> Self { by_halves!(|a = self.0| vabsq_f64(a)) }
+        fn sqrt(self) -> Self { by_halves!(a = self.0 => vsqrtq_f64(a)) }
+        fn abs(self) -> Self { by_halves!(a = self.0 => vabsq_f64(a)) }
         // NEON's own minimum and maximum treat NaN otherwise.
-        fn min(self, other: Self) -> Self { by_halves!(|a = self.0, b = other.0| vbslq_f64(vcltq_f64(a, b), a, b)) }
-        fn max(self, other: Self) -> Self { by_halves!(|a = self.0, b = other.0| vbslq_f64(vcgtq_f64(a, b), a, b)) }
+        fn min(self, other: Self) -> Self { by_halves!(a = self.0, b = other.0 => vbslq_f64(vcltq_f64(a, b), a, b)) }
+        fn max(self, other: Self) -> Self { by_halves!(a = self.0, b = other.0 => vbslq_f64(vcgtq_f64(a, b), a, b)) }
         fn if_negative(self, then: Self, otherwise: Self) -> Self {
-            by_halves!(|test = self.0, a = then.0, b = otherwise.0| vbslq_f64(vcltzq_s64(vreinterpretq_s64_f64(test)), a, b))
+            by_halves!(test = self.0, a = then.0, b = otherwise.0 => vbslq_f64(vcltzq_s64(vreinterpretq_s64_f64(test)), a, b))
         }
         fn if_zero(self, then: Self, otherwise: Self) -> Self {
-            by_halves!(|test = self.0, a = then.0, b = otherwise.0| vbslq_f64(vceqzq_f64(test), a, b))
+            by_halves!(test = self.0, a = then.0, b = otherwise.0 => vbslq_f64(vceqzq_f64(test), a, b))
         }
         fn shifted_left(self) -> Self {
-            by_halves!(|a = self.0| vreinterpretq_f64_u64(vshlq_n_u64::<LOG_SHIFT>(vreinterpretq_u64_f64(a))))
+            by_halves!(a = self.0 => vreinterpretq_f64_u64(vshlq_n_u64::<LOG_SHIFT>(vreinterpretq_u64_f64(a))))
         }
         fn rough_log2(self) -> Self {
-            by_halves!(|a = self.0| {
+            by_halves!(a = self.0 => {
                 let shifted = vshrq_n_u64::<LOG_SHIFT>(vreinterpretq_u64_f64(vabsq_f64(a)));
                 let framed = vreinterpretq_f64_u64(vorrq_u64(shifted, vdupq_n_u64(LOG_FRAME.to_bits())));
                 vsubq_f64(framed, vdupq_n_f64(LOG_OFFSET))
