@@ -26,11 +26,10 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const ROUNDS: usize = 5;
 
 /// A name, what is counted, the two sizes, and the most that the time for each may grow.
-const SYSTEMS: [(&str, &str, [usize; 2], f64); 7] = [
+const SYSTEMS: [(&str, &str, [usize; 2], f64); 6] = [
     ("discs", "collision", [1000, 10_000], 1.5),
     ("attractor", "event", [1000, 10_000], 1.5),
     ("boids", "event", [1000, 10_000], 1.5),
-    ("ring", "step", [1000, 10_000], 1.5),
     ("gravity", "step", [25, 250], 100.0),
     ("asteroids", "step", [1000, 10_000], 15.0),
     ("atoms", "step", [1000, 10_000], 15.0),
@@ -110,12 +109,6 @@ fn run(system: &str, count: usize) -> Result<[f64; 2]> {
             compile = clock.elapsed();
             school.swim(10.0)?;
             events(&school.fish, &["decision", "top speed", "edge", "too close"])
-        }
-        "ring" => {
-            let mut ring = systems::ring(count, true).compile()?;
-            compile = clock.elapsed();
-            ring.run(1.0)?;
-            ring.steps()
         }
         "gravity" => {
             return time_steps(

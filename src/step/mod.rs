@@ -19,6 +19,7 @@ mod bridge;
 mod fallback;
 mod field;
 mod method;
+mod noise;
 mod pole;
 mod quiet;
 mod radau;

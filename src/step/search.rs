@@ -7,6 +7,7 @@
 //! decide. A bound that is too wide costs time, and never shortens a step.
 
 use super::field::{Bounds, Field, Quantity, quantities};
+use super::noise::Noise;
 use super::stepper::Start;
 use crate::numeric::polynomial::{self, MAX_TERMS};
 use crate::numeric::{Bundle, Enclosure, NEGLIGIBLE, Segment};
@@ -192,6 +193,7 @@ impl Search {
         segment.write_state(offset, &mut self.state);
         field.evaluate(time, &self.state, &mut self.results);
         let [buffer, slopes] = &mut [[0.0; MAX_TERMS]; 2];
+        let mut noise = Noise::default();
         let departs = |suspect: &&Suspect| {
             let values = segment.polynomial(&suspect.bundle, suspect.lane, buffer);
             let expected = match suspect.quantity {
@@ -203,7 +205,7 @@ impl Search {
             // event will end the step anyway. A true pole shows in the samples around it.
             excess > 0.0
                 && excess.is_finite()
-                && excess > NOISE_MARGIN * field.rounding(suspect.quantity, time, &self.state)
+                && !noise.reaches(excess / NOISE_MARGIN, suspect.quantity, field, (time, &self.state), &self.results)
         };
         self.suspects.iter().find(departs).map(|suspect| suspect.quantity)
     }

@@ -25,6 +25,7 @@ pub(crate) enum Source {
     Aligned(Row),
     /// Each lane comes from a series of its own, given by its cell of order 0. A lane that is not `used` is still
     /// read, so it repeats the cell of one that is.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only generated code needs it"))]
     Gathered { cells: [Cell; LANES], used: [bool; LANES] },
 }
 

@@ -54,6 +54,7 @@ impl Checked {
 
     /// The instructions of a pass that generated code runs. It cannot call functions such as `sin`, so the start of
     /// pass 0 is left to [`run_calls`](Self::run_calls).
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only generated code needs it"))]
     pub fn native_part(&self, pass: usize) -> &[Instruction] {
         &self.instructions[if pass == 0 { self.calls_end } else { 0 }..]
     }
@@ -67,6 +68,7 @@ impl Checked {
 
     /// Runs pass 0 up to the last instruction that calls a function.
     #[inline]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only generated code needs it"))]
     pub fn run_calls(&self, rows: &mut [Pack], cpu: Cpu) {
         self.check(rows, cpu);
         if self.calls_end > 0 {
