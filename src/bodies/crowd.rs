@@ -11,7 +11,7 @@ use super::leases::{Leases, Neighbour, Profile, padded};
 use super::path::Path;
 use super::periodic::{Face, offset};
 use super::rules::PairRule;
-use super::separation::{Separation, rounding};
+use super::separation::{Separation, rounding, stays_beyond};
 use crate::events::{Approach, Finding, ROUNDING_MARGIN};
 use crate::numeric::{Time, prefetch};
 
@@ -132,6 +132,7 @@ impl<const D: usize> Crowd<D> {
         }
         self.find_in_reach(body, paths);
         let Self { rules, leases, separation, within, nearby, .. } = self;
+        let own_flight = paths[body].parabola(now);
         for &Neighbour { body: other, shift } in nearby.iter().filter(|it| it.body != body) {
             let lease = &leases[other];
             let (window, mut is_formed) = (until.since(now).min(lease.end.since(now)), false);
@@ -151,6 +152,14 @@ impl<const D: usize> Crowd<D> {
                     }
                     is_within = within[body].contains(&(other, index))
                         && leases.periodic.is_none_or(|periodic| periodic.nearest_shift(difference()) == shift);
+                }
+                if let (false, Some(a)) = (is_within, own_flight)
+                    && let Some(b) = paths[other].parabola(now)
+                {
+                    let sizes = a[0].abs() + b[0].abs() + paths[body].terms[0].abs() + paths[other].terms[0].abs();
+                    if stays_beyond([b[0] + shift - a[0], b[1] - a[1], b[2] - a[2]], window, padded(distance, sizes)) {
+                        continue;
+                    }
                 }
                 if !std::mem::replace(&mut is_formed, true) {
                     let searched = separation.form(&paths[body], &paths[other], shift, now, window);

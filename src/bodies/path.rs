@@ -37,6 +37,17 @@ impl<const D: usize> Path<D> {
         derivative(&self.terms, order, time.since(self.origin), self.scale)
     }
 
+    /// The position, the velocity and half the acceleration, if the path has no higher term.
+    #[inline]
+    pub fn parabola(&self, now: Time) -> Option<[Point<D>; 3]> {
+        let (term, rate) =
+            (|power: usize| self.terms.get(power).copied().unwrap_or_else(Point::zeros), self.scale.recip());
+        (self.terms.len() <= 3).then(|| {
+            let (offset, [start, slope, bend]) = (now.since(self.origin) * rate, [term(0), term(1), term(2)]);
+            [start + (slope + bend * offset) * offset, (slope + bend * (2.0 * offset)) * rate, bend * rate * rate]
+        })
+    }
+
     /// Writes the same path as a polynomial in `(t - now) / unit`.
     #[inline]
     pub fn around(&self, now: Time, unit: f64, terms: &mut Vec<Point<D>>) {

@@ -96,6 +96,15 @@ impl<const D: usize> Separation<D> {
     }
 }
 
+/// Whether a [parabola](Path::parabola) stays beyond a distance from the origin for a window of time. Most neighbours in
+/// free flight are cleared by this, at a fraction of the cost of a search.
+#[inline]
+pub(super) fn stays_beyond<const D: usize>([start, velocity, bend]: [Point<D>; 3], window: f64, distance: f64) -> bool {
+    // Without a velocity the quotient is NaN, which `max` takes for 0.
+    let nearest = (-start.dot(&velocity) / velocity.norm_squared()).max(0.0).min(window);
+    (start + velocity * nearest).norm_squared() > (distance + bend.abs().sum() * window * window).powi(2)
+}
+
 /// The rounding error of the squared length of a difference of positions, whose `sizes` are added up.
 #[inline]
 pub(super) fn rounding<const D: usize>(difference: Point<D>, sizes: Point<D>) -> f64 {
