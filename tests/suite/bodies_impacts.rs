@@ -18,18 +18,19 @@ fn assert_exact<const D: usize>(run: &BodyIntegrator<D>) {
 /// The impacts alternate, so the velocities follow from a recursion in which no position appears.
 #[test]
 fn galperins_billiard_is_exact() {
-    for (ratio, e) in [(1e6, 0.999), (1e6, 1.0), (100.0, 0.9)] {
+    // The first ends with a speed of 0.444152.
+    for (ratio, e, of_wall) in [(1e6, 0.999, 1.0), (1e6, 0.999, 0.999), (1e6, 1.0, 1.0), (100.0, 0.9, 0.9)] {
         let (mut light, mut heavy, mut count) = (0.0, -1.0, 0);
         while light > heavy || light < 0.0 {
             let change = (1.0 + e) * (light - heavy) / (1.0 + ratio);
             (light, heavy) =
-                if count % 2 == 0 { (light - ratio * change, heavy + change) } else { (-e * light, heavy) };
+                if count % 2 == 0 { (light - ratio * change, heavy + change) } else { (-of_wall * light, heavy) };
             count += 1;
         }
         let mut bodies = Bodies::new();
         bodies.add(Body::at([1.5, 0.0]).radius(0.5));
         bodies.add(Body::at([4.0, 0.0]).radius(0.5).mass(ratio).velocity([-1.0, 0.0]));
-        bodies.surface("wall", |body| body.position().x() - body.radius(), e);
+        bodies.surface("wall", |body| body.position().x() - body.radius(), of_wall);
         bodies.collisions("collision", e);
         let mut run = start(&bodies);
         assert_eq!(run.run(1e6).unwrap(), Outcome::Finished);
