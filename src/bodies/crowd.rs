@@ -86,7 +86,7 @@ impl<const D: usize> Crowd<D> {
             (std::mem::take(&mut self.work), Vec::from_iter(self.leases.present()), self.leases.leash);
         let extents = bulk_extents(present.iter().map(|&body| paths[body].position(now)));
         // A shorter leash means more leases, and a longer one more neighbours for each.
-        let leash = (0.35 * spacing(present.len().max(1), extents)).max(0.125 * self.leases.typical_reach());
+        let leash = (0.25 * spacing(present.len().max(1), extents)).max(0.125 * self.leases.typical_reach());
         // Where the bodies that move meet nobody, as when one flies off from the rest, it keeps growing.
         let leash = if 16 * work.fruitful < work.leases { leash.max(4.0 * old).min(UNLEASHED) } else { leash };
         let leash = if present.len() > FEW && leash > 0.0 { leash } else { UNLEASHED };
@@ -202,7 +202,7 @@ impl<const D: usize> Crowd<D> {
     /// Lists the bodies that one may meet during its lease, and itself.
     #[inline]
     fn find_in_reach(&mut self, body: usize, paths: &[Path<D>]) {
-        let (own, reach) = (&self.leases[body], self.leases.reach);
+        let (own, reach) = (self.leases[body], self.leases.reach);
         self.leases.find(own.centre, |other| own.slack + reach.between(own.body, other), paths, &mut self.nearby);
         self.note_search(body);
     }

@@ -14,6 +14,8 @@ pub(super) struct Grid<const D: usize> {
     /// The first member of each cell, level after level.
     heads: Vec<u32>,
     links: Vec<Link>,
+    /// Working space, with room for every member and one entry more.
+    found: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +51,7 @@ impl<const D: usize> Grid<D> {
     /// Makes room for members up to this number.
     pub fn reserve(&mut self, members: usize) {
         self.links.resize(members, UNFILED);
+        self.found.resize(members + 1, NONE);
     }
 
     /// Adds a member, or moves it.
@@ -80,30 +83,39 @@ impl<const D: usize> Grid<D> {
         }
     }
 
-    /// Visits each member of a level within `distance` of a point once, and some others.
+    /// Each member of a level within `distance` of a point once, and some others.
+    ///
+    /// Whether a cell has a member, or one more, is as good as random, so no branch depends on that. Each entry is written,
+    /// and then kept or not by the count.
     #[inline]
-    pub fn visit(&self, level: usize, point: Point<D>, distance: f64, mut visit: impl FnMut(usize)) {
-        let level = &self.levels[level];
-        let low: [i64; D] = std::array::from_fn(|axis| level.coordinate(point[axis] - distance));
-        let high: [i64; D] = std::array::from_fn(|axis| {
-            level.coordinate(point[axis] + distance).min(low[axis].saturating_add((1 << level.bits[axis]) - 1))
-        });
+    pub fn near(&mut self, level: usize, point: Point<D>, distance: f64) -> &[u32] {
+        let Self { levels, heads, links, found } = self;
+        let (level, mut count) = (&levels[level], 0);
+        let (mut low, mut high) = ([0; D], [0; D]);
+        for axis in 0..D {
+            low[axis] = level.coordinate(point[axis] - distance);
+            let whole_way_round = low[axis].saturating_add((1 << level.bits[axis]) - 1);
+            high[axis] = level.coordinate(point[axis] + distance).min(whole_way_round);
+        }
         let mut coordinates = low;
         loop {
-            let mut member = self.heads[level.cell(coordinates)] as usize;
-            while let Some(link) = self.links.get(member) {
-                visit(member);
-                member = link.next as usize;
-            }
-            let Some(axis) = (0..D).find(|&axis| coordinates[axis] < high[axis]) else { return };
-            coordinates[..axis].copy_from_slice(&low[..axis]);
+            found[count] = heads[level.cell(coordinates)];
+            count += usize::from(found[count] != NONE);
+            let Some(axis) = (0..D).find(|&axis| coordinates[axis] < high[axis]) else { break };
+            coordinates = std::array::from_fn(|lower| if lower < axis { low[lower] } else { coordinates[lower] });
             coordinates[axis] += 1;
         }
+        let mut followed = 0;
+        while followed < count {
+            found[count] = links[found[followed] as usize].next;
+            (followed, count) = (followed + 1, count + usize::from(found[count] != NONE));
+        }
+        &found[..count]
     }
 }
 
 impl<const D: usize> Level<D> {
-    /// Never falls as `x` rises, which is all that [`visit`](Grid::visit) needs, and avoids a call to `floor`.
+    /// Never falls as `x` rises, which is all that [`near`](Grid::near) needs, and avoids a call to `floor`.
     #[inline]
     fn coordinate(&self, x: f64) -> i64 {
         ((x * self.cells_per_length) as i64).saturating_sub(i64::from(x < 0.0))

@@ -23,9 +23,12 @@ pub(super) struct Islands {
     pub places: Vec<Place>,
     pub monitors: Vec<ProgressMonitor>,
     engine: Engine<Compiled>,
-    /// The island whose run is in the engine. Its place among the `runs` holds a blank.
+    /// The island whose run is in the engine.
     resident: usize,
-    runs: Vec<Run>,
+    /// The other runs, in no order. One that leaves the engine takes the place of the next, which saves moving it twice.
+    parked: Vec<Run>,
+    /// For each island but the resident, the place of its run among those.
+    berths: Vec<u32>,
     /// The number of states of each body.
     width: usize,
 }
@@ -57,15 +60,24 @@ impl Islands {
         let mut engine = Engine::new(system, values, blueprint.settings.start_time)?;
         engine.workspace = plan.is_apart().then(Box::default);
         let count = if plan.is_apart() { roster.len() } else { 1 };
-        let (runs, monitors) = (vec![Run::default(); count], vec![ProgressMonitor::default(); count]);
-        Ok(Self { plan: Arc::new(plan), places, monitors, engine, resident: 0, runs, width: blueprint.width() })
+        Ok(Self {
+            plan: Arc::new(plan),
+            places,
+            monitors: vec![ProgressMonitor::default(); count],
+            engine,
+            resident: 0,
+            parked: vec![Run::default(); count],
+            berths: (0..count as u32).collect(),
+            width: blueprint.width(),
+        })
     }
 
     /// Makes room for the island of one more body, and holds its states until that is launched.
     pub fn hold(&mut self, states: Box<[f64]>) {
         self.places.push(Place::Held(states));
         if self.plan.is_apart() {
-            self.runs.push(Run::default());
+            self.berths.push(self.parked.len() as u32);
+            self.parked.push(Run::default());
             self.monitors.push(ProgressMonitor::default());
         }
     }
@@ -73,8 +85,8 @@ impl Islands {
     /// Gives the engine a run for an island that is yet to begin.
     pub fn reset(&mut self, island: usize, params: &[f64]) -> Result<&mut Engine<Compiled>> {
         if island != self.resident {
-            std::mem::swap(&mut self.engine.run, &mut self.runs[self.resident]);
-            self.resident = island;
+            let berth = self.make_resident(island);
+            self.parked[berth] = std::mem::take(&mut self.engine.run);
         }
         let (mut values, start_time) = (self.engine.system.blank_values(), self.engine.system.settings().start_time);
         values.params_mut().copy_from_slice(params);
@@ -108,7 +120,7 @@ impl Islands {
     /// A body that shares an island stays in that model until there is a new plan.
     pub fn remove(&mut self, body: usize) {
         if self.plan.is_apart() {
-            *(if body == self.resident { &mut self.engine.run } else { &mut self.runs[body] }) = Run::default();
+            *self.run_mut(body) = Run::default();
         }
         self.places[body] = Place::Removed;
     }
@@ -139,11 +151,18 @@ impl Islands {
     #[inline]
     pub fn engine(&mut self, island: usize) -> &mut Engine<Compiled> {
         if island != self.resident {
-            self.engine.exchange(&mut self.runs[island]);
-            self.runs.swap(island, self.resident);
-            self.resident = island;
+            let berth = self.make_resident(island);
+            self.engine.exchange(&mut self.parked[berth]);
         }
         &mut self.engine
+    }
+
+    /// Returns the island's berth, which passes to the last resident.
+    #[inline]
+    fn make_resident(&mut self, island: usize) -> usize {
+        let berth = self.berths[island];
+        self.berths[std::mem::replace(&mut self.resident, island)] = berth;
+        berth as usize
     }
 
     // These three are not generic, so the engine is compiled once here, and not again in each program that has bodies.
@@ -168,7 +187,12 @@ impl Islands {
 
     #[inline]
     pub fn run(&self, island: usize) -> &Run {
-        if island == self.resident { &self.engine.run } else { &self.runs[island] }
+        if island == self.resident { &self.engine.run } else { &self.parked[self.berths[island] as usize] }
+    }
+
+    #[inline]
+    fn run_mut(&mut self, island: usize) -> &mut Run {
+        if island == self.resident { &mut self.engine.run } else { &mut self.parked[self.berths[island] as usize] }
     }
 
     /// A body's states, as of the time that its island has reached. None if there is no such body.
@@ -200,8 +224,7 @@ impl Islands {
 
     #[inline]
     fn assign_seat(&mut self, island: usize, seat: usize, slot: usize, values: &[f64]) {
-        let first = seat * self.width + slot;
-        let run = &mut self.engine(island).run;
+        let (first, run) = (seat * self.width + slot, self.run_mut(island));
         values.iter().zip(first..).for_each(|(&value, state)| run.set_state(state, value));
     }
 

@@ -231,7 +231,7 @@ impl<const D: usize> Leases<D> {
     /// grows with its radius. It works in stages, so that the memory of each stage is loaded all at once.
     #[inline]
     pub fn find(
-        &self,
+        &mut self,
         point: Point<D>,
         distance: impl Fn(Profile) -> f64,
         paths: &[Path<D>],
@@ -241,11 +241,11 @@ impl<const D: usize> Leases<D> {
         for (level, &(_, widest)) in self.levels.iter().enumerate() {
             let furthest = padded(distance(widest), point) + self.leash;
             let mut visit = |shift: Point<D>| {
-                self.grid.visit(level, point - shift, furthest, |body| {
-                    prefetch(&self.all[body]);
-                    prefetch(&paths[body]);
-                    found.push(Neighbour { body, shift });
-                });
+                found.extend(self.grid.near(level, point - shift, furthest).iter().map(|&body| {
+                    prefetch(&self.all[body as usize]);
+                    prefetch(&paths[body as usize]);
+                    Neighbour { body: body as usize, shift }
+                }));
             };
             match &self.periodic {
                 _ if furthest < 0.0 => {}

@@ -41,6 +41,7 @@ mod run;
 mod scenery;
 mod schedule;
 mod separation;
+mod tournament;
 mod tracks;
 mod transfer;
 mod vector;

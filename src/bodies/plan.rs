@@ -142,7 +142,8 @@ fn pairs_among<const D: usize>(
         pairs.extend(others.map(|other| [source.min(other), source.max(other)]));
         blueprint.check_memory(roster.present_count, pairs.len())?;
     }
-    pairs.sort_unstable();
+    // The pairs of a test particle come together, so that a loop over the pairs reads its series from memory once.
+    pairs.sort_unstable_by_key(|&[a, b]| if roster.role(b).exerts { [a, b] } else { [b, a] });
     Ok(pairs)
 }
 

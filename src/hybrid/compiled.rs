@@ -85,8 +85,14 @@ impl Compiled {
     }
 
     /// Makes the mode of some values the current one. Returns whether it was another.
-    #[inline]
+    #[inline(always)]
     fn select_mode(&mut self, values: &Values) -> bool {
+        let stays_free = self.current.mode.key.is_free() && self.equations.is_free(values);
+        !stays_free && self.select_mode_by_key(values)
+    }
+
+    #[inline(never)]
+    fn select_mode_by_key(&mut self, values: &Values) -> bool {
         let other = self.context().with_key(|cx, key| {
             latches::read_key(cx, values, &[], |latch| latch == 0.0, key);
             cx.modes.filter(|_| !key.is(&cx.current.mode.key)).map(|modes| modes.get(cx.equations, key))

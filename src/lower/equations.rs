@@ -282,6 +282,12 @@ impl Equations {
         (0..if any_is_set { flags.len() } else { 0 }).filter(|&index| flags[index] != 0.0)
     }
 
+    /// Whether nothing rests or slides.
+    #[inline]
+    pub fn is_free(&self, values: &Values) -> bool {
+        self.resting(values).next().is_none() && !self.switches.iter().any(|switch| values.is_set(switch.sliding))
+    }
+
     /// The events whose functions cannot change sign, by their form.
     pub fn one_signed_events(&self) -> Vec<usize> {
         let is_param = |input: usize| self.slots.params().contains(&input);

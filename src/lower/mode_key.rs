@@ -39,6 +39,12 @@ pub(crate) struct Tie {
 }
 
 impl ModeKey {
+    /// Whether nothing rests or slides, and so nothing grips or is tied.
+    #[inline]
+    pub fn is_free(&self) -> bool {
+        self.resting.is_empty() && self.sliding.is_empty()
+    }
+
     pub fn grip(&self, surface: usize) -> Grip {
         self.gripping.binary_search_by_key(&surface, |it| it.0).map_or(Grip::Slips, |place| self.gripping[place].1)
     }

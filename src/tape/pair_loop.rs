@@ -52,11 +52,13 @@ pub(crate) struct PairLoop {
     kept: Vec<(Place, Need)>,
     pairs: Arc<[Partners]>,
     ports: Ports,
+    /// Those of the inputs in each table, for the first body of a pair and for the second.
+    weights: Vec<[Pack; 2]>,
     body_count: usize,
     /// The rows for each body in a table of inputs.
     terms: usize,
     /// Where the loop's memory starts. It holds each body's sum of forces, and that which no body feels, for two orders. Then
-    /// come two tables for every four inputs (weighted for the first body of a pair, and for the second), and the blocks.
+    /// come a table for every four inputs, and the blocks.
     first_row: Row,
     first_block: Row,
     block_rows: usize,
@@ -71,8 +73,12 @@ impl PairLoop {
         let block_rows = packs.iter().map(Checked::rows_needed).fold(tape.block_rows(packs.len()), usize::max);
         let body_count = ports.outputs[0].cells.len();
         let terms = ports.last_pass + 2;
-        let first_block = first_row + 2 * (body_count + 1 + body_count * terms * ports.inputs.len().div_ceil(LANES));
-        Self { packs, kept: tape.kept.clone(), pairs, ports, body_count, terms, first_row, first_block, block_rows }
+        let first_block = first_row + 2 * (body_count + 1) + body_count * terms * ports.inputs.len().div_ceil(LANES);
+        let weights = |inputs: &[(Port, [f64; 2])]| {
+            [0, 1].map(|side| Pack(std::array::from_fn(|lane| inputs.get(lane).map_or(0.0, |input| input.1[side]))))
+        };
+        let (kept, weights) = (tape.kept.clone(), ports.inputs.chunks(LANES).map(weights).collect());
+        Self { packs, kept, pairs, ports, weights, body_count, terms, first_row, first_block, block_rows }
     }
 
     pub fn rows_needed(&self) -> usize {
@@ -112,7 +118,7 @@ impl PairLoop {
             let (tables, blocks) = rest.split_at_mut(self.first_block - self.first_row);
             let (sums, inputs) = tables.split_at_mut(2 * (self.body_count + 1));
             sums.fill(Pack::default());
-            orders.clone().for_each(|order| self.fill_tables(outside, order, inputs));
+            self.fill_tables(outside, orders.clone(), inputs);
             cpu.run(Round { pair_loop: self, cpu, orders: orders.clone(), inputs, sums, blocks });
             for (order, sums) in orders.zip([self.first_row, self.first_row + self.body_count + 1]) {
                 for (lane, port) in self.ports.outputs.iter().enumerate() {
@@ -125,13 +131,25 @@ impl PairLoop {
         }
     }
 
-    fn fill_tables(&self, outside: &[Pack], order: usize, tables: &mut [Pack]) {
-        for (index, (port, weights)) in self.ports.inputs.iter().enumerate() {
-            for (table, weight) in tables.chunks_mut(self.body_count * self.terms).skip(index / LANES * 2).zip(weights)
-            {
-                for (terms, cell) in table.chunks_mut(self.terms).zip(&port.cells) {
-                    terms[order].0[index % LANES] = weight * outside[cell.row() + order].0[cell.lane()];
+    /// Goes body by body, so that the memory of each is visited once.
+    fn fill_tables(&self, outside: &[Pack], orders: Range<usize>, tables: &mut [Pack]) {
+        for (table, ports) in tables.chunks_mut(self.body_count * self.terms).zip(self.ports.inputs.chunks(LANES)) {
+            for (body, terms) in table.chunks_mut(self.terms).enumerate() {
+                for (lane, cell) in ports.iter().map(|(port, _)| port.cells[body]).enumerate() {
+                    orders.clone().for_each(|order| terms[order].0[lane] = outside[cell.row() + order].0[cell.lane()]);
                 }
+            }
+        }
+    }
+
+    /// Asks for the first `count` terms of the body that a pair is listed under, if the pack before has not got to it.
+    #[inline(always)]
+    fn prefetch_inputs(&self, tables: &[Pack], pair: usize, count: usize) {
+        let Some(coming) = self.pairs.get(pair) else { return };
+        let body = coming.bodies[usize::from(coming.receivers[0] != coming.bodies[0])];
+        if !self.pairs[pair - LANES].bodies.contains(&body) {
+            for table in 0..self.weights.len() {
+                prefetch(&tables[(table * self.body_count + body as usize) * self.terms..][..count]);
             }
         }
     }
@@ -139,11 +157,11 @@ impl PairLoop {
     /// Writes the first `count` terms of each input, for one pack.
     #[inline(always)]
     fn gather<V: Vector>(&self, tables: &[Pack], pairs: &[Partners], count: usize, block: &mut [Pack], pack: usize) {
-        let table_rows = self.body_count * self.terms;
-        for (group, ports) in self.ports.inputs.chunks(LANES).enumerate() {
+        for (table, (ports, weights)) in self.ports.inputs.chunks(LANES).zip(&self.weights).enumerate() {
+            let (first_weights, second_weights) = (V::load(&weights[0]), V::load(&weights[1]));
             let series = |lane: usize, side: usize| {
                 let body = pairs[lane.min(pairs.len() - 1)].bodies[side] as usize;
-                &tables[(2 * group + side) * table_rows + body * self.terms..][..count]
+                &tables[(table * self.body_count + body) * self.terms..][..count]
             };
             let firsts = [series(0, 0), series(1, 0), series(2, 0), series(3, 0)];
             let seconds = [series(0, 1), series(1, 1), series(2, 1), series(3, 1)];
@@ -154,7 +172,8 @@ impl PairLoop {
             for order in 0..count {
                 let mut values = [V::splat(0.0); LANES];
                 for lane in 0..LANES {
-                    values[lane] = V::load(&firsts[lane][order]) + V::load(&seconds[lane][order]);
+                    let second = second_weights * V::load(&seconds[lane][order]);
+                    values[lane] = first_weights.mul_add(V::load(&firsts[lane][order]), second);
                 }
                 let values = V::transpose(values);
                 for lane in (0..LANES).rev() {
@@ -188,6 +207,7 @@ impl Kernel for Round<'_> {
                     ..block + place.row(pack) + if need == Need::AllTerms { orders.end } else { 1 };
                 blocks.get(rows).into_iter().for_each(prefetch);
             }
+            pair_loop.prefetch_inputs(inputs, (index + PACKS_AHEAD + 1) * LANES - 1, orders.end);
             let (block, pack) = pair_loop.locate(index);
             let block = &mut blocks[block..][..*block_rows];
             pair_loop.gather::<V>(inputs, pairs, orders.end, block, pack);

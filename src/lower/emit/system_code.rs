@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::emitter::Emitter;
 use crate::expr::{Graph, Id, Program};
 use crate::lower::packing::Packing;
@@ -45,7 +47,13 @@ pub(in crate::lower) fn compile(
     let layout = Layout { states, watches: emitter.bundles(network.watches.iter().copied().enumerate()) };
     let (controls, nodes) = (emitter.controls(&layout), emitter.nodes(rates, watches));
 
-    let Emitter { instructions, constants, next_row, .. } = emitter;
+    let Emitter { mut instructions, constants, next_row, .. } = emitter;
+    if let Some(sums) = pairs.map(Pairs::sums) {
+        // The pair loop would overwrite all that their integrals give.
+        let of_sums = seeds.iter().filter(|seed| seed.lanes().all(|(_, input)| sums.contains(&input)));
+        let rows = FxHashSet::from_iter(of_sums.map(|seed| seed.first_row));
+        instructions.retain(|instruction| !rows.contains(&instruction.result));
+    }
     let literals = constants.iter().filter_map(|&(cell, id)| Some((cell, graph.value(id)?))).collect();
     let (constant_cells, varying): (Vec<Cell>, Vec<Id>) =
         constants.into_iter().filter(|&(_, id)| graph.value(id).is_none()).unzip();
