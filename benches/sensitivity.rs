@@ -7,7 +7,9 @@ use carom::{Integrator, ModelFile};
 
 /// Central differences take eight runs.
 const MOST_RUNS: f64 = 4.0;
-const ROUNDS: usize = 200;
+
+/// These take some ten seconds, which outlasts a busy spell of the machine.
+const ROUNDS: usize = 1000;
 
 fn seconds(run: &mut Integrator, until: f64) -> carom::Result<f64> {
     run.reset()?;

@@ -85,6 +85,19 @@ impl<D: Integrable> Integrator<D> {
         (self.tracker, self.engine.journal) = (Some(tracker.into()), Some(Box::default()));
     }
 
+    /// See [`Engine::step_quietly`](crate::events::Engine::step_quietly).
+    #[inline(never)]
+    pub(super) fn step_quietly_with_derivatives(&mut self, until: f64) -> Option<f64> {
+        let tracker = self.tracker.as_mut().filter(|tracker| tracker.can_coast(&self.engine.run))?;
+        let origin = self.engine.run.time;
+        self.engine.step_quietly(until).inspect(|_| tracker.coast(&self.engine.run, origin))
+    }
+
+    #[inline]
+    pub(super) fn stop_coasting(&mut self) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.stop_coasting(&self.engine.run));
+    }
+
     /// Has the derivatives follow what the engine has just done. They are recorded before the run's own part.
     #[inline(never)]
     pub(super) fn follow_with_derivatives(&mut self, advance: &Result<Advance>) {

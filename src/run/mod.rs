@@ -1,5 +1,6 @@
 //! Running a system: the integrator, what it shows to callbacks, and how a run ends.
 
+mod access;
 mod batch;
 mod checkpoint;
 mod derivatives;
@@ -16,6 +17,7 @@ mod outcome;
 mod outputs;
 mod queue;
 mod recorder;
+mod running;
 mod team;
 mod warning;
 

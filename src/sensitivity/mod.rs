@@ -2,7 +2,7 @@
 //!
 //! The run itself is not touched. A [`tracker`] follows it, and holds the derivatives of its states as a [`tangent`].
 //!
-//! - Between events the [`flow`] steps the variational equations, in steps of its own ([`motion`]).
+//! - Between events the [`flow`] steps the variational equations, in steps of its own ([`motion`], [`coast`]).
 //! - At an [`instant`] the tracker reads the engine's journal ([`notes`]). It finds how the time of each trigger *shifts*
 //!   with the inputs, and passes the tangent through each jump, whose [`programs`] it differentiates. The change of the
 //!   rates over the shift is the saltation (Aizerman and Gantmakher, 1958; Hiskens and Pai, IEEE Transactions on Circuits
@@ -13,6 +13,7 @@
 //!   [`singular`] points, and where the [`order`] of
 //!   simultaneous events matters.
 
+mod coast;
 mod flow;
 mod instant;
 mod kinks;

@@ -8,8 +8,8 @@ use crate::error::Result;
 use crate::events::{Advance, Follower, Journal, Role, Run, coincide};
 use crate::lower::Variational;
 use crate::model::Method;
-use crate::numeric::SPEED_RESOLUTION;
 use crate::numeric::polynomial::{self, MAX_TERMS};
+use crate::numeric::{SPEED_RESOLUTION, Time};
 use crate::record::{Piece, TangentPiece};
 
 /// Derivatives that need this many steps within one of the run's are given up. At an equilibrium they can need many.
@@ -40,7 +40,10 @@ impl Tracker {
             Ok(Advance::Moved { .. }) if self.instant.origin.is_some() => {
                 self.tangent.values_mut().clone_from(&run.values)
             }
-            Ok(Advance::Moved { .. }) => self.follow(run),
+            Ok(Advance::Moved { .. }) => {
+                self.follow(run);
+                self.note_calm(run);
+            }
             Ok(Advance::Changed(_)) => {}
             Ok(Advance::Fired(fired)) => self.pause(run, fired.stops, false),
             Ok(Advance::Zeno) => {
@@ -138,7 +141,10 @@ impl Tracker {
                     self.flow.iter_mut().for_each(|flow| flow.abandon(&mut self.tangent));
                     return goal.min(open.offset * (1.0 + SPEED_RESOLUTION) + f64::MIN_POSITIVE);
                 }
-                _ => has_stepped = self.step(run),
+                _ => {
+                    let time = flow.end(run.way).unwrap_or(run.time);
+                    has_stepped = self.step(run, time);
+                }
             }
         };
         let may_act = |watch: usize| match self.tangent.mode.watches[watch].role {
@@ -149,7 +155,7 @@ impl Tracker {
     }
 
     /// Makes the flow carry just the columns that are not lost.
-    fn renew_flow(&mut self) {
+    pub(super) fn renew_flow(&mut self) {
         let count = self.is_lost.iter().filter(|&&is_lost| !is_lost).count();
         if self.flow.as_ref().map_or(0, |flow| flow.columns.len()) != count {
             self.flow = (count > 0)
@@ -157,10 +163,10 @@ impl Tracker {
         }
     }
 
-    /// Opens the flow's next step. Returns whether it could.
-    fn step(&mut self, run: &Run) -> bool {
-        let (Some(mut flow), Some(open)) = (self.flow.take(), run.open) else { return false };
-        let time = flow.end(run.way).inspect(|_| _ = flow.read(None, &mut self.tangent)).unwrap_or(run.time);
+    /// Opens the flow's next step, at the `time` where its last one ends, if it has one. Returns whether it could.
+    pub(super) fn step(&mut self, run: &Run, time: Time) -> bool {
+        let Some(mut flow) = self.flow.take() else { return false };
+        flow.end(run.way).inspect(|_| _ = flow.read(None, &mut self.tangent));
         flow.code.constraints.iter().for_each(|rows| self.tangent.project(rows));
         let on_zero = self.bases_that_stay_on_zero(&flow.code, run);
         if !on_zero.is_empty() {
@@ -169,7 +175,8 @@ impl Tracker {
         if !on_zero.iter().eq(&flow.code.on_zero) {
             flow.restart(self.code_with(on_zero));
         }
-        let room = open.room.map(|room| room - run.way * time.since(open.origin)).filter(|&room| room > 0.0);
+        let room = run.open.and_then(|open| Some(open.room? - run.way * time.since(open.origin)));
+        let room = room.filter(|&room| room > 0.0);
         let stepped = flow.step(&self.tangent, time, run, room.unwrap_or(f64::INFINITY));
         let effort = if flow.is_bridging() { EFFORT_AT_SINGULAR_POINT } else { 1 };
         self.flow = Some(flow);
@@ -192,18 +199,19 @@ impl Tracker {
         (GRAZE_ERROR[0] * settings.tolerance_for(settings.method.unwrap_or(Method::Auto))).min(GRAZE_ERROR[1])
     }
 
-    /// Brings the tangent up to where the run has moved.
-    fn follow(&mut self, run: &Run) {
+    /// Brings the tangent up to where the run is.
+    pub(super) fn draw_level(&mut self, run: &Run) {
         self.tangent.values_mut().clone_from(&run.values);
-        let (Some(flow), Some(open)) = (&mut self.flow, run.open) else { return };
-        if !flow.read(Some(run.time), &mut self.tangent) {
+        if self.flow.as_mut().is_some_and(|flow| !flow.read(Some(run.time), &mut self.tangent)) {
             self.lose_undefined("t", "it blows up");
         }
-        let (peaks, states) = (self.tangent.peaks.as_mut_slice(), self.tangent.states.as_slice());
-        peaks
-            .iter_mut()
-            .zip(states)
-            .for_each(|(peak, entry)| *peak = if entry.abs() > *peak { entry.abs() } else { *peak });
+        self.tangent.note_peaks();
+    }
+
+    /// The same after a move, with a look at all that may spoil a derivative there.
+    fn follow(&mut self, run: &Run) {
+        self.draw_level(run);
+        let (Some(_), Some(open)) = (&self.flow, run.open) else { return };
         self.has_bridged = run.history.bridges > 0;
         if self.has_bridged {
             self.tangent.bridge_rates(&run.anchor);

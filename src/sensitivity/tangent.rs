@@ -113,6 +113,11 @@ impl Tangent {
         }
     }
 
+    pub fn note_peaks(&mut self) {
+        let entries = self.peaks.as_mut_slice().iter_mut().zip(self.states.as_slice());
+        entries.for_each(|(peak, entry)| *peak = if entry.abs() > *peak { entry.abs() } else { *peak });
+    }
+
     /// Whether any output of a program is zero.
     pub fn has_zero(&mut self, program: &Program) -> bool {
         program.output_count() > 0 && program.run(&self.values, &mut self.registers).outputs().any(|it| it == 0.0)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 use rustc_hash::FxHashMap;
 
+use super::coast::Pace;
 use super::flow::Flow;
 use super::instant::{Change, Instant, Jump};
 use super::programs::{Formula, Programs};
@@ -22,6 +23,7 @@ pub(crate) struct Tracker {
     pub(super) tangent: Tangent,
     /// None before the first step, and once every column is lost.
     pub(super) flow: Option<Box<Flow>>,
+    pub(super) pace: Pace,
     pub(super) instant: Instant,
     /// For each event, the end of each of its delays, in order, with its shifts.
     pub(super) delays: FxHashMap<usize, VecDeque<(f64, Vec<f64>)>>,
@@ -76,6 +78,7 @@ impl Tracker {
             programs,
             tangent,
             flow,
+            pace: Pace::Watchful,
             instant,
             delays,
             has_unknown_schedule,

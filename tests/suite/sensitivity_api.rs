@@ -1,6 +1,6 @@
 //! Derivatives at hits, along trajectories, through callbacks, and in checkpoints, ensembles and saved files.
 
-use carom::{Checkpoint, ClosureModel, ErrorKind, Integrator, ModelFile, Next, Trajectory, WarningKind};
+use carom::{Budget, Checkpoint, ClosureModel, ErrorKind, Integrator, ModelFile, Next, Trajectory, WarningKind};
 
 use crate::support::{assert_close, draws};
 
@@ -198,4 +198,42 @@ fn write_the_samples() {
     ball.record();
     ball.next_event(5.0).unwrap();
     ball.trajectory().save(sample("trajectory")).and_then(|()| ball.checkpoint().save(sample("checkpoint"))).unwrap();
+}
+
+/// `x = cos(w t)`, with an event that is many steps from the next.
+fn swinging() -> Integrator {
+    let text = "[params]\nw = 3\n[state]\nx = 1\nv = 0\n[rates]\nx = 'v'\nv = '-w^2*x'\n\
+                [[event]]\nname = 'rare'\nzero = 'sin(t/20)'";
+    ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["w", "x"]).unwrap()
+}
+
+#[test]
+fn a_run_that_a_budget_ends_between_events_has_the_derivatives_of_that_time() {
+    let mut run = swinging();
+    for steps in 1..20 {
+        run.set_budget(Budget::new().steps(steps));
+        assert_eq!(run.run(1e9).unwrap_err().kind(), ErrorKind::Budget);
+        let (time, here) = (run.time(), run.sensitivity());
+        assert_close(here.state("x", "w"), -time * (3.0 * time).sin(), 1e-11 * time);
+        assert_close(here.state("x", "x"), (3.0 * time).cos(), 1e-11);
+    }
+}
+
+#[test]
+fn recording_changes_no_digit_of_a_derivative() {
+    let [mut plain, mut recorded] = [swinging(), swinging()];
+    recorded.record();
+    plain.run(300.0).and(recorded.run(300.0)).unwrap();
+    assert_eq!(plain.sensitivity().jacobian(), recorded.sensitivity().jacobian());
+    assert_close(plain.sensitivity().state("x", "w"), -300.0 * 900f64.sin(), 1e-9);
+}
+
+#[test]
+fn a_derivative_that_overflows_between_events_takes_no_other_with_it() {
+    let text = "[state]\nx = 1e-250\ny = 1\n[rates]\nx = 'x'\ny = '-y/800'";
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["x", "y"]).unwrap();
+    run.run(800.0).unwrap();
+    assert!(run.sensitivity().state("x", "x").is_nan());
+    assert_close(run.sensitivity().state("y", "y"), (-1f64).exp(), 1e-12);
+    assert_eq!(Vec::from_iter(run.warnings().iter().map(|it| it.kind())), [WarningKind::NotDifferentiable]);
 }
