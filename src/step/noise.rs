@@ -58,3 +58,63 @@ impl Noise {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STATES: usize = 100;
+
+    /// Each rate is its own state times 1e6, but the last is constant.
+    #[derive(Default)]
+    struct Steep {
+        evaluations: usize,
+    }
+
+    impl Field for Steep {
+        fn state_count(&self) -> usize {
+            STATES
+        }
+
+        fn watch_count(&self) -> usize {
+            0
+        }
+
+        fn rates(&mut self, _: f64, state: &[f64], rates: &mut [f64]) {
+            self.evaluations += 1;
+            rates.iter_mut().zip(state).for_each(|(rate, value)| *rate = 1e6 * value);
+            rates[STATES - 1] = 1.0;
+        }
+
+        fn watches(&mut self, _: f64, _: &[f64], _: &mut [f64]) {}
+
+        fn rounding(&mut self, quantity: Quantity, _: f64, state: &[f64]) -> f64 {
+            self.evaluations += 1;
+            let index = quantity.place(STATES);
+            if index == STATES - 1 { 0.0 } else { 1e6 * state[index] * f64::EPSILON }
+        }
+    }
+
+    /// The states whose rates have so much noise, and the evaluations that it took to tell.
+    fn noisy(level: f64) -> (Vec<usize>, usize) {
+        let (mut field, mut noise, state, mut results) =
+            (Steep::default(), Noise::default(), [1.5; STATES], Vec::new());
+        Steep::default().evaluate(0.0, &state, &mut results);
+        let reaches =
+            |&index: &usize| noise.reaches(level, Quantity::State(index), &mut field, (0.0, &state), &results);
+        ((0..STATES).filter(reaches).collect(), field.evaluations)
+    }
+
+    #[test]
+    fn a_few_evaluations_show_the_noise_of_many_rates() {
+        // A last digit of 1.5e6 is 2.3e-10.
+        let (states, evaluations) = noisy(1e-10);
+        assert_eq!(states, Vec::from_iter(0..STATES - 1));
+        assert!(evaluations <= 2 * TRIES as usize + 1, "{evaluations}");
+    }
+
+    #[test]
+    fn a_level_above_the_noise_is_reached_by_none() {
+        assert!(noisy(1e-9).0.is_empty());
+    }
+}

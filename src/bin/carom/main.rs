@@ -114,12 +114,14 @@ fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     printed(write(&mut out).and_then(|()| out.flush()))
 }
 
-/// A reader such as `head` closes the pipe once it has all that it wants, which is no error.
+/// A reader such as `head` closes its pipe once it has all that it wants, which is no error.
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
 fn printed(result: io::Result<()>) -> Result<()> {
     match result {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write to standard output: {error}").into())
-        }
+        Err(error) if !is_closed_pipe(&error) => Err(format!("cannot write to standard output: {error}").into()),
         _ => Ok(()),
     }
 }

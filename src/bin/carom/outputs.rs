@@ -10,7 +10,7 @@ use clap::Args;
 use crate::destination::{Destination, standard_output};
 use crate::grid::{Grid, MOST_ROWS, Spacing};
 use crate::options::{count, positive};
-use crate::{Result, Status, complain, note};
+use crate::{Result, Status, complain, is_closed_pipe, note};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -62,11 +62,11 @@ fn refusal(path: &Path, why: impl std::fmt::Display) -> Box<dyn std::error::Erro
     format!("cannot write {}: {why}", path.display()).into()
 }
 
-/// Says how a write went. A reader such as `head` closes its pipe once it has all that it wants, which is no error.
+/// Says how a write went.
 fn report(path: &Path, result: io::Result<()>) -> Status {
     match result {
         Ok(()) => note(format_args!("wrote {}", path.display())),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        Err(error) if is_closed_pipe(&error) => {}
         Err(error) if error.kind() == io::ErrorKind::Interrupted => {
             note(format_args!("did not finish {}", path.display()))
         }
@@ -78,7 +78,7 @@ fn report(path: &Path, result: io::Result<()>) -> Status {
 pub fn save_figure(figure: &carom::Plot, path: &Path) -> Status {
     let Err(error) = figure.save(path) else { return report(path, Ok(())) };
     match error.source().and_then(|cause| cause.downcast_ref::<io::Error>()) {
-        Some(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Status::Success,
+        Some(cause) if is_closed_pipe(cause) => Status::Success,
         _ => complain(error),
     }
 }
@@ -101,7 +101,7 @@ impl<'a> Table<'a> {
     }
 
     fn is_closed_output(&self) -> bool {
-        self.out.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        self.out.as_ref().is_err_and(is_closed_pipe)
             && self.path.metadata().is_ok_and(|metadata| standard_output(&metadata).is_some())
     }
 

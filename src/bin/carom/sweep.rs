@@ -18,7 +18,7 @@ use crate::options::{Options, count, number};
 use crate::rows::{Findings, Rows};
 use crate::summary::counted;
 use crate::vary::{self, Axis, Shard};
-use crate::{Result, Status, note, outputs, printed, signals, warn, watch};
+use crate::{Result, Status, is_closed_pipe, note, outputs, printed, signals, warn, watch};
 
 #[derive(Args)]
 pub struct Sweep {
@@ -118,7 +118,7 @@ impl Sweep {
         // The figure is still wanted when nobody reads the rows any more.
         let has_figure = chart.is_some();
         let write = |text: &[u8]| match out().write_all(text) {
-            Err(error) if has_figure && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            Err(error) if has_figure && is_closed_pipe(&error) => Ok(()),
             result => result,
         };
         let (mut warned, mut without_rows) = (HashSet::new(), 0);
