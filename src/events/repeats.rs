@@ -70,7 +70,13 @@ impl Repeats {
         }
         let is_repeat = is_same_time || self.has_shrunk(interval, OCTAVES_TO_ROUNDING);
         self.count = if is_repeat { self.count + 1 } else { 0 };
-        !is_repeat && !self.has_shrunk(0.0, OCTAVES_TO_PILE_UP)
+        !is_repeat && !self.has_piled_up()
+    }
+
+    /// Whether its firings so far have come ever sooner.
+    #[inline]
+    pub fn has_piled_up(&self) -> bool {
+        self.has_shrunk(0.0, OCTAVES_TO_PILE_UP)
     }
 
     /// For a watch that has not. It repeats unless another has made progress since, and so may be a new cause.

@@ -108,6 +108,11 @@ impl RunState {
             .any(|(side, watch)| watch.role == Role::Gap && side.repeats.is_piling_up(self.time))
     }
 
+    /// Whether a body has come down to rocking in the kink of a gap. Rounding keeps that up, and no one contact can end it.
+    pub fn rocks_in_a_kink(&self, watches: &[Watch]) -> bool {
+        self.sides.iter().zip(watches).any(|(side, watch)| watch.is_kink && side.repeats.is_piling_up(self.time))
+    }
+
     /// The watches that keep firing at this instant, or pile up toward it.
     pub fn repeating_watches(&self) -> Vec<usize> {
         (0..self.sides.len()).filter(|&watch| self.sides[watch].repeats.is_repeating(self.time, self.start)).collect()

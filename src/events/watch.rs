@@ -13,12 +13,14 @@ pub(crate) struct Watch {
     pub ends_step: bool,
     /// Whether it is a switch that a condition reads. As for an event's function, it then matters how a jump left it.
     pub is_threshold: bool,
+    /// Whether it is a switch within a gap.
+    pub is_kink: bool,
 }
 
 impl Watch {
     /// One that is crossed on zero, and ends the step.
     pub const fn new(role: Role) -> Self {
-        Self { role, is_late: false, ends_step: true, is_threshold: false }
+        Self { role, is_late: false, ends_step: true, is_threshold: false, is_kink: false }
     }
 }
 

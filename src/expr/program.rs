@@ -203,9 +203,35 @@ impl Evaluation<'_> {
     /// Finds the [`gradient`](Self::gradient) of one output by a reverse sweep, and returns the output's rounding
     /// error: how far it moves, to first order, when every input and intermediate result moves by half an ulp.
     pub fn differentiate(&mut self, output: usize) -> f64 {
+        self.sweep_from(self.program.outputs[output] as usize)
+    }
+
+    /// The same rounding error, with that of roots and powers of zero. Their slopes there do not show it.
+    pub fn rounding(&mut self, output: usize) -> f64 {
+        let (program, values, mut rounding) = (self.program, self.values, self.differentiate(output));
+        for (instruction, result) in program.instructions.iter().zip(program.first_result()..) {
+            let [base, exponent, _] = instruction.operands.map(|register| register as usize);
+            let exponent = match instruction.operation {
+                Operation::Pow => values[exponent],
+                Operation::Call(Function::Sqrt) => 0.5,
+                Operation::Call(Function::Cbrt) => 1.0 / 3.0,
+                _ => continue,
+            };
+            let weight = self.adjoints[result].abs();
+            if values[base] == 0.0 && exponent > 0.0 && weight > 0.0 && weight.is_finite() {
+                // A base moves by whole ulps.
+                rounding += weight * (2.0 * self.sweep_from(base)).powf(exponent);
+                self.differentiate(output);
+            }
+        }
+        rounding
+    }
+
+    #[inline]
+    fn sweep_from(&mut self, register: usize) -> f64 {
         let (program, values) = (self.program, self.values);
         self.adjoints.fill(0.0);
-        self.adjoints[program.outputs[output] as usize] = 1.0;
+        self.adjoints[register] = 1.0;
         (program.first_result()..values.len()).rev().for_each(|result| self.pull_back(result));
         HALF_ULP * (program.numbers.len()..values.len()).map(|register| self.rounding_through(register)).sum::<f64>()
     }

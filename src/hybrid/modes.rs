@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::events::{Labels, Role, Watch};
 use crate::lower::{Equations, Grip, Mode, ModeKey, Target, Watched};
@@ -39,6 +39,10 @@ impl Modes {
             compiled.clear();
         }
         let mut watches: Vec<Watch> = equations.watched.iter().map(|&it| watch(equations, key, it)).collect();
+        let read_by_gaps = FxHashSet::from_iter(equations.surfaces.iter().flat_map(|surface| surface.program.inputs()));
+        for (index, switch) in equations.switches.iter().enumerate() {
+            watches[equations.switch_watch(index)].is_kink = read_by_gaps.contains(&switch.latch.0);
+        }
         if let Some(pairs) = &equations.pairs {
             let guards = pairs.pair.guards.iter().map(|guard| {
                 let role = if guard.is_switch { Role::Switch } else { Role::Invariant };

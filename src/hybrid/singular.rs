@@ -1,7 +1,7 @@
 //! Branches that are singular at their switch: choosing one that is defined, and not skipping a pole on the way in.
 
 use super::context::{Buffers, Context};
-use super::{latches, on_zero};
+use super::{latches, on_zero, sliding};
 use crate::error::Result;
 use crate::events::{Draft, describe};
 use crate::lower::ModeField;
@@ -32,10 +32,21 @@ pub(super) fn latch_by_exact_signs(cx: &mut Context<'_>, draft: &mut Draft<'_>) 
         let sign =
             sides.into_iter().find(|&side| is_undefined && step_off_zero(cx, index, side, draft)).unwrap_or(sign);
         if latch != f64::from(sign) || has_new_centre {
+            draft.set_mode(switch.latch, sign);
+            if slides_if_sent_back(cx, index, sign, draft) {
+                continue;
+            }
             latches::set(cx.equations, index, sign, draft);
             cx.report_switch(ChangeKind::Switched, index, draft);
         }
     }
+}
+
+/// For a switch that is latched on a `side` where it is clear of zero already. Being sent back from there would look like
+/// one more crossing, so the slide begins now. Returns whether it has.
+pub(super) fn slides_if_sent_back(cx: &mut Context<'_>, index: usize, side: i8, draft: &mut Draft<'_>) -> bool {
+    let [_, rate] = value_and_rate(cx, index, draft.values());
+    cx.modes.is_some() && rate * draft.run.way * f64::from(side) < 0.0 && sliding::try_to_begin(cx, &[index], draft)
 }
 
 /// Where no branch has a value on zero itself, as with `v/abs(v)`, moves a state to one side by less than its rounding

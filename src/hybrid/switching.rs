@@ -54,8 +54,7 @@ fn change_branch(cx: &mut Context<'_>, index: usize, crossing: Crossing, draft: 
         draft.set_mode(switch.latch, crossing.sign);
         let [value, rate] = singular::value_and_rate(cx, index, draft.values());
         singular::check_for_pole(cx, index, (value / rate).abs(), draft)?;
-        // This crossing is late, and so clear of zero already. Being sent back would look like one more crossing.
-        if rate * draft.run.way * f64::from(crossing.sign) < 0.0 && sliding::try_to_begin(cx, &[index], draft) {
+        if singular::slides_if_sent_back(cx, index, crossing.sign, draft) {
             return Ok(());
         }
     }

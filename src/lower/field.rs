@@ -107,7 +107,7 @@ impl Field for ModeField<'_> {
         match quantity {
             Quantity::State(index) => {
                 let mut evaluation = self.run(&self.mode.rates, time, state);
-                let (rate, rounding) = (evaluation.output(index), evaluation.differentiate(index));
+                let (rate, rounding) = (evaluation.output(index), evaluation.rounding(index));
                 rounding + self.rounding_of_pair_forces(index, rate)
             }
             Quantity::Watch(watch) => {

@@ -89,7 +89,8 @@ impl ProgressMonitor {
         let step = advance / (now.steps - last.steps) as f64;
         let accumulates = limit.is_some_and(|distance| distance < remaining)
             && step < CROWDED_STEP * (now.elapsed - self.activity[0]).abs();
-        if accumulates && engine.run.conclude_zeno(advance) || has_step_budget {
+        let is_zeno = accumulates || engine.run.rocks_in_a_kink(engine.system.watches());
+        if is_zeno && engine.run.conclude_zeno(advance) || has_step_budget {
             return Ok(());
         }
         let needed = remaining / step;

@@ -28,6 +28,10 @@ pub(super) const SHORTEST_HORIZON: f64 = 1e-30;
 /// A state that comes to rest does so over its last few digits, so an error of that size is no reason to stop short.
 const GOOD_ENOUGH: f64 = 8.0 * LAST_DIGITS;
 
+/// A step that rounding lets move a state may be this many times shorter than the time that the state takes for an ulp:
+/// it need only get half way, and below a power of two the ulps are half as wide. Its stages reach further still.
+const ALMOST: f64 = 8.0;
+
 /// Singular points are isolated. This many bridges in a row are a whole stretch, which they cannot cover.
 const MOST_IN_A_ROW: u32 = 1000;
 
@@ -134,6 +138,9 @@ impl Bridge {
         if estimate.error > tolerated_share(self.tolerance) || history.bridges >= MOST_IN_A_ROW {
             return Err(stall);
         }
+        if let Stall::Collapsed(_, own_length) = stall {
+            self.unfreeze(start, own_length);
+        }
         self.write(field, start, length, history, segment);
         Ok(())
     }
@@ -183,6 +190,20 @@ impl Bridge {
         }
     }
 
+    /// Where steps have collapsed on the last digit of a state, rounding could hold it there for ever. If such a `step`
+    /// would almost move any that the bridge does not, they go on until the first of them has moved.
+    fn unfreeze(&mut self, start: &Start<'_>, step: f64) {
+        let Self { end, at_start: rates, .. } = self;
+        let is_frozen = |end: &[f64], state: usize| end[state] == start.values[state] && end[state] != 0.0;
+        let frozen = (0..end.len()).filter(|&state| is_frozen(end, state));
+        let soonest = frozen.map(|state| ulp(end[state]) / rates[state].abs()).fold(f64::INFINITY, f64::min);
+        for state in (0..end.len()).filter(|_| soonest <= ALMOST * step) {
+            if is_frozen(end, state) {
+                end[state] += start.way * soonest * rates[state];
+            }
+        }
+    }
+
     /// A state that has decayed to nothing has lost its sign, and a root of it may then be undefined. Finds the ends of a
     /// bridge that only puts such states on zero, and returns whether all is defined there.
     fn flush_to_zero(&mut self, field: &mut impl Field, start: &Start<'_>) -> bool {
@@ -226,7 +247,7 @@ impl Bridge {
         for state in 0..field.state_count() {
             let (first, last, coarse) = (self.at_start[state], self.at_end[state], self.pole_test.tangent.there[state]);
             // A rate that ends within the bridge does so at a switch, or fails the next step.
-            let last = if last.is_finite() { last } else { 0.0 };
+            let last = [last, coarse].into_iter().find(|rate| rate.is_finite()).unwrap_or(0.0);
             let size = start.values[state].abs() + horizon(state) * first.abs().max(last.abs());
             let change = (last - first).abs().min((coarse - first).abs());
             let share = length * change / (size + NEGLIGIBLE / self.tolerance);

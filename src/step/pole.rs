@@ -28,6 +28,10 @@ const INTEGRABLE_EXPONENTS: [f64; 2] = [0.05, 0.95];
 /// A difference within this multiple of its rounding error is noise, which near a 0/0 also grows as a power.
 const NOISE_MARGIN: f64 = 4.0;
 
+/// A pole stands out from its rounding error in proportion to the distance, which is tested this many times as far away.
+/// A near miss does not: passing the centre of `-r/|r|` by a few ulps, the force across the path also grows as `1/|r|`.
+const FAR_AWAY: f64 = 4096.0;
+
 /// A step that moves a value by less than this share of it is tested for a pole. That leaves several steps in which to
 /// see one, before the distance to it is lost in rounding.
 const SUSPECT_MOVE: f64 = 1024.0 * f64::EPSILON;
@@ -193,8 +197,15 @@ impl PoleTest {
                     continue;
                 };
                 let (quantity, distance) = (Quantity::at(place, states), distance(sample));
-                self.tangent.sample(field, start, side * distance);
-                if height <= NOISE_MARGIN * field.rounding(quantity, self.tangent.time, &self.tangent.state) {
+                let mut is_within_rounding = |further: f64, margin: f64| {
+                    self.tangent.sample(field, start, side * distance * further);
+                    let rounding = field.rounding(quantity, self.tangent.time, &self.tangent.state);
+                    height * further.powf(-exponent) <= margin * rounding
+                };
+                let has_room = distance * FAR_AWAY < room.min(around.ordinary_step);
+                if is_within_rounding(1.0, NOISE_MARGIN)
+                    || has_room && is_within_rounding(FAR_AWAY, 0.5 * FAR_AWAY * NOISE_MARGIN)
+                {
                     continue;
                 }
                 let integral = |to: f64| height * distance * (to / distance).powf(1.0 - exponent) / (1.0 - exponent);

@@ -42,7 +42,13 @@ impl StepHistory {
     /// Whether no method would take a closer look at a step of this length, for a system with this many states.
     #[inline]
     pub(crate) fn allows_quiet(&self, time: Time, step: f64, states: usize) -> bool {
-        Taylor::is_ordinary(self, time, step) & (self.steps_since_look + 1 < auto::steps_per_look(states))
+        Taylor::is_ordinary(self, time, step) & !self.is_look_next(states)
+    }
+
+    /// Whether this is one of the few steps that get a closer look as a matter of course.
+    #[inline]
+    pub(super) fn is_look_next(&self, states: usize) -> bool {
+        self.steps_since_look + 1 >= auto::steps_per_look(states)
     }
 
     /// Records a quiet step, which the run has gone through.

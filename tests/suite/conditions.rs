@@ -308,3 +308,15 @@ fn a_condition_on_a_motion_with_random_jumps_fires_just_where_it_turns_true() {
         run.log().assert_fired(over, want, 1e-8);
     }
 }
+
+/// The push reaches the limit of friction, which is 8, at t = 4.
+#[test]
+fn a_body_that_starts_on_a_floor_is_at_rest_before_a_condition_is_read() {
+    let text = "state = { x = 0, y = 0, u = 0, v = 0 }\nrates = { x = 'u', y = 'v', u = 't^1.5', v = -16 }\nrun.until = 5
+        surface = [{ name = 'floor', gap = 'y', position = ['x', 'y'], velocity = ['u', 'v'], restitution = 0.5, friction = 0.5 }]
+        event = [{ name = 'moves', becomes = 'u > 0' }, { name = 'leaves', becomes = 'v != 0' }]";
+    assert_finishes(text, |run, slack| {
+        run.log().assert_fired("moves", [4.0], 1e-13 * slack);
+        run.log().assert_never_fired("leaves");
+    });
+}

@@ -1,8 +1,10 @@
 //! Points where the motion is continuous but has no series, and poles that must not pass for them.
 
-use carom::{ErrorKind, Outcome};
+use carom::{ErrorKind, ModelFile, Outcome};
 
-use crate::support::{assert_close, assert_ends_with, assert_failed, assert_fails_with, with_dop853};
+use crate::support::{
+    assert_close, assert_ends_with, assert_failed, assert_fails_with, both_methods, finished_by_dop853, with_dop853,
+};
 
 fn scalar(start: f64, rate: &str, until: f64) -> String {
     format!("state.x = {start}\nrates.x = '{rate}'\nrun.until = {until}")
@@ -122,4 +124,78 @@ fn a_stretch_without_a_series_starts_on_the_scale_of_the_run() {
     let (run, _) = crate::on_zero::run(text, carom::Settings::new().tolerance(1e-4).start_time(0.00348));
     let speed = 318.0 / 1000.0_f64;
     crate::support::assert_close(run["z"], (speed * 5.24).powf(3.69) / 3.69 / speed, 0.01);
+}
+
+/// In each, `x` leaves its level as `t^2 / 2`, which at first is less than its last digit.
+#[test]
+fn a_state_leaves_the_zero_of_a_root_with_no_speed_in_either_direction() {
+    for (level, way) in [0.0, 1.0, 0.2].into_iter().flat_map(|level| [(level, 1.0), (level, -1.0)]) {
+        for power in [0.5, 1.5] {
+            let rate = format!("{way}*(t + (t^2/2)^{power}) - sign(x - {level})*abs(x - {level})^{power}");
+            assert_reaches(&scalar(level, &rate, 2.0), level + 2.0 * way, 1e-12);
+        }
+        let flow =
+            format!("state = {{ h = {level}, x = 0 }}\nrates = {{ h = '{way}*t', x = 'sqrt({way}*(h - {level}))' }}");
+        assert_reaches(&(flow + "\nrun.until = 2"), 2f64.sqrt(), 1e-13);
+    }
+}
+
+#[test]
+fn a_state_that_leaves_the_domain_of_a_root_with_no_speed_fails() {
+    let text = "state = { h = 0, x = 0 }\nrates = { h = '-t', x = 'sqrt(h)' }\nrun.until = 1";
+    assert_fails_with(text, ErrorKind::Singular, &["`x`", "NaN"]);
+}
+
+/// The reference is SciPy's DOP853 at 1e-12, from the breakaway at t = 5. The root magnifies the last digit of the slip.
+#[test]
+fn friction_that_falls_with_the_root_of_the_slip_lets_go_on_a_belt() {
+    let friction = "0.3 + 0.2*exp(-sqrt(abs(v - 0.2)/0.1))";
+    let on_surface = format!(
+        "state = {{ x = 0, y = 0, v = 0.2, w = 0 }}\nrates = {{ x = 'v', y = 'w', v = '-t', w = -10 }}\nrun.until = 6
+        [[surface]]\nname = 'belt'\ngap = 'y'\nposition = ['x', 'y']\nvelocity = ['v', 'w']\nrestitution = 0
+        slip = 'v - 0.2'\nfriction = '{friction}'"
+    );
+    let by_switch = format!(
+        "state = {{ x = 0, v = 0.2 }}\nrates = {{ x = 'v', v = '-t - 10*sign(v - 0.2)*({friction})' }}\nrun.until = 6"
+    );
+    for text in [on_surface, by_switch] {
+        assert_ends_with(&text, &[("x", 0.264717), ("v", -2.016626)], 1e-6);
+        assert_close(finished_by_dop853(&text)["x"], 0.264717, 1e-6);
+    }
+}
+
+#[test]
+fn a_blow_passes_through_hertz_contacts_that_are_closed_to_the_last_digit() {
+    let row = "state = { a = -1.5, b = 0, c = 1, d = 2, u = 1, v = 0, w = 0, z = 0 }\nrun.until = 2
+        define = { f = '1e3*max(1 - (b - a), 0)^1.5', g = '1e3*max(1 - (c - b), 0)^1.5', h = '1e3*max(1 - (d - c), 0)^1.5' }
+        rates = { a = 'u', b = 'v', c = 'w', d = 'z', u = '-f', v = 'f - g', w = 'g - h', z = 'h' }";
+    both_methods::assert_finishes(row, |run, slack| {
+        let speeds = &run.state()[4..];
+        assert!(speeds.is_sorted() && run.steps() < 5000, "{speeds:?} after {} steps", run.steps());
+        assert_close(speeds.iter().map(|speed| speed * speed).sum(), 1.0, 1e-13 * slack);
+    });
+    let pressed = "state = { x = 0.30000000000000004, v = 1, y = 0, w = 0 }\ndefine.f = '1e3*max(x - 0.3 - y, 0)^1.5'
+        rates = { x = 'v', v = '-f', y = 'w', w = 'f' }\nrun.until = 1";
+    both_methods::assert_ends_with(pressed, &[("v", 0.0), ("w", 1.0)], 1e-13);
+}
+
+/// Away from the origin, rounding has the path miss the centre by a few ulps. One period is `sqrt(32)`.
+#[test]
+fn a_bounded_pull_is_no_pole_to_a_body_that_falls_through_its_centre() {
+    for angle in (0..10).map(|turn| 0.1 + 0.31 * f64::from(turn)) {
+        let text = format!(
+            "state = {{ x = '3 + cos({angle})', y = '2 + sin({angle})', u = 0, v = 0 }}\ndefine.r = 'hypot(x - 3, y - 2)'
+            rates = {{ x = 'u', y = 'v', u = '(3 - x)/r', v = '(2 - y)/r' }}\nrun.until = 'sqrt(32)'"
+        );
+        assert_ends_with(&text, &[("x", 3.0 + angle.cos()), ("y", 2.0 + angle.sin())], 1e-11);
+    }
+}
+
+#[test]
+fn a_ball_that_comes_down_to_rocking_in_the_kink_of_a_gap_ends_as_zeno() {
+    let text = "state = { x = 1, y = 2, u = 0, v = 0 }\nrates = { x = 'u', y = 'v', u = 0, v = -9.81 }
+        surface = [{ name = 'valley', gap = 'y - 0.3*abs(x - 2) - 0.5', position = ['x', 'y'], velocity = ['u', 'v'], restitution = 0.3 }]";
+    let mut ball = ModelFile::parse(text).unwrap().compile().unwrap();
+    assert!(matches!(ball.run(60.0), Ok(Outcome::Zeno(_))));
+    assert_close((ball["x"] - 2.0).hypot(ball["y"] - 0.5), 0.0, 1e-12);
 }

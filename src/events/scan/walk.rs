@@ -167,7 +167,7 @@ impl Walk<'_> {
                 && !state.is_clear
                 && side.arrival_rate != 0.0 =>
             {
-                (SignState { recoil: self.recoil(side.arrival_rate), ..state }, None)
+                (SignState { recoil: self.recoil(side), ..state }, None)
             }
             0 => return,
             _ if sign != state.sign => {
@@ -190,12 +190,13 @@ impl Walk<'_> {
     }
 
     /// How the function now moves, beside the way that it arrived.
-    fn recoil(&self, arrival_rate: f64) -> Recoil {
+    fn recoil(&self, &Side { arrival_rate, repeats, .. }: &Side) -> Recoil {
         let error_of_fit = self.curve.band.per_offset / (self.curve.scale * arrival_rate).abs();
         match self.slopes.first().map_or(0.0, |slope| slope / self.curve.scale.abs()) / arrival_rate {
             // The last of some dying bounces is slow beside that error, and is a rebound all the same.
             ratio if ratio < -SPEED_RESOLUTION - error_of_fit.min(COARSE) => Recoil::Reversed,
             _ if self.state.recoil == Recoil::Reversed => Recoil::Reversed,
+            ratio if ratio <= error_of_fit && error_of_fit > COARSE && repeats.has_piled_up() => Recoil::Reversed,
             ratio if ratio <= SPEED_RESOLUTION + error_of_fit => Recoil::Halted,
             _ => Recoil::None,
         }
@@ -257,7 +258,10 @@ impl Walk<'_> {
         }
         let is_transversal = slope.abs() > SLOPE_RESOLUTION * polynomial::magnitude(slopes, offset);
         let rate = if is_transversal { slope / scale.abs() } else { 0.0 };
-        self.mark(offset, SignState::leaving(sign), Some(approach), spread.unwrap_or(COARSE * offset), rate);
+        // The fit of a gap that starts from rest may first rise by its own error. That turn may as well be at the start.
+        let is_fitted_gap = watch.role == Role::Gap && self.curve.band.per_offset > 0.0;
+        let vague = if is_fitted_gap && offset < COARSE * self.curve.end { offset } else { COARSE * offset };
+        self.mark(offset, SignState::leaving(sign), Some(approach), spread.unwrap_or(vague), rate);
         if approach != Approach::Clear {
             // Others that sink at the same instant may take as long to show it.
             self.ends_at = self.ends_at.map(|_| to.x);

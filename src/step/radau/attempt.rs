@@ -111,7 +111,10 @@ impl Attempt {
         let converged = self.iterate(field, start).and_then(|()| self.stages.evaluate(field, start));
         match converged {
             Ok(()) => self.estimate(field, start),
-            Err(state) => ErrorEstimate::too_long(Quantity::State(state), SHARE_KEPT),
+            Err(state) => ErrorEstimate {
+                is_undefined: !self.stages.rates[state].sum().is_finite(),
+                ..ErrorEstimate::too_long(Quantity::State(state), SHARE_KEPT)
+            },
         }
     }
 

@@ -123,7 +123,7 @@ impl<F: StiffField> Stepper<F> for Radau {
             }
             history.next = step;
             let rates = &self.attempt.at_start.rates;
-            self.checks.check_rejection(field, start, history, rates, [first_try, step], estimate.culprit)?;
+            self.checks.check_rejection(field, start, history, rates, [first_try, step], estimate)?;
             step *= estimate.factor().min(cut);
             cut = DEEPEST_CUT.max(cut / DEEPER);
         };

@@ -132,7 +132,8 @@ impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
             let mut estimate =
                 self.stages.estimate::<T>(&start.values[..field.state_count()], self.tolerances(), |_, _| false);
             // Looking for noise is costly, and one rejection is common without it.
-            if is_checked && estimate.is_near_limit() || rejections > 0 && estimate.fails() {
+            if is_checked && estimate.is_near_limit() || rejections > 0 && estimate.fails() || estimate.fails_grossly()
+            {
                 estimate = self.discount_rounding(field, start, history, step, estimate);
             }
             if !estimate.fails() {
@@ -143,7 +144,7 @@ impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
             }
             (history.next, rejections) = (step, rejections + 1);
             let rates = self.stages.first_rates();
-            self.checks.check_rejection(field, start, history, rates, [first_try, step], estimate.culprit)?;
+            self.checks.check_rejection(field, start, history, rates, [first_try, step], estimate)?;
             step *= estimate.factor();
         };
         self.checks.check_approach(field, start, history, step, estimate.culprit)?;

@@ -242,9 +242,10 @@ fn evaluate<T: Tableau, const FOR_DENSE_OUTPUT: bool>(
             point.copy_from_slice(end);
         } else {
             for state in 0..count {
-                // The latest stage is the last to be ready, so as little as possible waits for it.
+                // The weights are large and cancel. Rounded one by one into the state, they could move it the wrong way.
                 let (earlier, latest) = (&T::COUPLING[stage][..stage - 1], step * T::COUPLING[stage][stage - 1]);
-                point[state] = initial[state] + step * known.sum(earlier, state) + latest * known.get(stage - 1, state);
+                point[state] =
+                    initial[state] + (step * known.sum(earlier, state) + latest * known.get(stage - 1, state));
             }
         }
         let time = if stage == T::END { end_time } else { start.time_within(T::NODES[stage] * step) };

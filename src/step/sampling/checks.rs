@@ -162,17 +162,22 @@ impl Checks {
         history: &StepHistory,
         rates: &[f64],
         [first_try, rejected]: [f64; 2],
-        culprit: Quantity,
+        ErrorEstimate { culprit, is_undefined, .. }: ErrorEstimate,
     ) -> Result<(), Stall> {
         // Against the whole run, since a step may also be stuck right after a jump or a bridge.
         let has_collapsed = rejected < history.ordinary_step().max(first_try) / COLLAPSE_RATIO;
+        // On the edge of a domain, a step would pass only once underflow or rounding keeps it from moving the state.
+        let last = if history.proposed > 0.0 { history.proposed.min(first_try) } else { first_try };
+        let is_on_edge = is_undefined && rejected < f64::EPSILON * last;
         if let Some(state) = rates.iter().position(|rate| !rate.is_finite()) {
             Err(Stall::Undefined(Quantity::State(state)))
         } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {
             Err(Stall::Unbounded(Quantity::State(state)))
         } else if rejected < NEGLIGIBLE {
             Err(Stall::NotSmooth(culprit))
-        } else if has_collapsed && self.pole_test.is_unresolvable(field, start, culprit, rejected) {
+        } else if is_on_edge
+            || (has_collapsed || is_undefined) && self.pole_test.is_unresolvable(field, start, culprit, rejected)
+        {
             Err(Stall::Collapsed(culprit, rejected))
         } else if is_suspect(start, history, rejected) {
             self.pole_test.check_culprit(field, start, history, culprit, rejected)

@@ -30,29 +30,37 @@ pub(in crate::step) struct ErrorEstimate {
     pub culprit: Quantity,
     /// The base-2 logarithm of the step over the longest that would pass.
     pub log_overshoot: f64,
+    /// Whether the attempt met NaN or infinity.
+    pub is_undefined: bool,
 }
 
 impl ErrorEstimate {
-    pub const NONE: Self = Self { culprit: Quantity::State(0), log_overshoot: f64::NEG_INFINITY };
+    pub const NONE: Self = Self { culprit: Quantity::State(0), log_overshoot: f64::NEG_INFINITY, is_undefined: false };
 
     /// From the logarithm of an error over the tolerance, which grows as this `power` of the step.
     #[inline]
     pub fn new(culprit: Quantity, log_excess: f64, power: f64) -> Self {
-        Self { culprit, log_overshoot: log_excess * power.recip() }
+        Self { culprit, log_overshoot: log_excess * power.recip(), is_undefined: false }
     }
 
     /// For an attempt of which only a share can stand.
     pub fn too_long(culprit: Quantity, share: f64) -> Self {
-        Self { culprit, log_overshoot: -share.log2() }
+        Self { culprit, log_overshoot: -share.log2(), is_undefined: false }
     }
 
     pub fn undefined(culprit: Quantity) -> Self {
-        Self { culprit, log_overshoot: LOG_OVERSHOOT_IF_UNDEFINED }
+        Self { culprit, log_overshoot: LOG_OVERSHOOT_IF_UNDEFINED, is_undefined: true }
     }
 
     #[inline]
     pub fn fails(self) -> bool {
         self.log_overshoot > 0.0
+    }
+
+    /// Whether it is too long by more than a step can grow, so that its error is not the smooth one of the last.
+    #[inline]
+    pub fn fails_grossly(self) -> bool {
+        self.log_overshoot > LOG_GROWTH
     }
 
     #[inline]

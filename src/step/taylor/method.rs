@@ -237,6 +237,9 @@ impl Taylor {
         {
             return Ok(false);
         }
+        if expansion.has_vanishing_powers && history.is_look_next(field.state_count()) {
+            self.check_frozen(expansion, field, start, segment)?;
+        }
         // A step that repeats exactly may be one from a state that it no longer moves.
         let is_stuck = step == history.proposed && (culprit.is_some() || has_dwindled(nodes, history, step));
         let has_shrunk = !start.follows_jump && step < history.longest / SUSPECT_SHRINKAGE;
@@ -244,6 +247,26 @@ impl Taylor {
             return self.makes_progress(expansion, field, start, history, segment, culprit);
         }
         Ok(true)
+    }
+
+    /// Fails where the steps begin within the last digits of a root's zero. They are then too short to move the state away
+    /// from it, and never shrink or grow.
+    #[cold]
+    fn check_frozen(
+        &mut self,
+        expansion: &Expansion,
+        field: &mut impl Field,
+        start: &Start<'_>,
+        segment: &Segment,
+    ) -> Result<(), Stall> {
+        let length = STEPS_TO_SINGULAR_POINT * segment.length;
+        let duration = length * segment.scale.abs();
+        match nodes::with_zero_within(&expansion.nodes, length, segment) {
+            Some(culprit) if self.pole_test.is_unresolvable(field, start, culprit, duration) => {
+                Err(Stall::Collapsed(culprit, duration))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether a step that is very short is still worth taking. `culprit` is what a node has cut it short for, if any.

@@ -42,6 +42,16 @@ pub(super) fn stay_off_zero(nodes: &[Node], order: usize, segment: &mut Segment)
     culprit
 }
 
+/// Something that is fed by a fractional power whose base, by its slope, is within an offset of zero, ahead or behind.
+#[cold]
+pub(super) fn with_zero_within(nodes: &[Node], offset: f64, segment: &Segment) -> Option<Quantity> {
+    nodes.iter().find_map(|node| {
+        let [mask, base, slope] = [node.mask, node.base_row?, node.base_row? + 1].map(|row| segment.rows[row].0);
+        let is_near = |&lane: &usize| mask[lane] < 0.0 && base[lane].abs() < offset * slope[lane].abs();
+        node.quantities[(0..LANES).find(is_near)?]
+    })
+}
+
 struct Converge<'a> {
     rows: &'a [Pack],
     nodes: &'a [Node],
