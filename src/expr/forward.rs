@@ -11,6 +11,9 @@ use crate::numeric::sum_unless_cancelled;
 /// The two sides of a tie move together if their rates agree to this share, which is far above rounding.
 const TOGETHER: f64 = 1e-9;
 
+/// A comparison is a tie if only rounding decides it, as in `3 * 0.1 <= 0.3`.
+const LAST_DIGITS: f64 = 4.0 * f64::EPSILON;
+
 impl Evaluation<'_> {
     /// For a [differentiable](Program::differentiable) program, how fast each output changes while each input changes at
     /// `rate(input)`.
@@ -48,7 +51,9 @@ fn at_tie(program: &Program, operation: Operation, [a, b, c]: [f64; 3], [da, db,
         Select => true,
         Abs | Min | Max if a == b && !agree(da, db) => return Some(f64::NAN),
         Min | Max => return Some(if (a <= b) == (operation == Min) { da } else { db }),
-        Sign | Less | AtMost | Equal => a == b && !agree(da, db) || (da + db).is_infinite(),
+        Sign | Less | AtMost | Equal => {
+            (a - b).abs() <= LAST_DIGITS * a.abs() && !agree(da, db) || (da + db).is_infinite()
+        }
         Floor => a.fract() == 0.0,
         Round => a.fract().abs() == 0.5,
         Table(Lookup::Piece) => program.tables[a as usize].has_kink_at(b),

@@ -98,7 +98,7 @@ impl Meter {
     /// Whether a run with this many steps may take only one more. The error then says what held that step back.
     #[inline]
     pub(super) fn is_last_step(&self, steps: u64) -> bool {
-        self.budget.steps.is_some_and(|most| steps + 1 - self.steps_before >= most)
+        self.budget.steps.is_some_and(|most| (steps + 1).saturating_sub(self.steps_before) >= most)
     }
 
     /// Refuses a `max_step` with which a run without a budget could never cover a distance in time.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::singular::has_dwindled;
 use super::tangent::Tangent;
-use crate::events::RunState;
+use crate::events::{Run, RunState};
 use crate::lower::{FieldBuffers, ModeField, Variational};
 use crate::model::{Method, Settings};
 use crate::numeric::{Segment, Time};
@@ -114,7 +114,7 @@ impl Flow {
     }
 
     /// Opens a step from a tangent. Fails with the column to blame, if there is one.
-    pub fn step(&mut self, tangent: &Tangent, time: Time, run: &RunState, room: f64) -> Result<(), Option<usize>> {
+    pub fn step(&mut self, tangent: &Tangent, time: Time, run: &Run, room: f64) -> Result<(), Option<usize>> {
         let way = run.way;
         self.choose_method(run);
         let (count, follows_jump) = (tangent.carried.len(), self.end(way).is_none());
@@ -131,6 +131,10 @@ impl Flow {
         }
         self.values.push(time.rounded());
         self.values.extend_from_slice(&tangent.values[count + 1..]);
+        // After a restore, a method that has to guess its first step does best with that of the run.
+        if self.history.next == 0.0 && run.segment().is_sampled {
+            self.history.next = run.history.proposed;
+        }
         self.history.used = self.span[1] * self.segment.scale.abs();
         self.buffers.has_constants &= !follows_jump && self.code.constraints.is_empty();
 

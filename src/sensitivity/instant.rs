@@ -19,6 +19,8 @@ pub(super) struct Timing {
 pub(super) enum Change {
     /// An event fires, or a surface makes its assignments.
     Assign(usize),
+    /// An event stops the run, or begins its delay. That changes no value, but it must happen in every order.
+    Decide(usize),
     Bounce {
         surface: usize,
         regime: Regime,
@@ -88,6 +90,7 @@ impl Change {
     pub fn slots<'a>(&'a self, programs: &'a Programs) -> &'a [usize] {
         match self {
             Self::Assign(event) => &programs.system.equations.rules[*event].assigned,
+            Self::Decide(_) => &[],
             Self::Bounce { surface, .. } => &programs.system.equations.surfaces[*surface].velocity,
             Self::Mode { slot, .. } | Self::Edit(slot) => std::slice::from_ref(slot),
         }
@@ -98,6 +101,7 @@ impl Change {
         let formula = match self {
             Self::Assign(event) => Formula::Assignments(event),
             Self::Bounce { surface, regime, is_backward } => Formula::Bounce { surface, regime, is_backward },
+            Self::Decide(_) => return,
             Self::Mode { slot, value, .. } => return tangent.values_mut().all_mut()[slot] = value,
             Self::Edit(state) => return tangent.set_total(state, std::iter::repeat(f64::NAN)),
         };

@@ -166,6 +166,28 @@ impl Tracker {
         }
     }
 
+    /// Loses the columns that would tip a balance which has held over the last move: a contact force of zero, or friction at
+    /// its very limit.
+    pub(super) fn check_balances(&mut self, run: &RunState) {
+        let (equations, mode) = (self.equations(), self.tangent.mode.clone());
+        let is_balance = |&watch: &usize| matches!(equations.watched[watch], Watched::Surface(_) | Watched::Grip(_));
+        for watch in (0..equations.watched.len()).filter(is_balance) {
+            let Some(program) = mode.mode.watch_program(&equations, watch) else { continue };
+            let stays_on_zero = |function: &Variation| function.value.abs() <= function.error && function.rate == 0.0;
+            let function = self.tangent.vary(program);
+            if !stays_on_zero(&function) || self.columns(|column| function.is_moved[column]).is_empty() {
+                continue;
+            }
+            let mut earlier = self.tangent.clone();
+            earlier.values_mut().clone_from(&run.anchor);
+            if stays_on_zero(&earlier.vary(program)) {
+                let subject = equations.describe_watch(watch, &mode.mode.key);
+                let cause = format!("{subject} stays on zero, and the least change tips the balance");
+                self.lose(|column| function.is_moved[column], equations.watch_name(watch), &cause);
+            }
+        }
+    }
+
     /// Loses the columns that would lift or tap a body which starts on a surface, where its hops would leave a trace.
     ///
     /// They leave none from one inelastic surface on which friction, if any, keeps its direction. It must be flat for a

@@ -94,6 +94,7 @@ impl Tracker {
         self.check_placements(run);
         if !self.has_moved {
             self.check_first_contacts();
+            self.check_conditions();
             self.check_timers_at_start(run);
         }
         self.last_shifts.clone_from(&self.instant.timings[self.instant.cause].shifts);
@@ -228,9 +229,12 @@ impl Tracker {
         }
         let Some(flow) = &self.flow else { return };
         self.has_base_on_zero = self.tangent.has_zero(&flow.code.bases);
+        let (code, has_new_rates) = (Arc::clone(&flow.code), std::mem::take(&mut self.has_new_rates));
+        if has_new_rates {
+            self.check_balances(run);
+        }
         // A kink in a param may have been hidden by a factor that was zero at the instant.
-        if std::mem::take(&mut self.has_new_rates) || self.has_base_on_zero {
-            let code = Arc::clone(&flow.code);
+        if has_new_rates || self.has_base_on_zero {
             if !self.has_base_on_zero || self.flush_noise(&code) {
                 self.check_rates(&code);
             }

@@ -1,6 +1,6 @@
 //! Reads the engine's journal: the timing of each trigger, and the jumps that they set off.
 
-use super::instant::{Change, agree};
+use super::instant::{Change, Jump, agree};
 use super::programs::Formula;
 use super::tracker::{Tracker, is_finite};
 use crate::events::{Approach, Crossing, Journal, Note, Role, RunState, Trigger, coincide};
@@ -40,7 +40,7 @@ impl Tracker {
             && self.instant.origin.is_none();
         if approach != Approach::Clear && !is_sent_back || was_on_zero {
             // The last of some dying bounces are lost in rounding, and their times have converged.
-            if matches!(mode.watches[watch].role, Role::Event(..)) && self.instant.timings.len() == 1 {
+            if matches!(mode.watches[watch].role, Role::Event(..) | Role::Gap) && self.instant.timings.len() == 1 {
                 self.instant.cause = self.instant.add(self.last_shifts.clone(), None);
             }
             return;
@@ -48,6 +48,11 @@ impl Tracker {
         let function = self.tangent.vary(program);
         let shifts = match self.shifts_in_the_limit(program, function.rate) {
             Some(shifts) => shifts,
+            // At a multiple root the function has no slope to show what moves it.
+            None if function.rate == 0.0 => {
+                let is_moved = |column: usize| program.inputs().any(|slot| self.tangent.total(slot, column) != 0.0);
+                (0..self.is_lost.len()).map(|column| if is_moved(column) { f64::NAN } else { 0.0 }).collect()
+            }
             None if self.grazing.contains(&watch) => {
                 function.changes.iter().map(|&it| if it == 0.0 { 0.0 } else { f64::NAN }).collect()
             }
@@ -58,8 +63,13 @@ impl Tracker {
         }
         let timing = self.instant.add(shifts, Some((watch, function.value.abs() + function.error)));
         if mode.watches[watch].role == Role::Gap {
-            self.instant.due.push((equations.surfaces[watch].event, timing));
+            let event = equations.surfaces[watch].event;
+            self.instant.due.push((event, timing));
             self.instant.timings[timing].acts = true;
+            equations.rules[event]
+                .condition
+                .is_some()
+                .then(|| self.check_test(Formula::Condition(event), event, timing));
         }
     }
 
@@ -72,7 +82,10 @@ impl Tracker {
             }
             Trigger::Scheduled => 0,
             Trigger::Condition { by_assignment: true } => self.instant.cause,
-            Trigger::Condition { by_assignment: false } => self.time_condition(event),
+            Trigger::Condition { by_assignment: false } => {
+                self.check_conditions();
+                self.time_condition(event)
+            }
         };
         let equations = self.equations();
         let (rule, acts) = (&equations.rules[event], self.event_acts(event));
@@ -80,6 +93,7 @@ impl Tracker {
             self.check_test(Formula::Condition(event), event, timing);
         }
         if may_fire && rule.delay.is_some() {
+            self.instant.jumps.extend(acts.then_some(Jump { timing, change: Change::Decide(event) }));
             self.begin_delay(event, timing, run);
         } else if may_fire {
             self.instant.due.push((event, timing));
@@ -154,6 +168,22 @@ impl Tracker {
         self.lose(|column| !is_finite(&rates, column), name, &format!("a condition of `{name}` is just on its edge"));
     }
 
+    /// The same for the `becomes` conditions, as far as they compare values that change only by jumps.
+    pub(super) fn check_conditions(&mut self) {
+        let equations = self.equations();
+        if equations.condition_events.is_empty() {
+            return;
+        }
+        let rates = self.tangent.derivatives(&self.programs.get(Formula::Conditions));
+        for (rates, &event) in rates.row_iter().zip(&equations.condition_events) {
+            let name = &equations.names.events[event];
+            if self.event_acts(event) && rates.iter().any(|rate| !rate.is_finite()) {
+                let cause = format!("the condition of `{name}` is just on its edge");
+                self.lose(|column| !rates[column].is_finite(), name, &cause);
+            }
+        }
+    }
+
     /// Loses the columns that could move an event back into the cooldown that has just ended.
     fn check_cooldown(&mut self, event: usize, timing: usize) {
         let (rates, equations) = (self.derivatives_at(Formula::Cooldown(event), timing), self.equations());
@@ -184,8 +214,9 @@ impl Tracker {
     fn fired(&mut self, event: usize, stops: bool, run: &RunState) {
         let timing = self.end_delay(event, run).or_else(|| self.instant.timing_of_event(event));
         self.hit(event, timing.unwrap_or(self.instant.cause));
-        if !stops {
-            self.assign(event);
+        match stops {
+            true => self.instant.jumps.push(Jump { timing: self.instant.frame, change: Change::Decide(event) }),
+            false => self.assign(event),
         }
     }
 
@@ -247,6 +278,7 @@ impl Tracker {
         if self.instant.origin.is_some() {
             let name = &self.equations().names.events[event];
             self.lose_undefined(name, &format!("what `{name}` does has a kink, a jump or an infinite slope here"));
+            self.check_conditions();
         }
     }
 

@@ -40,7 +40,7 @@ impl Tracker {
     fn lose_order(&mut self, column: usize) {
         let equations = self.equations();
         let name = |jump: &Jump| match (jump.change, self.instant.timings[jump.timing].crossing) {
-            (Change::Assign(event), _) => Some(&*equations.names.events[event]),
+            (Change::Assign(event) | Change::Decide(event), _) => Some(&*equations.names.events[event]),
             (_, crossing) => Some(equations.watch_name(crossing?.0)),
         };
         let mut seen = rustc_hash::FxHashSet::default();

@@ -15,13 +15,19 @@ const MOST_MODES_KEPT: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Formula {
     InitialState,
+    /// Those of all `becomes` events.
+    Conditions,
     Assignments(usize),
     Condition(usize),
     Stop(usize),
     Delay(usize),
     Cooldown(usize),
     Timer(usize),
-    Bounce { surface: usize, regime: Regime, is_backward: bool },
+    Bounce {
+        surface: usize,
+        regime: Regime,
+        is_backward: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +49,7 @@ impl Programs {
         let of_test = |test: &Option<Box<Test>>| test.as_ref().map(|test| test.plain.with_slopes());
         let make = || match formula {
             Formula::InitialState => Some(equations.initial_state.with_slopes()),
+            Formula::Conditions => Some(equations.conditions.with_slopes()),
             Formula::Assignments(event) => Some(equations.rules[event].assignments.with_slopes()),
             Formula::Condition(event) => of_test(&equations.rules[event].condition),
             Formula::Stop(event) => of_test(&equations.rules[event].stop),

@@ -49,6 +49,8 @@ impl Tracker {
     pub fn take_up(&mut self, snapshot: Snapshot) {
         let Snapshot { states, peaks, jump, hit, due, delays, has_unknown_schedule, has_moved, losses } = snapshot;
         (self.has_unknown_schedule, self.has_moved, self.losses) = (has_unknown_schedule, has_moved, losses);
+        // The first step will tell.
+        self.has_base_on_zero = has_moved;
         if let Some(shifts) = jump {
             let timing = self.instant.add(shifts.clone(), None);
             // What has happened so far cannot be played through again in another order.

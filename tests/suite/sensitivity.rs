@@ -325,3 +325,59 @@ fn a_stiff_run_has_derivatives_by_its_fast_rate_at_little_cost() {
     assert_close(run.sensitivity().state("y", "fast") * 1e16, -1.0 / E, 1e-3);
     assert_close(run.sensitivity().state("y", "x"), 1.0 / E, 1e-8);
 }
+
+/// The bounces accumulate at `(1 + e) / (1 - e)`.
+#[test]
+fn a_condition_that_turns_true_as_bounces_die_has_the_derivative_of_their_limit() {
+    let model = "params = { g = 2, e = 0.5 }\nstate = { y = 1.2, v = 0, z = 0 }\nrates = { y = 'v', v = '-g', z = 0 }
+        event = [{ name = 'rests', becomes = 'y == 0.2 and v == 0', set.z = 't' }]\nrun.until = 4";
+    let mut file = ModelFile::parse(&(model.to_owned() + &surface("floor", "y - 0.2", "'y'", "'v'", "e"))).unwrap();
+    file.differentiate_by(["e"]).unwrap();
+    for method in [Method::Taylor, Method::Dop853, Method::Dopri5, Method::Radau] {
+        let mut ball = file.compile_with(file.settings().unwrap().method(method)).unwrap();
+        ball.run(4.0).unwrap();
+        assert_close(ball.sensitivity().state("z", "e"), 8.0, 1e-4);
+    }
+}
+
+#[test]
+fn a_multiple_root_does_not_pass_for_one_that_nothing_moves() {
+    let text = "params = { c = 0.77, other = 1 }\nstate = { x = 0, z = 0 }\nrates = { x = 1.3, z = 'other' }
+        event = [{ name = 'flat', zero = '(x - c)^3', stop = true }]";
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["c", "other"]).unwrap();
+    run.run(2.0).unwrap();
+    assert!(run.sensitivity().time("c").is_nan() && run.warnings()[0].name() == "flat");
+    assert_close(run.sensitivity().state("z", "other"), 0.77 / 1.3, 1e-5);
+}
+
+#[test]
+fn a_tie_that_decides_whether_something_happens_ends_a_derivative() {
+    let ties = [
+        "{ name = 'dose', every = 0.5, set.x = 'x + 0.25' }, { name = 'tie', becomes = 'x >= c', set.z = 't' }",
+        "{ name = 'dose', at = [1], set.x = 1 }, { name = 'tie', becomes = 'x > c', set.z = 't' }",
+        "{ name = 'tie', every = 0.1, if = 't <= 0.3*c', set.z = 't' }",
+        "{ name = 'tie', zero = 'clock - 1', after = 0.2, set.z = 't' }, { name = 'back', at = ['c'], set.clock = -5 }",
+    ];
+    for events in ties {
+        let text = format!(
+            "params.c = 1\nstate = {{ x = 0, z = 0, clock = 0 }}\nrates = {{ x = 0, z = 0, clock = 1 }}
+            event = [{events}]\nrun.until = 2.25"
+        );
+        assert_derivatives(&text, &[("z", "c", NONE)], &["tie"]);
+    }
+    let trapdoor = format!("{BALL}run.until = 1.5{}if = 't < 2*e'", surface("floor", "y", "'y'", "'v'", "0.5"));
+    assert_derivatives(&trapdoor, &[("y", "e", NONE)], &["floor"]);
+}
+
+#[test]
+fn a_contact_on_the_very_edge_of_slipping_or_lifting_has_no_derivative() {
+    let block = format!("params = {{ push = 3, mu = 0.3 }}\nstate = {{ x = 0, y = 0, vx = 0, vy = 0 }}\n{BLOCK}");
+    assert_derivatives(&block, &[("x", "push", NONE), ("x", "x", 1.0)], &["floor"]);
+    let lifted =
+        "params.lift = 2\nstate = { y = 0, v = 0 }\nrates = { y = 'v', v = 'lift*min(t, 1) - 2' }\nrun.until = 3";
+    assert_derivatives(
+        &(lifted.to_owned() + &surface("floor", "y", "'y'", "'v'", "0")),
+        &[("y", "lift", NONE)],
+        &["floor"],
+    );
+}

@@ -1,6 +1,8 @@
 //! Derivatives at hits, along trajectories, through callbacks, and in checkpoints, ensembles and saved files.
 
-use carom::{Budget, Checkpoint, ClosureModel, ErrorKind, Integrator, ModelFile, Next, Trajectory, WarningKind};
+use carom::{
+    Budget, Checkpoint, ClosureModel, ErrorKind, Integrator, Method, ModelFile, Next, Settings, Trajectory, WarningKind,
+};
 
 use crate::support::{assert_close, draws};
 
@@ -236,4 +238,23 @@ fn a_derivative_that_overflows_between_events_takes_no_other_with_it() {
     assert!(run.sensitivity().state("x", "x").is_nan());
     assert_close(run.sensitivity().state("y", "y"), (-1f64).exp(), 1e-12);
     assert_eq!(Vec::from_iter(run.warnings().iter().map(|it| it.kind())), [WarningKind::NotDifferentiable]);
+}
+
+/// The derivatives take more steps than the run, and each restore makes them begin again.
+#[test]
+fn a_run_gets_on_by_small_budgets_with_a_checkpoint_after_each() {
+    let text = "params.k = 30\nstate = { x = 1e-20, clock = 1 }\nrates = { x = '-k*x', clock = 1 }";
+    for method in [Method::Taylor, Method::Dop853, Method::Dopri5, Method::Radau] {
+        let settings = Settings::new().method(method).absolute_tolerance(1e-12);
+        let mut run = ModelFile::parse(text).unwrap().compile_with(settings).unwrap().differentiate_by(["x"]).unwrap();
+        let has_ended = (0..1000).any(|stage| {
+            if stage % 2 == 1 {
+                run.restore(&run.checkpoint()).unwrap();
+            }
+            run.set_budget(Budget::new().steps(2));
+            run.run(0.25).is_ok()
+        });
+        assert!(has_ended, "{method:?} got to {}", run.time());
+        assert_close(run.sensitivity().state("x", "x"), (-7.5f64).exp(), 1e-10);
+    }
 }
