@@ -4,7 +4,7 @@ use nalgebra::SVector;
 
 use super::rules::Trigger;
 use super::{AXES, AnyBody, Body, ExprVector, Point};
-use crate::expr::{Expr, Param, Stamp, Var};
+use crate::expr::{Expr, Leaf, Param, Stamp, Tree, Var};
 use crate::model::{Direction, Event, EventId, Kind, Names, Surface};
 
 /// The second body of a pair has its states this far along, because variables may yet be added to the first.
@@ -144,6 +144,7 @@ impl<const D: usize> Bodies<D> {
     }
 
     /// Keeps every body, with its radius, within the box between two corners. Each wall is a [`Surface`].
+    /// A side at infinity is open.
     pub fn walls(
         &mut self,
         name: impl Into<String>,
@@ -155,7 +156,10 @@ impl<const D: usize> Bodies<D> {
         let (event, body) = (self.names.add_event(name.clone()), self.body_at(0));
         for (axis, (position, velocity)) in body.position_states().into_iter().zip(body.velocity_states()).enumerate() {
             let gaps = [position - (&low[axis] + body.radius()), &high[axis] - body.radius() - position];
-            for (side, gap) in ["low", "high"].into_iter().zip(gaps) {
+            let is_at =
+                |corner: &Expr, place: f64| matches!(corner.tree(), Tree::Leaf(Leaf::Number(it)) if *it == place);
+            let is_open = [is_at(&low[axis], f64::NEG_INFINITY), is_at(&high[axis], f64::INFINITY)];
+            for ((side, gap), _) in ["low", "high"].into_iter().zip(gaps).zip(is_open).filter(|it| !it.1) {
                 let kind = Kind::Surface(Surface::new(gap, [position], [velocity]).restitution(&restitution));
                 let name = format!("{name} ({side} {})", AXES[axis]);
                 self.own_rules.push(OwnRule { event: event.index, name, kind });

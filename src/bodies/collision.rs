@@ -21,14 +21,24 @@ const LOSS_OF_A_COLLAPSE: f64 = 64.0;
 /// Or if this many in a row end in one that has no speed left. Bodies that only travel together touch once or twice.
 const STALLS_OF_A_COLLAPSE: u32 = 4;
 
-/// After a collapse, a collision is *quick* if that time covers less than this share of the distance between the centres.
+/// After a collapse, a collision is *quick* if that time covers less than this share of the [size](size_of_pair) of the pair.
 const QUICK: f64 = 1e-3;
 
 /// Elastic collisions part a free cluster. After this many, it is taken to be pressed together.
 const ELASTIC_STREAK: u32 = 16;
 
-/// The height of the hop, as a share of the distance between the centres. A lower one would make a pile slower.
+/// The height of the hop, as a share of that size. A lower one would make a pile slower.
 const HOP: f64 = 1e-4;
+
+/// That size is at least this share of the distance between the centres, so that a hop is far above their rounding.
+const LEAST_SIZE: f64 = 1e-6;
+
+/// The diameter of the smaller body, or if that is a point, the radius of the other.
+#[inline]
+fn size_of_pair(radii: [f64; 2], distance: f64) -> f64 {
+    let least = radii[0].min(radii[1]);
+    if least > 0.0 { (2.0 * least).max(LEAST_SIZE * distance) } else { distance }
+}
 
 /// What is remembered of a body's collisions.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,13 +61,13 @@ impl History {
     }
 
     #[inline]
-    fn note(&mut self, collision: &Collision, approach: f64, distance: f64, resolution: f64) {
+    fn note(&mut self, collision: &Collision, approach: f64, size: f64, resolution: f64) {
         let travel =
             self.last.replace(collision.time).map_or(f64::INFINITY, |last| collision.time.since(last) * approach.abs());
         if travel > resolution {
             (self.stalled, self.loss, self.hardest) = (0, 0.0, 0.0);
         }
-        if travel > QUICK * distance {
+        if travel > QUICK * size {
             self.regularised = 0;
         }
         self.stalled += 1;
@@ -71,6 +81,7 @@ pub(super) struct Collider<const D: usize> {
     pub position: Point<D>,
     pub velocity: Point<D>,
     pub acceleration: Point<D>,
+    pub radius: f64,
     /// Infinite for a fixed body.
     pub mass: f64,
 }
@@ -97,7 +108,8 @@ impl Collision {
         let approach = (a.velocity - b.velocity).dot(&normal);
         let rounding = SPEED_RESOLUTION * (a.velocity.abs() + b.velocity.abs()).dot(&normal.abs());
         let resolution = STALLED * f64::EPSILON * ((a.position.abs() + b.position.abs()).dot(&normal.abs()) + distance);
-        histories.iter_mut().for_each(|history| history.note(&self, approach, distance, resolution));
+        let size = size_of_pair([a.radius, b.radius], distance);
+        histories.iter_mut().for_each(|history| history.note(&self, approach, size, resolution));
         let [first, second] = &*histories;
 
         let has_no_speed =
@@ -111,7 +123,7 @@ impl Collision {
 
         let mut rebound = if is_regularised { approach } else { self.restitution * approach };
         if streak >= ELASTIC_STREAK {
-            rebound = rebound.max((2.0 * HOP * distance * a.acceleration.norm().max(b.acceleration.norm())).sqrt());
+            rebound = rebound.max((2.0 * HOP * size * a.acceleration.norm().max(b.acceleration.norm())).sqrt());
         }
         if has_no_speed {
             rebound = rebound.max(rounding);

@@ -295,6 +295,20 @@ impl<const D: usize> Crowd<D> {
         self.nearby.iter().map(|neighbour| neighbour.body).filter(overlaps).collect()
     }
 
+    /// Takes out of a rule each pair that is leaving its distance, and within rounding of that. Returns whether there was one.
+    pub fn let_go(&mut self, rule: usize, paths: &[Path<D>], now: Time) -> bool {
+        let pairs = self.within.iter().enumerate().flat_map(|(body, within)| within.iter().map(move |&it| (body, it)));
+        let is_leaving = |&(body, (other, index)): &(usize, (usize, usize))| {
+            let (offset, band) = self.offset_with_band(paths[body].position(now), paths[other].position(now));
+            index == rule
+                && offset.norm_squared() - self.rules[rule].distance(0.0).powi(2) >= -band
+                && (paths[other].derivative(1, now) - paths[body].derivative(1, now)).dot(&offset) > 0.0
+        };
+        let leaving = Vec::from_iter(pairs.filter(is_leaving));
+        leaving.iter().for_each(|&(body, (other, _))| self.set_within([body, other], rule, false));
+        !leaving.is_empty()
+    }
+
     /// The way from one position to another, and the band of rounding error of its square.
     fn offset_with_band(&self, from: Point<D>, to: Point<D>) -> (Point<D>, f64) {
         let offset = offset(self.leases.periodic.as_ref(), from, to);

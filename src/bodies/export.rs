@@ -84,11 +84,14 @@ fn names_a_reference_system(name: &str) -> bool {
         Some(rest) => (rest.split([':', '/']).next(), rest.rsplit([':', '/']).next()),
         None => name.split_once(':').unzip(),
     };
+    let is_number = |code: &str| (4..=9).contains(&code.len()) && code.bytes().all(|it| it.is_ascii_digit());
     match (authority, code) {
-        (Some("EPSG" | "ESRI" | "IAU_2015"), Some(code)) => {
-            (4..=9).contains(&code.len()) && code.bytes().all(|it| it.is_ascii_digit())
-        }
+        // A second number is that of the heights.
+        (Some("EPSG" | "ESRI" | "IAU_2015"), Some(code)) => code.splitn(2, '+').all(is_number),
         (Some("OGC"), Some("CRS84" | "CRS84H" | "CRS83" | "CRS27")) => true,
-        _ => false,
+        (Some("IGNF"), Some(code)) => {
+            !code.is_empty() && code.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'.')
+        }
+        _ => ["WGS84", "WGS72", "NAD83", "NAD27"].contains(&&*name),
     }
 }

@@ -97,6 +97,7 @@ impl<const D: usize> BodyIntegrator<D> {
                 position: Point::<D>::from_column_slice(&states[..D]),
                 velocity: Point::from_column_slice(&states[D..2 * D]),
                 acceleration: self.paths[pair[side]].derivative(2, self.now),
+                radius: states[Body::<D>::RADIUS],
                 mass: if islands[side].is_some() { states[Body::<D>::MASS] } else { f64::INFINITY },
             }
         });

@@ -8,7 +8,7 @@ use super::plan::{Neighbours, Plan};
 use super::queue::Slot;
 use super::schedule::Tick;
 use super::transfer::Transfer;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::events::Advance;
 
 impl<const D: usize> BodyIntegrator<D> {
@@ -75,6 +75,19 @@ impl<const D: usize> BodyIntegrator<D> {
     /// Notes that pairs may have crossed the cutoff, or have other nearest images.
     pub(super) fn outdate_links(&mut self) {
         self.has_stale_links = self.rules.cutoff().is_some();
+    }
+
+    /// A force may be undefined past the cutoff, and a step can end there by rounding before the crossing has been seen.
+    #[cold]
+    pub(super) fn unlink_or_fail(&mut self, island: usize, error: Error) -> Result<Tick> {
+        if let (ErrorKind::Singular, Some(crowd), Some((rule, _))) =
+            (error.kind(), &mut self.crowd, self.rules.cutoff())
+            && crowd.let_go(rule, &self.paths, self.now)
+        {
+            self.outdate_links();
+            return Ok(None);
+        }
+        Err(self.blame(island, error))
     }
 
     /// A pair that has come within the cutoff and is not listed calls for a new plan.

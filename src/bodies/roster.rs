@@ -38,9 +38,15 @@ impl Roster {
         (0..self.len()).filter(|&body| self.entries[body].removed_at.is_none())
     }
 
-    /// The id of the next body, which by default is its index.
+    /// The id of the next body. By default it is its index, with primes if that is taken.
     pub fn next_id(&self, id: Option<&str>) -> Result<String> {
-        let id = id.map_or_else(|| self.len().to_string(), str::to_owned);
+        let Some(id) = id.map(str::to_owned) else {
+            let mut id = self.len().to_string();
+            while self.indices.contains_key(&id) {
+                id.push('\'');
+            }
+            return Ok(id);
+        };
         let Some(&other) = self.indices.get(&id) else { return Ok(id) };
         let message = match self.entries[other].removed_at {
             None => format!("more than one body has the id `{id}`"),

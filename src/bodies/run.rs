@@ -38,10 +38,23 @@ impl<const D: usize> BodyIntegrator<D> {
     ) -> Result<Outcome> {
         self.meter.check_max_step(&self.blueprint.settings, until - self.time, || true)?;
         let outcome = self.run_to_end(until, &mut |hit, group| callback(hit, group).into_result());
+        self.tracks.span().inspect(|_| self.close_tracks());
         if outcome.as_ref().err().is_none_or(|error| error.time().is_some()) {
             self.tracks.failure = outcome.as_ref().err().cloned();
         }
         outcome
+    }
+
+    /// Ends the tracks with what has just happened to the bodies whose next steps have yet to be taken.
+    fn close_tracks(&mut self) {
+        let plan = &self.islands.plan;
+        for &island in self.awake.iter().filter(|&&island| self.is_awake[island]) {
+            for body in (0..plan.moving_seats()).map(|seat| plan.body_in(island, seat)) {
+                if self.contains(body) {
+                    self.tracks.add(body, self.time, &self.present_path(body));
+                }
+            }
+        }
     }
 
     /// The callback is no type parameter, so that the whole loop is compiled once for each dimension.

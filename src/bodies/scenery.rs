@@ -29,7 +29,8 @@ impl<const D: usize> Scenery<D> {
     pub fn new(bodies: &Bodies<D>) -> Result<Self> {
         let corner = |corner: &ExprVector<D>| {
             let components = corner.0.iter().map(|it| constant(it, &bodies.names, &bodies.param_values).ok());
-            Some(Point::from_vec(components.collect::<Option<_>>()?))
+            Some(Point::<D>::from_vec(components.collect::<Option<_>>()?))
+                .filter(|it| it.iter().all(|end| end.is_finite()))
         };
         let walls =
             bodies.bounds.as_ref().and_then(|(event, [low, high])| Some((*event, [corner(low)?, corner(high)?])));

@@ -39,21 +39,20 @@ impl<const D: usize> BodyIntegrator<D> {
             return self.link_pairs().map(|()| None);
         }
         if let Some(&island) = self.awake.front() {
-            return self.give_turn(island, until).map_err(|error| self.blame(island, error));
+            return self.give_turn(island, until).or_else(|error| self.unlink_or_fail(island, error));
         }
         self.survey();
         let (due, slot) = self.queue.first();
         let (target, is_timer) = self.timers.target(Time::new(until));
-        // As with a timer, rounding does not keep a meeting from happening at the end.
-        let is_end = target == Time::new(until);
-        if due > target && !(is_end && coincide(due, target)) {
-            self.move_clock(target, until);
+        // Rounding does not keep a meeting from happening at the end, or from coming before a timer.
+        if due > target && !coincide(due, target) {
+            self.move_clock(target, target);
             let Some(event) = is_timer.then(|| self.timers.pass_first(target, &mut self.due)).flatten() else {
                 return Ok(Some(Pause::Ended(Outcome::Finished)));
             };
             return Ok(self.fire(event, &[], None, false));
         }
-        self.move_clock(due, until);
+        self.move_clock(due, target);
         self.prefetch_upcoming();
         match slot {
             Slot::Island(island) => {
@@ -101,11 +100,11 @@ impl<const D: usize> BodyIntegrator<D> {
     }
 
     #[inline]
-    fn move_clock(&mut self, time: Time, until: f64) {
+    fn move_clock(&mut self, time: Time, target: Time) {
         if time > self.now {
             self.now = time;
         }
-        self.time = self.now.rounded().min(until);
+        self.time = self.now.rounded().min(target.rounded());
         self.tracks.extend_to(self.time);
     }
 

@@ -1,11 +1,14 @@
 //! The narrow phase: the squared distance between two paths as a polynomial, formed when it is asked for.
 
 use super::Point;
-use super::path::Path;
+use super::path::{Path, derivative};
 use super::periodic::{Face, PeriodicBox};
-use crate::events::{Finding, LocalError, LoneSearch};
+use crate::events::{Approach, Finding, LocalError, LoneSearch};
 use crate::numeric::Time;
 use crate::numeric::polynomial::{self, MAX_TERMS};
+
+/// From this many times as far as a distance, the terms of the square cancel, and its root loses two digits or more.
+const FAR: f64 = 100.0;
 
 /// Polynomials in the share of a window of time that has passed.
 #[derive(Clone, Debug)]
@@ -70,7 +73,19 @@ impl<const D: usize> Separation<D> {
             let bound = rounding(at(&self.difference, |&term| term), self.sizes + travel);
             LocalError { bound, growth: 1.0, resolution: f64::EPSILON }
         };
-        self.search.first_crossing(&self.square, self.end, side, rounding(self.difference[0], self.sizes), error_at)
+        let at_start = rounding(self.difference[0], self.sizes);
+        let finding = self.search.first_crossing(&self.square, self.end, side, at_start, error_at)?;
+        let is_blurred = finding.approach == Some(Approach::Clear) && self.squared_distance > (FAR * distance).powi(2);
+        Some(if is_blurred { Finding { offset: self.polish(finding.offset, distance), ..finding } } else { finding })
+    }
+
+    /// A step of Newton's method on the paths themselves, unless the two only graze.
+    #[cold]
+    fn polish(&self, share: f64, distance: f64) -> f64 {
+        let [offset, velocity] = [0, 1].map(|order| derivative(&self.difference, order, share, 1.0));
+        let step = (offset.norm_squared() - distance * distance) / (2.0 * offset.dot(&velocity));
+        let is_sound = (step * velocity).norm() < 0.25 * offset.dot(&velocity.normalize()).abs();
+        if is_sound { (share - step).clamp(0.0, self.end) } else { share }
     }
 
     /// Where in a window a path first leaves a periodic box through a face.

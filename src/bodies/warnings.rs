@@ -30,7 +30,7 @@ impl<const D: usize> BodyIntegrator<D> {
     ///
     /// Inelastic collisions can come ever faster without end, in a cluster or where a force presses two bodies together.
     /// Once they have died down to rounding error, they are elastic for as long as they stay quick. Bodies that remain
-    /// pressed together are kept hopping, by about 1e-4 of their size, and that hop is the only energy ever added.
+    /// pressed together are kept hopping, by 1e-4 of the smaller one's diameter, and that hop is the only energy ever added.
     pub fn regularised(&self) -> u64 {
         self.regularised
     }

@@ -395,9 +395,14 @@ fn exports_keep_ids_as_text_and_coordinates_whole() {
         serde_json::json!({ "id": "=a,\"b\"", "t": 1.5, "vx": 1.0, "vy": 0.0 })
     );
     assert_eq!(json["features"][2]["geometry"]["coordinates"], serde_json::json!([500_001.625, 5_000_000.001]));
-    for crs in
-        ["urn:ogc:def:crs:EPSG::32633", "urn:ogc:def:crs:OGC:1.3:CRS84", "http://www.opengis.net/def/crs/EPSG/0/4326"]
-    {
+    for crs in [
+        "urn:ogc:def:crs:EPSG::32633",
+        "urn:ogc:def:crs:OGC:1.3:CRS84",
+        "http://www.opengis.net/def/crs/EPSG/0/4326",
+        "IGNF:LAMB93",
+        "EPSG:32633+5773",
+        "WGS84",
+    ] {
         run.tracks().save_geojson(&path, 1.0, Some(crs)).unwrap();
     }
     for crs in ["UTM 33N", "32633", "EPSG 32633", "EPSG:", "EPSG:32633:x", ""] {

@@ -205,3 +205,60 @@ fn bodies_get_the_warnings_of_a_model_once_for_all() {
         );
     }
 }
+
+#[test]
+fn a_collision_comes_before_a_timer_of_its_instant_however_the_run_is_split() {
+    for time in (10..40).map(|tenths| f64::from(tenths) / 10.0) {
+        let mut bodies = Bodies::new();
+        bodies.add(Body::at([0.0, 0.0]).velocity([1.0, 0.0]).radius(0.5));
+        bodies.add(Body::at([1.0 + time, 0.0]).radius(0.5));
+        bodies.collisions("collision", 1.0);
+        bodies.timer_at("timer", [time]);
+        for pause in [0.0, time] {
+            let mut run = start(&bodies);
+            run.run(pause).and_then(|_| run.run(5.0)).unwrap();
+            run.log().assert_order(["collision", "timer"]);
+            run.log().assert_fired("timer", [time], 0.0);
+        }
+    }
+}
+
+#[test]
+fn the_tracks_of_a_run_that_stops_at_a_collision_end_after_it() {
+    let mut bodies = Bodies::new();
+    bodies.add(Body::at([0.0, 0.0]).velocity([1.0, 0.0]).radius(0.5));
+    bodies.add(Body::at([2.0, 0.0]).radius(0.5));
+    bodies.collisions("collision", 1.0);
+    let mut run = start(&bodies);
+    run.run_with(5.0, |hit, _| hit.stop()).unwrap();
+    assert_eq!(run.tracks().velocity(1, run.time()), Some(Vector2::new(1.0, 0.0)));
+    assert_eq!(run.tracks().velocity_before(1, run.time()), Some(Vector2::zeros()));
+}
+
+/// Their centres pass one radius apart, so the struck one leaves at 30 degrees.
+#[test]
+fn small_bodies_that_meet_from_afar_do_so_to_the_rounding_of_their_positions() {
+    for (radius, distance) in [(1e-3, 4.151), (1e-5, 6.069), (3e-6, 2.37)] {
+        let mut bodies = Bodies::new();
+        bodies.add(Body::at([0.0, 0.0]).velocity([1.0, 0.0]).radius(radius));
+        bodies.add(Body::at([distance, radius]).radius(radius));
+        bodies.collisions("collision", 1.0);
+        let mut run = start(&bodies);
+        run.run(10.0).unwrap();
+        assert_close(run.velocity(1).x, 0.75, 2e-15 / radius);
+    }
+}
+
+#[test]
+fn a_pebble_that_has_collapsed_on_a_boulder_hops_by_a_share_of_its_own_size() {
+    let mut bodies = Bodies::new();
+    bodies.add(Body::at([0.0, 0.101]).radius(0.1));
+    bodies.add(Body::at([0.0, -100.0]).radius(100.0).fixed());
+    bodies.force(|body| body.mass() * carom::ExprVector::from([0.0, -9.8]));
+    bodies.collisions("collision", 0.5);
+    let mut run = start(&bodies);
+    run.run(1.0).unwrap();
+    let reach = run.position(0).y - 0.1 + run.velocity(0).norm_squared() / (2.0 * 9.8);
+    assert!(run.regularised() > 0);
+    assert_close(reach, 1e-4 * 0.2, 1e-9);
+}

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use carom::math::{if_else, round};
+use carom::math::{if_else, max, round};
 use carom::nalgebra::{SVector, Vector2};
 use carom::{Bodies, Body, BodyIntegrator, Direction, ErrorKind, ExprVector, Outcome};
 
@@ -150,4 +150,36 @@ fn what_reaches_half_across_the_box_is_refused() {
     assert_refused(run.set_param("cutoff", 3.0), ErrorKind::Invalid, &["cutoff", "half"]);
     assert_refused(run.add(Body::at([8.5, 1.0]).radius(1.5).id("new")), ErrorKind::Invalid, &["`new` and `large`"]);
     assert_eq!((run.run(1.0).unwrap(), run.param("cutoff"), run.indices().len()), (Outcome::Finished, 2.0, 2));
+}
+
+#[test]
+fn a_hertz_force_may_end_at_the_cutoff_or_be_undefined_past_it() {
+    let random = &mut fastrand::Rng::with_seed(3);
+    for is_clamped in [true, false].repeat(20) {
+        let (mut bodies, place, speed) = (Bodies::new(), random_vector(random, 10.0), 0.2 + random.f64());
+        bodies.add(Body::at(place).velocity([speed, 0.0]));
+        bodies.add(Body::at(place + Vector2::new(1.1, 0.9 * random.f64())).velocity([-speed, 0.0]));
+        bodies.pair_force(|a, b| {
+            let offset = b.position() - a.position();
+            let overlap = if is_clamped { max(1.0 - offset.norm(), 0.0) } else { 1.0 - offset.norm() };
+            -1e3 * overlap.pow(1.5) * offset.normalize()
+        });
+        bodies.cutoff(1.0);
+        let mut run = start(&bodies);
+        assert_eq!(run.run(3.0).unwrap(), Outcome::Finished);
+        assert!(run.velocity(0).x < 0.9 * speed && run.steps() < 1000);
+        assert_close(kinetic_energy(&run), speed * speed, 1e-12);
+    }
+}
+
+#[test]
+fn a_channel_has_walls_on_one_axis_and_is_periodic_on_the_other() {
+    let mut bodies = Bodies::new();
+    bodies.add(Body::at([0.5, 0.5]).velocity([1.0, 1.0]));
+    bodies.periodic([0.0, f64::NEG_INFINITY], [2.0, f64::INFINITY]);
+    bodies.walls("wall", [f64::NEG_INFINITY, 0.0], [f64::INFINITY, 1.0], 1.0);
+    let mut run = start(&bodies);
+    run.run(2.25).unwrap();
+    run.log().assert_fired("wall", [0.5, 1.5], 1e-15);
+    assert_close((run.position(0) - Vector2::new(0.75, 0.75)).norm(), 0.0, 1e-15);
 }

@@ -183,3 +183,12 @@ fn reading_a_removed_body_says_so() {
     run.remove(1).unwrap();
     run.position(1);
 }
+
+#[test]
+fn a_body_without_an_id_gets_one_that_is_free() {
+    let mut bodies = Bodies::new();
+    bodies.add(Body::at([0.0, 0.0]).id("1"));
+    let mut run = start(&bodies);
+    let added = [1.0, 2.0].map(|x| run.add(Body::at([x, 0.0])).unwrap());
+    assert_eq!(added.map(|body| run.id(body)), ["1'", "2"]);
+}

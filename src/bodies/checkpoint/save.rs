@@ -14,6 +14,8 @@ use crate::run::{SavedIsland, SavedWarning};
 
 impl<const D: usize> BodyIntegrator<D> {
     /// Saves where the run is. It can be taken at any time, also in a callback, and changes no digit.
+    ///
+    /// The hit in hand counts as over. The restored run does not stop for it, and has no velocities from before it.
     pub fn checkpoint(&self) -> BodyCheckpoint {
         let (Plan { together, fixed, pairs }, islands) = (Plan::clone(&self.islands.plan), &self.islands);
         let island = |index: usize| schema::Island {
