@@ -34,6 +34,10 @@ pub enum ErrorKind {
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
+// An error never changes once it is shared, so a panic cannot leave it half written. Types that keep one stay unwind safe.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
+
 #[derive(Clone)]
 struct Details {
     kind: ErrorKind,

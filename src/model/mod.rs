@@ -119,6 +119,7 @@ impl Model {
     /// Adds a [`Mechanism`], which gives its positions and velocities their rates.
     pub fn mechanism(&mut self, mechanism: Mechanism) {
         self.mechanisms.push(mechanism);
+        self.names.has_complex_impacts = true;
     }
 
     /// Names an expression that is reported, and not integrated. It costs nothing until it is read: from the integrator,
@@ -132,6 +133,7 @@ impl Model {
     pub fn add(&mut self, name: impl Into<String>, rule: impl Into<Rule>) -> EventId {
         let Rule(kind) = rule.into();
         self.names.surfaces.extend(matches!(kind, Kind::Surface(_)).then_some(self.rules.len()));
+        self.names.has_complex_impacts |= matches!(&kind, Kind::Surface(surface) if surface.friction.is_some());
         self.rules.push(Arc::new(kind));
         self.names.add_event(name.into())
     }

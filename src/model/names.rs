@@ -41,6 +41,9 @@ pub struct Names {
     /// The indices of the events that are surfaces.
     #[serde(skip)]
     pub(crate) surfaces: Vec<usize>,
+    /// Whether there is friction or a mechanism. Without, an impulse is only a mass times a change of speed.
+    #[serde(skip)]
+    pub(crate) has_complex_impacts: bool,
 }
 
 /// The stamp of each name that has a handle.
@@ -54,7 +57,16 @@ pub(crate) struct Stamps {
 impl Names {
     pub(crate) fn new() -> Self {
         let (states, params, events, switches, outputs, surfaces) = Default::default();
-        Self { stamps: Some(Stamps::default()), states, params, events, switches, outputs, surfaces }
+        Self {
+            stamps: Some(Stamps::default()),
+            states,
+            params,
+            events,
+            switches,
+            outputs,
+            surfaces,
+            has_complex_impacts: false,
+        }
     }
 
     /// The params alone, which keep their handles.

@@ -295,8 +295,8 @@ impl EventLog {
         self.firings.assert_fired(event, [], 0.0);
     }
 
-    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, the states after, and if there are
-    /// surfaces, `normal_impulse` and `friction_impulse`.
+    /// Writes one row for each firing: `t`, `event`, `direction`, the states before, the states after, and if the model
+    /// has friction or a mechanism that strikes a surface, `normal_impulse` and `friction_impulse`.
     pub fn save_csv(&self, path: impl AsRef<Path>) -> Result<()> {
         self.check_kept()?;
         store::write_atomically(path.as_ref(), |out| self.write_csv(out, true))
@@ -306,9 +306,11 @@ impl EventLog {
     /// [cleared](crate::Integrator::clear_records).
     pub fn write_csv(&self, mut out: impl io::Write, with_header: bool) -> io::Result<()> {
         self.check_kept().map_err(io::Error::other)?;
-        let Names { states, surfaces, .. } = &*self.firings.names;
-        // A log that was loaded knows its surfaces only by their impacts.
-        let impulses = if surfaces.is_empty() && self.iter().all(|firing| firing.impulse().is_none()) { 0 } else { 2 };
+        let Names { states, surfaces, has_complex_impacts, .. } = &*self.firings.names;
+        // A log that was loaded knows of friction only by its impacts.
+        let has_impulses = *has_complex_impacts && !surfaces.is_empty()
+            || self.iter().any(|firing| firing.impulse().is_some_and(|it| it.friction != 0.0));
+        let impulses = if has_impulses { 2 } else { 0 };
         write_csv(&mut out, |csv| {
             if with_header {
                 let [before, after] = ["before", "after"]

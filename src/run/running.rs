@@ -66,7 +66,8 @@ impl<D: Integrable> Integrator<D> {
     }
 
     /// Fails if a run to this time, with no callback to stop it, could never end because its `max_step` is so short.
-    /// [`run`](Self::run) checks that by itself.
+    /// [`run`](Self::run) checks that by itself. This is for the command, and no part of the API.
+    #[doc(hidden)]
     pub fn check_until(&self, until: f64) -> Result<()> {
         self.check_max_step(until, false)
     }

@@ -335,3 +335,12 @@ fn a_run_that_was_not_recorded_cannot_be_saved() {
         assert!(saved.unwrap_err().to_string().contains("call `record`"));
     }
 }
+
+#[test]
+fn what_keeps_an_error_can_be_read_across_a_caught_panic() {
+    let mut bodies = carom::Bodies::new();
+    bodies.add(carom::Body::at([0.0, 0.0]));
+    let run = bodies.compile().unwrap();
+    let tracks = run.tracks();
+    assert!(std::panic::catch_unwind(|| (tracks.span(), run.position(1))).is_err());
+}

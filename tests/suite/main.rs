@@ -29,6 +29,7 @@ mod delays;
 mod ensemble;
 mod events;
 mod friction;
+mod frozen;
 mod handles;
 mod integrator;
 mod layers;

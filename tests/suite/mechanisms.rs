@@ -245,3 +245,14 @@ fn only_an_output_may_read_a_force_and_only_a_surface_has_one() {
     reads_in_event.add("overload", carom::Event::rising(floor.force() - 1.0));
     assert!(reads_in_event.compile().unwrap_err().to_string().contains("only outputs"));
 }
+
+#[test]
+fn the_log_of_a_smooth_point_mass_has_no_columns_for_impulses() {
+    let text = "state = { y = 1, v = 0 }\nrates = { y = 'v', v = -2 }\nrun.until = 1.5
+        surface = [{ name = 'floor', gap = 'y', position = ['y'], velocity = ['v'], restitution = 0.5 }]";
+    assert_finishes(text, |run, _| {
+        let mut csv = Vec::new();
+        run.log().write_csv(&mut csv, true).unwrap();
+        assert!(csv.starts_with(b"t,event,direction,y_before,v_before,y_after,v_after\n"), "{csv:?}");
+    });
+}

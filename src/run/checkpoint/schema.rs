@@ -1,4 +1,5 @@
-//! Version 2 of the stored format. Changing anything here changes that format.
+//! Version 2 of the stored format. Changing anything here changes that format, and that of bodies, which
+//! holds a [`Run`] for each island.
 //!
 //! States, params, events, surfaces and timers are listed in the order in which the user declared them. A switch is
 //! declared by nobody, and is known by the text of its function. The open step is not stored, but only what it takes to
