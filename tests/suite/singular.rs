@@ -141,6 +141,12 @@ fn a_state_leaves_the_zero_of_a_root_with_no_speed_in_either_direction() {
 }
 
 #[test]
+fn a_root_follows_a_state_that_a_ramp_lifts_off_zero_late_in_the_run() {
+    let text = "state = { h = 0, x = 0 }\nrates = { h = 'max(t - 1, 0)', x = 'sqrt(abs(h))' }\nrun.until = 3";
+    assert_reaches(text, 2f64.sqrt(), 1e-13);
+}
+
+#[test]
 fn a_state_that_leaves_the_domain_of_a_root_with_no_speed_fails() {
     let text = "state = { h = 0, x = 0 }\nrates = { h = '-t', x = 'sqrt(h)' }\nrun.until = 1";
     assert_fails_with(text, ErrorKind::Singular, &["`x`", "NaN"]);

@@ -7,12 +7,13 @@ use super::crossings::CrossingCheck;
 use super::fit::{self, Fit};
 use super::refine::root_within;
 use crate::model::{Backend, Settings};
-use crate::numeric::{Cpu, Layout, NEGLIGIBLE, Segment};
+use crate::numeric::{Cpu, Layout, NEGLIGIBLE, Segment, ulp};
 use crate::step::field::{Field, Quantity};
 use crate::step::pole::{PoleTest, is_suspect};
 use crate::step::search::{Search, Tolerances};
 use crate::step::stall::Stall;
 use crate::step::stepper::{COLLAPSE_RATIO, Start, StepHistory};
+use crate::step::tangent::LAST_DIGITS;
 
 /// Beyond this, the sums of the stages overflow however short the step.
 const LARGEST: f64 = f64::MAX / 4096.0;
@@ -169,6 +170,9 @@ impl Checks {
         // On the edge of a domain, a step would pass only once underflow or rounding keeps it from moving the state.
         let last = if history.proposed > 0.0 { history.proposed.min(first_try) } else { first_try };
         let is_on_edge = is_undefined && rejected < f64::EPSILON * last;
+        // The equations see the time as a staircase, and no step gets over a stair that it must close in on so finely.
+        let time = start.time.rounded();
+        let is_at_stair = rejected < LAST_DIGITS * ulp(time) && start.time_within(start.way * rejected) != time;
         if let Some(state) = rates.iter().position(|rate| !rate.is_finite()) {
             Err(Stall::Undefined(Quantity::State(state)))
         } else if let Some(state) = (0..rates.len()).find(|&i| rates[i].abs().max(start.values[i].abs()) > LARGEST) {
@@ -176,6 +180,7 @@ impl Checks {
         } else if rejected < NEGLIGIBLE {
             Err(Stall::NotSmooth(culprit))
         } else if is_on_edge
+            || is_at_stair
             || (has_collapsed || is_undefined) && self.pole_test.is_unresolvable(field, start, culprit, rejected)
         {
             Err(Stall::Collapsed(culprit, rejected))
