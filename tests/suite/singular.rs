@@ -1,6 +1,6 @@
 //! Points where the motion is continuous but has no series, and poles that must not pass for them.
 
-use carom::{ErrorKind, ModelFile, Outcome};
+use carom::{ErrorKind, Method, ModelFile, Outcome, Settings};
 
 use crate::support::{
     assert_close, assert_ends_with, assert_failed, assert_fails_with, both_methods, finished_by_dop853, with_dop853,
@@ -142,8 +142,14 @@ fn a_state_leaves_the_zero_of_a_root_with_no_speed_in_either_direction() {
 
 #[test]
 fn a_root_follows_a_state_that_a_ramp_lifts_off_zero_late_in_the_run() {
-    let text = "state = { h = 0, x = 0 }\nrates = { h = 'max(t - 1, 0)', x = 'sqrt(abs(h))' }\nrun.until = 3";
-    assert_reaches(text, 2f64.sqrt(), 1e-13);
+    for (ramp, x) in [("max(t - 1, 0)", 2f64.sqrt()), ("-max(t - 1, 0)^3", 4.0 / 3.0)] {
+        let text = format!("state = {{ h = 0, x = 0 }}\nrates = {{ h = '{ramp}', x = 'sqrt(abs(h))' }}\nrun.until = 3");
+        assert_reaches(&text, x, 1e-13);
+        let mut by_radau =
+            ModelFile::parse(&text).unwrap().compile_with(Settings::new().method(Method::Radau)).unwrap();
+        by_radau.run(3.0).unwrap();
+        assert_close(by_radau["x"], x, 1e-11);
+    }
 }
 
 #[test]

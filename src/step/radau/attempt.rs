@@ -29,6 +29,10 @@ const SLOW_CONTRACTION: f64 = 0.25;
 /// Iterations that stall further than this many allowances from converging are put down to noise only if samples show it.
 const MOST_UNPROVEN: f64 = 16.0;
 
+/// Slopes at the start that are this many times those in the middle, as on the zero of a root, would magnify noise that the
+/// step does not.
+const FAR_STEEPER: f64 = 1024.0;
+
 /// The share of a step that is kept when the iterations do not converge.
 const SHARE_KEPT: f64 = 0.375;
 
@@ -139,6 +143,9 @@ impl Attempt {
             self.stages.correct(method, &self.matrices, start.values, &mut self.allowance)?;
             if self.allowance.grant_quiet_noise(&self.at_start, self.stages.step) {
                 self.linearise_midway(field, start, false);
+                if !self.is_refreshed && steepest(&self.at_start) > FAR_STEEPER * steepest(&self.midway) {
+                    self.factor(true);
+                }
                 self.allowance.grant_loud_noise(&self.matrices, &self.midway, &self.middle, self.stages.step);
             }
             let Some((culprit, norm, excess)) = self.unconverged(iteration) else { break };
@@ -235,6 +242,10 @@ impl Attempt {
     pub fn stiffness(&mut self) -> f64 {
         self.stages.step.abs() * self.at_start.fastest_rate(&self.allowance.sizes, &mut self.buffers)
     }
+}
+
+fn steepest(jacobian: &Jacobian) -> f64 {
+    jacobian.slopes.iter().fold(0.0, |most, slope| slope.abs().max(most))
 }
 
 fn add_probed_rounding(field: &mut impl Field, time: f64, state: &[f64], jacobian: &mut Jacobian) {
