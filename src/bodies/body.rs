@@ -10,7 +10,7 @@ use super::{ExprVector, Point};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Stamp, Var};
 
-/// A body as it starts. Unless set, it is at rest, with mass 1 and radius 0, and its id is its index.
+/// A body as it starts. Unless set, it is at rest, with mass 1 and radius 0, and its id is its index, with a prime if that is taken.
 #[derive(Clone, Debug)]
 #[must_use = "a body does nothing until it is added"]
 pub struct Body<const D: usize> {

@@ -156,10 +156,11 @@ impl<const D: usize> Bodies<D> {
         let (event, body) = (self.names.add_event(name.clone()), self.body_at(0));
         for (axis, (position, velocity)) in body.position_states().into_iter().zip(body.velocity_states()).enumerate() {
             let gaps = [position - (&low[axis] + body.radius()), &high[axis] - body.radius() - position];
-            let is_at =
-                |corner: &Expr, place: f64| matches!(corner.tree(), Tree::Leaf(Leaf::Number(it)) if *it == place);
-            let is_open = [is_at(&low[axis], f64::NEG_INFINITY), is_at(&high[axis], f64::INFINITY)];
-            for ((side, gap), _) in ["low", "high"].into_iter().zip(gaps).zip(is_open).filter(|it| !it.1) {
+            let ends = [("low", &low[axis], f64::NEG_INFINITY), ("high", &high[axis], f64::INFINITY)];
+            for ((side, end, open), gap) in ends.into_iter().zip(gaps) {
+                if matches!(end.tree(), Tree::Leaf(Leaf::Number(place)) if *place == open) {
+                    continue;
+                }
                 let kind = Kind::Surface(Surface::new(gap, [position], [velocity]).restitution(&restitution));
                 let name = format!("{name} ({side} {})", AXES[axis]);
                 self.own_rules.push(OwnRule { event: event.index, name, kind });

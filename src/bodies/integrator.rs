@@ -214,7 +214,8 @@ impl<const D: usize> BodyIntegrator<D> {
         self.derivative(body, 1)
     }
 
-    /// At a hit, the velocity that one of its bodies had just before it, also if that has since been removed. Otherwise the same as [`velocity`](Self::velocity).
+    /// At a hit, the velocity that one of its bodies had just before it, also if that has since been removed.
+    /// Otherwise the same as [`velocity`](Self::velocity).
     #[track_caller]
     pub fn velocity_before(&self, body: usize) -> SVector<f64, D> {
         match self.before.states(body) {

@@ -38,7 +38,9 @@ impl<const D: usize> BodyIntegrator<D> {
     ) -> Result<Outcome> {
         self.meter.check_max_step(&self.blueprint.settings, until - self.time, || true)?;
         let outcome = self.run_to_end(until, &mut |hit, group| callback(hit, group).into_result());
-        self.tracks.span().inspect(|_| self.close_tracks());
+        if self.tracks.span().is_some() {
+            self.close_tracks();
+        }
         if outcome.as_ref().err().is_none_or(|error| error.time().is_some()) {
             self.tracks.failure = outcome.as_ref().err().cloned();
         }

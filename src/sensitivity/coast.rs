@@ -9,7 +9,7 @@ use crate::events::Run;
 use crate::numeric::Time;
 
 /// A flow that takes more steps than this for one of the run's does not coast, since a budget could not interrupt it.
-const MOST_EFFORT: u32 = 4;
+const FEW_STEPS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Pace {
@@ -32,10 +32,7 @@ impl Tracker {
 
     /// Whether the run may take a quiet step.
     pub fn can_coast(&self, run: &Run) -> bool {
-        self.pace != Pace::Watchful
-            && self.instant.origin.is_none()
-            && self.effort.1 <= MOST_EFFORT
-            && !has_dwindled(run)
+        self.pace != Pace::Watchful && self.instant.origin.is_none() && self.effort.1 <= FEW_STEPS && !has_dwindled(run)
     }
 
     /// Has the flow cover a quiet step, which began at `origin`.

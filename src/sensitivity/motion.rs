@@ -167,7 +167,9 @@ impl Tracker {
     /// Opens the flow's next step, at the `time` where its last one ends, if it has one. Returns whether it could.
     pub(super) fn step(&mut self, run: &Run, time: Time) -> bool {
         let Some(mut flow) = self.flow.take() else { return false };
-        flow.end(run.way).inspect(|_| _ = flow.read(None, &mut self.tangent));
+        if flow.end(run.way).is_some() {
+            flow.read(None, &mut self.tangent);
+        }
         flow.code.constraints.iter().for_each(|rows| self.tangent.project(rows));
         let on_zero = self.bases_that_stay_on_zero(&flow.code, run);
         if !on_zero.is_empty() {
@@ -234,10 +236,9 @@ impl Tracker {
             self.check_balances(run);
         }
         // A kink in a param may have been hidden by a factor that was zero at the instant.
-        if has_new_rates || self.has_base_on_zero {
-            if !self.has_base_on_zero || self.flush_noise(&code) {
-                self.check_rates(&code);
-            }
+        let may_have_kink = if self.has_base_on_zero { self.flush_noise(&code) } else { has_new_rates };
+        if may_have_kink {
+            self.check_rates(&code);
         }
     }
 

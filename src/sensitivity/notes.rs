@@ -66,10 +66,9 @@ impl Tracker {
             let event = equations.surfaces[watch].event;
             self.instant.due.push((event, timing));
             self.instant.timings[timing].acts = true;
-            equations.rules[event]
-                .condition
-                .is_some()
-                .then(|| self.check_test(Formula::Condition(event), event, timing));
+            if equations.rules[event].condition.is_some() {
+                self.check_test(Formula::Condition(event), event, timing);
+            }
         }
     }
 

@@ -1,4 +1,5 @@
 //! Frozen samples that fill the parts of each format which the smallest samples leave empty.
+//! Once released, they must never be written again.
 
 use std::path::{Path, PathBuf};
 

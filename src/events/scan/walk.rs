@@ -196,6 +196,7 @@ impl Walk<'_> {
             // The last of some dying bounces is slow beside that error, and is a rebound all the same.
             ratio if ratio < -SPEED_RESOLUTION - error_of_fit.min(COARSE) => Recoil::Reversed,
             _ if self.state.recoil == Recoil::Reversed => Recoil::Reversed,
+            // After a pile-up, so is one that the fit is too coarse to tell from a halt.
             ratio if ratio <= error_of_fit && error_of_fit > COARSE && repeats.has_piled_up() => Recoil::Reversed,
             ratio if ratio <= SPEED_RESOLUTION + error_of_fit => Recoil::Halted,
             _ => Recoil::None,

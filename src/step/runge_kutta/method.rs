@@ -131,7 +131,7 @@ impl<T: Tableau, F: Field> Stepper<F> for RungeKutta<T> {
             self.stages.attempt::<T>(field, start, step);
             let mut estimate =
                 self.stages.estimate::<T>(&start.values[..field.state_count()], self.tolerances(), |_, _| false);
-            // Looking for noise is costly, and one rejection is common without it.
+            // Looking for noise is costly, and one mild rejection is common without it.
             if is_checked && estimate.is_near_limit() || rejections > 0 && estimate.fails() || estimate.fails_grossly()
             {
                 estimate = self.discount_rounding(field, start, history, step, estimate);
