@@ -45,17 +45,17 @@ fn product(slope: f64, rate: f64) -> f64 {
 fn at_tie(program: &Program, operation: Operation, [a, b, c]: [f64; 3], [da, db, dc]: [f64; 3]) -> Option<f64> {
     use Operation::*;
     let agree = |x: f64, y: f64| x == y || (x - y).abs() < TOGETHER * x.abs();
+    let is_close = |x: f64, y: f64| x == y || (x - y).abs() < LAST_DIGITS * x.abs();
     let is_tie = match operation {
         Select if da == 0.0 => return Some(if a == 0.0 { dc } else { db }),
         Select if b == c => return Some(if agree(db, dc) { db } else { f64::NAN }),
         Select => true,
-        Abs | Min | Max if a == b && !agree(da, db) => return Some(f64::NAN),
+        Abs | Min | Max if is_close(a, b) && !agree(da, db) => return Some(f64::NAN),
         Min | Max => return Some(if (a <= b) == (operation == Min) { da } else { db }),
-        Sign | Less | AtMost | Equal => {
-            (a - b).abs() <= LAST_DIGITS * a.abs() && !agree(da, db) || (da + db).is_infinite()
-        }
-        Floor => a.fract() == 0.0,
-        Round => a.fract().abs() == 0.5,
+        Sign | Less | AtMost | Equal => is_close(a, b) && !agree(da, db) || (da + db).is_infinite(),
+        Floor => is_close(a, a.round()),
+        Round => is_close(a, a.floor() + 0.5),
+        Atan2 if a == 0.0 && b < 0.0 && da != 0.0 => true,
         Table(Lookup::Piece) => program.tables[a as usize].has_kink_at(b),
         Table(_) => true,
         _ => return None,
@@ -79,7 +79,7 @@ impl Program {
 
 #[cfg(test)]
 mod tests {
-    use super::super::math::{abs, floor, if_else, max, sign, sin, sqrt};
+    use super::super::math::{abs, atan2, floor, if_else, max, sign, sin, sqrt};
     use super::super::{Expr, Imported, Leaf, Registers};
     use super::*;
 
@@ -100,12 +100,23 @@ mod tests {
             (if_else(t.less_than(0.0), t, sin(t)), 1.0),
             (max(t, -1.0), 1.0),
             (floor(t + 0.5), 0.0),
+            (atan2(t, 1.0), 1.0),
+            (if_else(Expr::from(f64::INFINITY).less_than(t), 0.0, t), 1.0),
         ];
         for (expr, expected) in smooth {
             assert_eq!(slope(&expr, 0.0), expected);
         }
         for expr in [abs(t), t * sign(t), max(t, 0.0), floor(t), sqrt(t), if_else(t.less_than(0.0), 1.0, 2.0)] {
             assert!(!slope(&expr, 0.0).is_finite());
+        }
+        assert!(!slope(&atan2(t, -1.0), 0.0).is_finite());
+    }
+
+    #[test]
+    fn a_tie_that_only_rounding_breaks_is_a_tie() {
+        let t = &Expr::leaf(Leaf::Time);
+        for expr in [max(3.0 * t, 0.3), floor(0.3 / t), if_else((3.0 * t).less_than(0.3), 1.0, 2.0)] {
+            assert!(!slope(&expr, 0.1).is_finite());
         }
     }
 }

@@ -100,10 +100,10 @@ impl<D: Integrable> Integrator<D> {
 
     /// Has the derivatives follow what the engine has just done. They are recorded before the run's own part.
     #[inline(never)]
-    pub(super) fn follow_with_derivatives(&mut self, advance: &Result<Advance>) {
+    pub(super) fn follow_with_derivatives(&mut self, advance: &Result<Advance>, until: f64) {
         let (Some(tracker), Some(journal)) = (&mut self.tracker, &mut self.engine.journal) else { return };
         let trajectory = &mut self.recorder.trajectory;
-        tracker.catch_up(advance, &self.engine.run, journal);
+        tracker.catch_up(advance, &self.engine.run, journal, until);
         tracker.retractions.drain(..).for_each(|(time, column)| trajectory.log.retract(time, column));
         match *advance {
             Ok(Advance::Moved { from_time, .. }) if self.recorder.detail == Detail::Motion => {

@@ -175,7 +175,7 @@ impl<D: Integrable> Integrator<D> {
         let halt = self.engine.system.next_halt(self.time(), until);
         let advance = self.engine.advance(halt, self.tracker.as_deref_mut().map(|it| it as &mut dyn Follower));
         if self.tracker.is_some() {
-            self.follow_with_derivatives(&advance);
+            self.follow_with_derivatives(&advance, until);
         }
         let Engine { system, run, before, .. } = &mut self.engine;
         self.recorder.follow_mode(system);

@@ -6,7 +6,6 @@ use super::tangent::{NOISE, Variation};
 use super::tracker::{Tracker, is_finite};
 use crate::events::{Role, RunState};
 use crate::lower::{Regime, SurfaceRule, Switch, Variational, Watched};
-use crate::model::Direction;
 use crate::numeric::{NEGLIGIBLE, SPEED_RESOLUTION};
 
 /// Rates that meet at a switch differ by their slopes times the distance from it, or for a cube root by three times that.
@@ -86,60 +85,6 @@ impl Tracker {
             if let Some(program) = mode.mode.watch_program(&equations, watch).filter(|_| self.acts(watch)) {
                 let function = self.tangent.vary(program);
                 self.lose_at_graze(watch, |column| function.is_moved[column]);
-            }
-        }
-    }
-
-    /// A watch that is on zero without having crossed here, and that some change of the inputs would have act.
-    fn on_edge(&mut self, watch: usize, run: &RunState) -> Option<Variation> {
-        let (equations, mode) = (self.equations(), self.tangent.mode.clone());
-        let (program, tangent) = (equations.usual_program(watch), &mut self.tangent);
-        let is_free = match equations.watched[watch] {
-            Watched::Surface(index) => !tangent.values.is_set(equations.surfaces[index].resting),
-            Watched::Crossing(index) => equations.rules[equations.crossings[index].event]
-                .condition
-                .as_ref()
-                .is_none_or(|it| it.plain.run(&tangent.values, &mut tangent.registers).output(0) != 0.0),
-            Watched::Switch(index) => self.is_free(index),
-            Watched::Grip(_) | Watched::Range(_) => false,
-        };
-        let function =
-            (is_free && self.instant.timing_of_watch(watch).is_none()).then(|| self.tangent.vary(program))?;
-        let is_wanted = match mode.watches[watch].role {
-            Role::Event(_, Some(Direction::Rising)) => function.rate >= 0.0,
-            Role::Event(_, Some(Direction::Falling)) => function.rate <= 0.0,
-            Role::Gap => run.way * function.rate < 0.0,
-            _ => true,
-        };
-        let is_on_zero = function.value.abs() <= function.error + run.sides[watch].carried_error;
-        (is_on_zero && is_wanted && !self.columns(|it| function.is_moved[it]).is_empty() && self.acts(watch))
-            .then_some(function)
-    }
-
-    /// Whether a switch is in use, and no contact or slide keeps it on zero.
-    fn is_free(&mut self, index: usize) -> bool {
-        let (tangent, switch) = (&mut self.tangent, &self.programs.system.equations.switches[index]);
-        let mode = &tangent.mode.mode;
-        !(tangent.values.is_set(switch.sliding)
-            || mode.held_switches.contains(&index)
-            || mode.key.ties.iter().any(|tie| tie.switch == index))
-            && switch.program.run(&tangent.values, &mut tangent.registers).output(1) == 1.0
-    }
-
-    /// Loses the columns that would move a watch off the zero on which the start or a jump has put it, or found it.
-    pub(super) fn check_placements(&mut self, run: &RunState) {
-        let (equations, mut is_set) = (self.equations(), vec![!self.has_moved; self.tangent.values.len()]);
-        self.instant
-            .jumps
-            .iter()
-            .flat_map(|jump| jump.change.slots(&self.programs))
-            .for_each(|&slot| is_set[slot] = true);
-        for watch in equations.surfaces.len()..equations.switch_watch(equations.switches.len()) {
-            let is_placed = equations.usual_program(watch).inputs().any(|slot| is_set[slot]);
-            if let Some(function) = is_placed.then(|| self.on_edge(watch, run)).flatten() {
-                let subject = equations.describe_watch(watch, &self.tangent.mode.mode.key);
-                let cause = format!("{subject} begins on zero, and the least change decides whether it is crossed");
-                self.lose(|column| function.is_moved[column], equations.watch_name(watch), &cause);
             }
         }
     }
@@ -234,38 +179,6 @@ impl Tracker {
                 name,
                 &format!("the rate of `{name}` has a kink, a jump or an infinite slope"),
             );
-        }
-    }
-
-    /// Finds the columns that have no derivative as the run stands: something acts here, at a time that moves apart from
-    /// the reader's. At the `end` of a run, that may also be a watch that has yet to cross.
-    pub(super) fn look_for_gap(&mut self, run: &RunState, is_end: bool) {
-        let (equations, frame) = (self.equations(), self.instant.frame);
-        self.gap = None;
-        let mut found: Vec<(Vec<usize>, &str)> = Vec::new();
-        for place in (0..self.instant.timings.len()).filter(|&place| place != frame) {
-            let (timings, crossing) = (&self.instant.timings, self.instant.timings[place].crossing);
-            if !timings[place].acts && crossing.is_none() {
-                continue;
-            }
-            let columns = self.columns(|it| !agree(timings[place].shifts[it], timings[frame].shifts[it]));
-            let switch = crossing.map(|it| it.0).filter(|&watch| watch >= equations.switch_watch(0));
-            if !columns.is_empty() && (timings[place].acts || switch.is_some_and(|watch| self.acts(watch))) {
-                let event =
-                    self.instant.due.iter().find(|due| due.1 == place).map(|due| &*equations.names.events[due.0]);
-                found.push((columns, event.or(switch.map(|watch| equations.watch_name(watch))).unwrap_or("t")));
-            }
-        }
-        if is_end && self.has_moved && self.instant.origin.is_none() {
-            for watch in 0..equations.watched.len() {
-                let edge = self.on_edge(watch, run);
-                found.extend(edge.map(|it| (self.columns(|column| it.is_moved[column]), equations.watch_name(watch))));
-            }
-        }
-        if let Some(&(_, name)) = found.first() {
-            let columns = self.columns(|column| found.iter().any(|it| it.0.contains(&column)));
-            let cause = format!("`{name}` acts at this very time, and the least change puts it earlier or later");
-            self.gap = Some((columns.clone(), self.describe(&columns, "just here", name, &cause)));
         }
     }
 }

@@ -9,17 +9,18 @@
 //!   and Systems I 47, 2000).
 //! - Contacts, sticking and slides take away what leads off them, by a projection. That is also the limit of bounces that
 //!   accumulate.
-//! - Where there is no derivative, its column is lost, with a warning: at grazes and [`kinks`], at some
-//!   [`singular`] points, and where the [`order`] of
-//!   simultaneous events matters.
+//! - Where there is no derivative, its column is lost, with a warning: at grazes, [`kinks`] and [`edges`], at some
+//!   [`singular`] points, and where the [`order`] of simultaneous events matters. It can also be missing just at a [`pause`].
 
 mod coast;
+mod edges;
 mod flow;
 mod instant;
 mod kinks;
 mod motion;
 mod notes;
 mod order;
+mod pause;
 mod programs;
 mod singular;
 mod snapshot;

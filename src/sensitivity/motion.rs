@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::flow::Flow;
+use super::pause::Pause;
 use super::tracker::Tracker;
 use crate::error::Result;
 use crate::events::{Advance, Follower, Journal, Role, Run, coincide};
@@ -32,8 +33,8 @@ impl Follower for Tracker {
 }
 
 impl Tracker {
-    /// Takes in what the engine has done, with this for its follower.
-    pub fn catch_up(&mut self, advance: &Result<Advance>, run: &Run, journal: &mut Journal) {
+    /// Takes in what the engine has done, with this for its follower, on its way to the time `until`.
+    pub fn catch_up(&mut self, advance: &Result<Advance>, run: &Run, journal: &mut Journal, until: f64) {
         self.read(journal, run);
         match advance {
             // The instant outlasts a sliver.
@@ -45,29 +46,19 @@ impl Tracker {
                 self.note_calm(run);
             }
             Ok(Advance::Changed(_)) => {}
-            Ok(Advance::Fired(fired)) => self.pause(run, fired.stops, false),
+            Ok(Advance::Fired(fired)) => self.pause(run, if fired.stops { Pause::Stop { until } } else { Pause::Hit }),
             Ok(Advance::Zeno) => {
                 if self.instant.timings.len() == 1 {
                     self.instant.add(self.last_shifts.clone(), None);
                 }
                 self.instant.frame = self.instant.timings.len() - 1;
-                self.pause(run, true, false);
+                self.pause(run, Pause::Stop { until });
             }
             Ok(Advance::Reached) | Err(_) => {
                 self.instant.frame = 0;
-                self.pause(run, true, true);
+                self.pause(run, Pause::End);
             }
         }
-    }
-
-    /// Gets ready for a reader.
-    fn pause(&mut self, run: &Run, may_be_last: bool, is_time_still: bool) {
-        if may_be_last && self.instant.origin.is_some() {
-            self.tangent.mode = self.programs.system.mode_of(&self.tangent.values);
-            let code = self.code();
-            self.check_order(&code);
-        }
-        self.look_for_gap(run, is_time_still);
     }
 
     /// Whether a move is only the rounding error between two jumps of one instant.
@@ -78,7 +69,7 @@ impl Tracker {
     }
 
     /// The equations of the present mode, for the columns that are not lost.
-    fn code(&mut self) -> Arc<Variational> {
+    pub(super) fn code(&mut self) -> Arc<Variational> {
         self.code_with(Vec::new())
     }
 
@@ -92,7 +83,9 @@ impl Tracker {
     fn end_instant(&mut self, run: &Run) {
         let (equations, code) = (self.equations(), self.code());
         self.check_placements(run);
-        if !self.has_moved {
+        if self.has_moved {
+            self.check_turns(run);
+        } else {
             self.check_first_contacts();
             self.check_conditions();
             self.check_timers_at_start(run);

@@ -46,7 +46,7 @@ impl Tracker {
             return;
         }
         let function = self.tangent.vary(program);
-        let shifts = match self.shifts_in_the_limit(program, function.rate) {
+        let mut shifts = match self.shifts_in_the_limit(program, function.rate) {
             Some(shifts) => shifts,
             // At a multiple root the function has no slope to show what moves it.
             None if function.rate == 0.0 => {
@@ -61,6 +61,7 @@ impl Tracker {
         if !self.columns(|column| !shifts[column].is_finite()).is_empty() && self.acts(watch) {
             self.lose_at_graze(watch, |column| !shifts[column].is_finite());
         }
+        self.check_own_kinks(watch, program, &mut shifts);
         let timing = self.instant.add(shifts, Some((watch, function.value.abs() + function.error)));
         if mode.watches[watch].role == Role::Gap {
             let event = equations.surfaces[watch].event;
@@ -83,7 +84,7 @@ impl Tracker {
             Trigger::Condition { by_assignment: true } => self.instant.cause,
             Trigger::Condition { by_assignment: false } => {
                 self.check_conditions();
-                self.time_condition(event)
+                self.time_condition(event, run)
             }
         };
         let equations = self.equations();
@@ -135,7 +136,7 @@ impl Tracker {
     }
 
     /// The timing of the switches of a condition that have crossed here, or else that of the latest jump.
-    fn time_condition(&mut self, event: usize) -> usize {
+    fn time_condition(&mut self, event: usize, run: &RunState) -> usize {
         let equations = self.equations();
         let is_read = |watch: usize| match equations.watched[watch] {
             Watched::Switch(index) | Watched::Range(index) => equations.switches[index].triggers.contains(&event),
@@ -144,7 +145,7 @@ impl Tracker {
         let timings = &self.instant.timings;
         match Vec::from_iter((0..timings.len()).filter(|&it| timings[it].crossing.is_some_and(|it| is_read(it.0))))[..]
         {
-            [] => self.instant.cause,
+            [] => self.time_departure(event, run),
             [only] => only,
             ref several => {
                 let shift = |column: usize| common(several.iter().map(|&it| timings[it].shifts[column]));

@@ -12,9 +12,12 @@ const DWINDLED: f64 = 64.0;
 /// Two shifts on the way to a singular point have reached their limit if they agree to this share.
 const LIMIT: f64 = 1e-4;
 
-/// A rate has a jump within a step if it changes as much over that as over this many times as long, to within this share.
-/// Even a tenth root changes by a third more.
-const WIDER: [f64; 2] = [16.0, 0.1];
+/// A rate has a jump within a step if it changes as much over that as over so many times as long. A smooth one may do so by
+/// chance over one such stretch, but not over two.
+const WIDER: [f64; 2] = [4.0, 16.0];
+
+/// The share to which those changes agree. Even a tenth root changes by a quarter more over the wider stretch.
+const SAME_CHANGE: f64 = 0.1;
 
 /// A change of a rate is no noise if it is this many times its rounding error.
 const ABOVE_NOISE: f64 = 1024.0;
@@ -64,10 +67,10 @@ impl Tracker {
             moving.for_each(|(value, (start, end))| *value = start + steps * (end - start));
             Vec::from_iter(mode.mode.rates.run(&point, registers).outputs())
         };
-        let [far_before, before, after, far_after] = [-WIDER[0], -1.0, 2.0, 1.0 + WIDER[0]].map(&mut rates_at);
+        let stretches = [1.0, WIDER[0], WIDER[1]].map(|steps| [-steps, 1.0 + steps].map(&mut rates_at));
         let jumps = |&state: &usize| {
-            let (near, far) = (after[state] - before[state], far_after[state] - far_before[state]);
-            (far - near).abs() < WIDER[1] * near.abs()
+            let [near, wider @ ..] = stretches.each_ref().map(|[before, after]| after[state] - before[state]);
+            wider.iter().all(|far| (far - near).abs() < SAME_CHANGE * near.abs())
                 && near.abs() > ABOVE_NOISE * mode.mode.rates.run(&point, registers).differentiate(state)
         };
         if let Some(state) = (0..count).find(jumps) {

@@ -44,14 +44,22 @@ pub(crate) struct Tracker {
     pub(super) has_moved: bool,
     pub(super) is_lost: Vec<bool>,
     pub(super) losses: Vec<Loss>,
-    /// The columns that have no derivative just here, though they may have one further on, and why.
-    pub(super) gap: Option<(Vec<usize>, Loss)>,
+    pub(super) gap: Option<Gap>,
     /// The times and the columns at which the shifts that hits have been given have turned out not to exist.
     pub retractions: Vec<(f64, usize)>,
     /// The flow's steps.
     pub steps: u64,
     /// The number of a step of the run, and the effort that the flow has spent since that.
     pub(super) effort: (u64, u32),
+}
+
+/// Some columns that have no derivative just here, though they may have one further on.
+#[derive(Clone, Debug)]
+pub(super) struct Gap {
+    pub columns: Vec<usize>,
+    /// Whether the time has none either. What comes before a stop may change when the run ends.
+    pub is_at_stop: bool,
+    pub loss: Loss,
 }
 
 /// A derivative that does not exist.
@@ -133,9 +141,10 @@ impl Tracker {
 
     /// Without the outputs.
     pub fn sensitivity(&self) -> Sensitivity {
-        let (mut tangent, time) = (self.tangent.clone(), Vec::from_iter(self.shifts()));
+        let (mut tangent, mut time) = (self.tangent.clone(), Vec::from_iter(self.shifts()));
         tangent.retime(time.iter().copied());
-        let has_gap = |column: usize| self.gap.as_ref().is_some_and(|gap| gap.0.contains(&column));
+        let has_gap = |column: usize| self.gap.as_ref().is_some_and(|gap| gap.columns.contains(&column));
+        self.gap.iter().filter(|gap| gap.is_at_stop).flat_map(|gap| &gap.columns).for_each(|&it| time[it] = f64::NAN);
         let states = DMatrix::from_fn(tangent.carried.len(), time.len(), |state, column| {
             Some(tangent.total(state, column))
                 .filter(|total| (total + time[column]).is_finite() && !has_gap(column))
@@ -149,7 +158,7 @@ impl Tracker {
         let mut edited = self.instant.jumps.iter().any(|it| matches!(it.change, Change::Edit(_))).then(|| self.clone());
         edited.iter_mut().for_each(Self::conclude_edits);
         let Self { losses, gap, .. } = edited.as_ref().unwrap_or(self);
-        let gap = gap.iter().map(|gap| &gap.1).filter(|gap| losses.iter().all(|loss| loss.name != gap.name));
+        let gap = gap.iter().map(|gap| &gap.loss).filter(|gap| losses.iter().all(|loss| loss.name != gap.name));
         Vec::from_iter(losses.iter().chain(gap).cloned()).into_iter()
     }
 

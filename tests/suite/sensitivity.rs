@@ -381,3 +381,78 @@ fn a_contact_on_the_very_edge_of_slipping_or_lifting_has_no_derivative() {
         &["floor"],
     );
 }
+
+#[test]
+fn a_crossing_on_a_kink_of_its_own_function_has_a_derivative_only_if_the_sides_agree() {
+    let race = |zero: &str| {
+        format!(
+            "params.p = 1\nstate = {{ x = 0, y = 0, z = 0 }}\nrates = {{ x = 'p', y = 1, z = 0 }}\nrun.until = 3
+            event = [{{ name = 'line', zero = '{zero}', set.z = 't' }}]"
+        )
+    };
+    assert_derivatives(&race("max(x, y) - 1"), &[("z", "p", NONE), ("z", "z", 0.0)], &["line"]);
+    assert_derivatives(&race("x - 1 + (x - y)*abs(x - y)"), &[("z", "p", -1.0)], &[]);
+
+    let drop = |gap: &str| {
+        "state = { x = 0, y = 1, vx = 0, vy = -1 }\nrates = { x = 'vx', y = 'vy', vx = 0, vy = 0 }\nrun.until = 3"
+            .to_owned()
+            + &surface("roof", gap, "'x', 'y'", "'vx', 'vy'", "1")
+    };
+    assert_derivatives(&drop("y + 0.3*abs(x)"), &[("vx", "x", NONE), ("vy", "y", 0.0)], &["roof"]);
+    // The slope is the same on both sides of the first, but not the curvature. The second turns the normal by 2x.
+    assert_derivatives(&drop("y + x*abs(x)"), &[("vx", "x", NONE)], &["roof"]);
+    assert_derivatives(&drop("y + x^2 + abs(x)^3"), &[("vx", "x", 4.0)], &[]);
+}
+
+#[test]
+fn a_zero_that_is_reached_just_as_the_motion_turns_is_a_graze() {
+    let text = "params.p = 1\nstate = { x = 0, n = 0 }\nrates = { x = 'if(t < 1, 1, -1)', n = 0 }\nrun.until = 3
+        event = [{ name = 'top', zero = 'x - p', direction = 'rising', set.n = 1 }]";
+    assert_derivatives(text, &[("n", "p", NONE), ("n", "n", 1.0)], &["top"]);
+    let text =
+        "state = { x = -1, y = 0, vx = 1, vy = 0 }\nrates = { x = 'vx', y = 'vy', vx = 0, vy = 0 }\nrun.until = 3";
+    let tip = surface("tip", "y + abs(x)", "'x', 'y'", "'vx', 'vy'", "1");
+    assert_derivatives(&(text.to_owned() + &tip), &[("vy", "y", NONE), ("x", "x", 1.0)], &["tip"]);
+}
+
+#[test]
+fn a_stop_that_ties_with_something_has_no_derivative_of_its_time() {
+    let ties = [
+        ("{ name = 'end', zero = 'x - 1', stop = true }, { name = 'tie', zero = 'x - p', stop = true }", 3, "tie"),
+        ("{ name = 'end', at = [1], stop = true }, { name = 'tie', at = ['p'], stop = true }", 3, "tie"),
+        (
+            "{ name = 'end', zero = 'x - 1', stop = true }, { name = 'tie', zero = 'x - p/2', after = 0.5, set.x = 0 }",
+            3,
+            "tie",
+        ),
+        ("{ name = 'end', zero = 'x - p', stop = true }", 1, "until"),
+        ("{ name = 'end', zero = 't - 2', stop = true }", 3, "x - 2*p"),
+    ];
+    for (events, until, blamed) in ties {
+        let text = format!("params.p = 1\nstate.x = 0\nrates.x = 'if(x < 2*p, 1, -1)'\nevent = [{events}]");
+        let mut run = ModelFile::parse(&text).unwrap().compile().unwrap().differentiate_by(["p"]).unwrap();
+        run.run(f64::from(until)).unwrap();
+        assert!(run.sensitivity().time("p").is_nan() && run.sensitivity().state("x", "p").is_nan(), "{events}");
+        assert_eq!(Vec::from_iter(run.warnings().iter().map(|warning| warning.name())), [blamed]);
+    }
+}
+
+#[test]
+fn a_condition_that_starts_on_its_edge_might_never_turn_true() {
+    let text = |condition: &str| {
+        format!(
+            "params.p = 0\nstate = {{ x = 0, n = 0 }}\nrates = {{ x = 1, n = 0 }}\nrun.until = 2
+            event = [{{ name = 'go', {condition}, set = {{ x = 5, n = 1 }} }}]"
+        )
+    };
+    assert_derivatives(&text("becomes = 'x > p'"), &[("n", "p", NONE), ("n", "n", 0.0)], &["go"]);
+    // The function and the condition are both on zero.
+    assert_derivatives(&text("zero = 'x - p', if = 't > 0'"), &[("n", "p", NONE), ("n", "n", 1.0)], &["go"]);
+}
+
+#[test]
+fn an_event_function_that_a_bounce_turns_back_just_on_zero_is_on_an_edge() {
+    let text =
+        format!("{BALL}run.until = 1.5\nevent = [{{ name = 'rise', zero = 'y', direction = 'rising', set.v = 0 }}]");
+    assert_derivatives(&(text + &surface("floor", "y + 0.5 - e", "'y'", "'v'", "1")), &[("y", "e", NONE)], &["rise"]);
+}
