@@ -206,23 +206,26 @@ impl Evaluation<'_> {
         self.sweep_from(self.program.outputs[output] as usize)
     }
 
-    /// The same rounding error, with that of roots and powers of zero. Their slopes there do not show it.
+    /// The same rounding error, with what slopes do not show: that of roots and powers of zero, and that of a denominator so
+    /// large that the slope by it underflows, as in `1/(1 + exp(500))`.
     pub fn rounding(&mut self, output: usize) -> f64 {
         let (program, values, mut rounding) = (self.program, self.values, self.differentiate(output));
         for (instruction, result) in program.instructions.iter().zip(program.first_result()..) {
-            let [base, exponent, _] = instruction.operands.map(|register| register as usize);
-            let exponent = match instruction.operation {
-                Operation::Pow => values[exponent],
-                Operation::Call(Function::Sqrt) => 0.5,
-                Operation::Call(Function::Cbrt) => 1.0 / 3.0,
+            let ([a, b, _], weight) = (instruction.operands.map(|it| it as usize), self.adjoints[result].abs());
+            // A base moves by whole ulps.
+            let mut of_power = |exponent: f64| (2.0 * self.sweep_from(a)).powf(exponent);
+            let unseen = match instruction.operation {
+                _ if !(weight > 0.0 && weight.is_finite()) => continue,
+                Operation::Pow if values[a] == 0.0 && values[b] > 0.0 => of_power(values[b]),
+                Operation::Call(Function::Sqrt) if values[a] == 0.0 => of_power(0.5),
+                Operation::Call(Function::Cbrt) if values[a] == 0.0 => of_power(1.0 / 3.0),
+                Operation::Div if values[result] != 0.0 && (values[result] / values[b]).abs() < f64::MIN_POSITIVE => {
+                    (self.sweep_from(b) / values[b] * values[result]).abs()
+                }
                 _ => continue,
             };
-            let weight = self.adjoints[result].abs();
-            if values[base] == 0.0 && exponent > 0.0 && weight > 0.0 && weight.is_finite() {
-                // A base moves by whole ulps.
-                rounding += weight * (2.0 * self.sweep_from(base)).powf(exponent);
-                self.differentiate(output);
-            }
+            rounding += weight * unseen;
+            self.differentiate(output);
         }
         rounding
     }

@@ -87,6 +87,17 @@ impl Tracker {
         }
     }
 
+    /// Loses the columns that would move an event function off the zero on which it rests, so that it could cross it later.
+    pub(super) fn check_resting_events(&mut self, run: &RunState) {
+        let equations = self.equations();
+        for watch in (equations.surfaces.len()..equations.switch_watch(0)).filter(|&it| run.sides[it].is_near_zero()) {
+            if let Some(function) = self.on_edge(watch, run).filter(|function| function.rate == 0.0) {
+                let subject = equations.describe_watch(watch, &self.tangent.mode.mode.key);
+                self.lose(|it| function.is_moved[it], equations.watch_name(watch), &format!("{subject} rests on zero"));
+            }
+        }
+    }
+
     /// Loses the columns that would take a watch across a zero at which the jumps of this instant have turned it back.
     pub(super) fn check_turns(&mut self, run: &RunState) {
         let first = self.instant.jumps.iter().find(|jump| !jump.change.slots(&self.programs).is_empty());

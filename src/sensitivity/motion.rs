@@ -222,6 +222,7 @@ impl Tracker {
         if self.tangent.values.mode().contains(&0.0) {
             self.check_resting_switches();
         }
+        self.check_resting_events(run);
         let Some(flow) = &self.flow else { return };
         self.has_base_on_zero = self.tangent.has_zero(&flow.code.bases);
         let (code, has_new_rates) = (Arc::clone(&flow.code), std::mem::take(&mut self.has_new_rates));

@@ -456,3 +456,10 @@ fn an_event_function_that_a_bounce_turns_back_just_on_zero_is_on_an_edge() {
         format!("{BALL}run.until = 1.5\nevent = [{{ name = 'rise', zero = 'y', direction = 'rising', set.v = 0 }}]");
     assert_derivatives(&(text + &surface("floor", "y + 0.5 - e", "'y'", "'v'", "1")), &[("y", "e", NONE)], &["rise"]);
 }
+
+#[test]
+fn an_event_function_that_rests_on_zero_might_leave_it_and_come_back() {
+    let text = "params.p = 0\nstate = { x = 0, n = 0 }\nrates = { x = 'if(t < 1, p, 1)', n = 0 }\nrun.until = 2
+        event = [{ name = 'back', zero = 'x', set.n = 1 }]";
+    assert_derivatives(text, &[("n", "p", NONE), ("n", "n", 1.0)], &["back"]);
+}

@@ -96,6 +96,34 @@ fn a_pulse_is_found_in_any_units_and_on_top_of_a_signal() {
 }
 
 #[test]
+fn a_pulse_is_found_from_where_its_tail_is_about_to_underflow() {
+    // At the start the tail is between 1e-323 and 1e-293.
+    for distance in [26.0, 26.6, 26.85, 27.1, 27.25] {
+        for unit in [1e-3, 1e3, 1e7] {
+            let rate = format!("(15*exp(-(15*t/{unit} - {distance})^2) + 0.5*cos(t/{unit}))/{unit}");
+            assert_reaches(&scalar(1.0, &rate, [0.0, 2.6 * unit]), "x", 1.0 + PI.sqrt() + 0.5 * 2.6f64.sin());
+        }
+    }
+}
+
+#[test]
+fn the_noise_of_a_late_clock_is_seen_in_a_quotient_that_is_all_but_zero() {
+    for (rate, area) in [("1/cosh(70*(t - 1e6) - 220)^2", 2.0 / 70.0), ("1/(1 + exp(600 - 400*(t - 1e6)))", 3.5)] {
+        for_each_run(&scalar(0.0, rate, [1e6, 1e6 + 5.0]), |run, outcome, allowed, label| {
+            assert!(matches!(outcome, Ok(Outcome::Finished)), "{outcome:?} by {label}");
+            assert!((run["x"] - area).abs() <= allowed.max(1e-6) * area, "{} by {label}", run["x"]);
+        });
+    }
+}
+
+#[test]
+fn a_branch_that_is_left_soon_after_it_is_entered_excuses_no_error_by_what_lies_beyond() {
+    for speed in [30.0, 2700.0] {
+        assert_integral(&format!("{speed}*max(1 - ({speed}*(t - 1.34))^2, 0)"), [0.0, 5.0], 4.0 / 3.0);
+    }
+}
+
+#[test]
 fn a_high_power_is_a_pulse_too() {
     for power in [12, 60, 400] {
         let mean: f64 = (1..=power / 2).map(|k| 1.0 - 0.5 / f64::from(k)).product();

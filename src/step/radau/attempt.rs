@@ -1,5 +1,7 @@
 //! One attempt at a step: Newton's iterations, and when to renew their Jacobian or give them up.
 
+use std::ops::Range;
+
 use super::allowance::Allowance;
 use super::collocation::{COLLOCATION, Collocation, END, STAGES};
 use super::jacobian::{Jacobian, StiffField};
@@ -33,6 +35,10 @@ const MOST_UNPROVEN: f64 = 16.0;
 /// step does not.
 const FAR_STEEPER: f64 = 1024.0;
 
+/// The slope of a quotient by its denominator goes as the quotient's square, which underflows from 1e-154 on. This leaves
+/// room for the factors around it.
+const FAINT: f64 = 1e-100;
+
 /// The share of a step that is kept when the iterations do not converge.
 const SHARE_KEPT: f64 = 0.375;
 
@@ -51,8 +57,8 @@ pub(super) struct Attempt {
     middle: Vec<f64>,
     /// Whether the matrices are those of the latter.
     pub is_refreshed: bool,
-    /// Whether the equations are asked for the rounding errors that their Jacobian does not show.
-    probes_rounding: bool,
+    /// The states for which the equations are asked for the rounding errors that their Jacobian does not show.
+    probed: Range<usize>,
     pub matrices: Matrices,
     pub stages: Stages,
     pub allowance: Allowance,
@@ -77,7 +83,7 @@ impl Attempt {
             has_midway: false,
             middle: Vec::new(),
             is_refreshed: false,
-            probes_rounding: false,
+            probed: 0..0,
             matrices,
             stages,
             allowance,
@@ -103,7 +109,7 @@ impl Attempt {
         }
         field.linearise(time, initial, &self.difference_sizes, &mut self.at_start);
         self.at_start.drop_undefined();
-        self.probes_rounding = false;
+        self.probed = 0..0;
     }
 
     /// Tries a step, and returns the error of its states.
@@ -122,13 +128,18 @@ impl Attempt {
         }
     }
 
-    /// Has opaque equations probed for the digits that they lose inside, which is costly. Returns whether that is new.
+    /// Has the equations probed for rounding error, which is costly: opaque ones for the digits that they lose inside, and
+    /// others for a `culprit` whose rate is so small that its slopes may have underflowed. Returns whether there is more.
     #[cold]
-    pub fn probe_rounding(&mut self, field: &mut impl Field, start: &Start<'_>) -> bool {
-        if !field.is_opaque() || std::mem::replace(&mut self.probes_rounding, true) {
-            return false;
-        }
-        add_probed_rounding(field, start.time.rounded(), &start.values[..field.state_count()], &mut self.at_start);
+    pub fn probe_rounding(&mut self, field: &mut impl Field, start: &Start<'_>, culprit: Quantity) -> bool {
+        let (count, rates) = (field.state_count(), &self.at_start.rates);
+        self.probed = match culprit {
+            _ if !self.probed.is_empty() => return false,
+            _ if field.is_opaque() => 0..count,
+            Quantity::State(state) if rates[state] != 0.0 && rates[state].abs() < FAINT => state..state + 1,
+            _ => return false,
+        };
+        add_probed_rounding(field, (start.time.rounded(), &start.values[..count]), &self.probed, &mut self.at_start);
         self.allowance.grant_quiet_noise(&self.at_start, self.stages.step)
     }
 
@@ -219,9 +230,7 @@ impl Attempt {
         self.difference_sizes.iter_mut().zip(&*point).for_each(|(size, value)| *size = size.max(value.abs()));
         field.linearise(self.stages.time(node), point, &self.difference_sizes, &mut self.midway);
         self.midway.drop_undefined();
-        if self.probes_rounding {
-            add_probed_rounding(field, self.stages.time(node), point, &mut self.midway);
-        }
+        add_probed_rounding(field, (self.stages.time(node), point), &self.probed, &mut self.midway);
         let pairs = self.midway.roundings.iter_mut().zip(&self.at_start.roundings);
         pairs.for_each(|(rounding, &other)| *rounding = if *rounding >= 0.0 { rounding.min(other) } else { 0.0 });
     }
@@ -248,8 +257,13 @@ fn steepest(jacobian: &Jacobian) -> f64 {
     jacobian.slopes.iter().fold(0.0, |most, slope| slope.abs().max(most))
 }
 
-fn add_probed_rounding(field: &mut impl Field, time: f64, state: &[f64], jacobian: &mut Jacobian) {
-    for (index, rounding) in jacobian.roundings.iter_mut().enumerate() {
-        *rounding = rounding.max(field.rounding(Quantity::State(index), time, state));
+fn add_probed_rounding(
+    field: &mut impl Field,
+    (time, point): (f64, &[f64]),
+    states: &Range<usize>,
+    jacobian: &mut Jacobian,
+) {
+    for state in states.clone() {
+        jacobian.roundings[state] = jacobian.roundings[state].max(field.rounding(Quantity::State(state), time, point));
     }
 }

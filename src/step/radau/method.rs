@@ -86,7 +86,7 @@ impl Radau {
                 #[inline(always)]
                 || attempt.run(field, start, step),
             );
-            if !(estimate.fails() && attempt.probe_rounding(field, start)) {
+            if !(estimate.fails() && attempt.probe_rounding(field, start, estimate.culprit)) {
                 break estimate;
             }
         };

@@ -110,6 +110,18 @@ impl Series {
         series
     }
 
+    /// The sign of a watch that begins at `initial`. One that begins within the error of the fit takes the sign of its slope,
+    /// if that carries it further than the error: a hop is about as high as the square of its slope.
+    fn first_side(&self, initial: f64) -> Option<f64> {
+        if initial.abs() > LOOSEST_TOLERANCE * self.size {
+            return Some(initial.signum());
+        }
+        let slopes =
+            self.coefficients.iter().zip(&CHEBYSHEV_POWERS).map(|(coefficient, powers)| coefficient * powers[1]);
+        let slope = slopes.sum::<f64>() / self.size;
+        (slope * slope > LOOSEST_TOLERANCE).then_some(slope.signum())
+    }
+
     /// The coefficients in the offset, and their error per unit of offset. The constant term is exactly `initial`, so
     /// that the smallest hop from zero keeps its relative accuracy.
     fn polynomial(&self, initial: f64, tolerance: f64) -> ([f64; NODES], f64) {
@@ -240,14 +252,12 @@ impl Fit {
         segment.errors.of_fits = errors;
     }
 
-    /// The first node in the first half of the step by which a watch has crossed zero, as an offset, and that watch. One
-    /// that starts within the error of its fit may only be leaving zero.
+    /// The first node in the first half of the step by which a watch has crossed zero, as an offset, and that watch.
     pub fn early_crossing(&self) -> Option<(f64, usize)> {
         let crossing = |(watch, (samples, series)): (usize, (&[f64; NODES + 1], &Series))| {
-            let has_side = series.depth > 0.0 && samples[0].abs() > LOOSEST_TOLERANCE * series.size;
+            let side = series.first_side(samples[0])?;
             // Every fit samples the even nodes.
-            let mut nodes = (2..DEGREE / 2).step_by(2).filter(|_| has_side);
-            Some((nodes.find(|&node| samples[node] * samples[0].signum() < 0.0)?, watch))
+            Some(((2..DEGREE / 2).step_by(2).find(|&node| samples[node] * side < 0.0)?, watch))
         };
         let (node, watch) = self.samples.iter().zip(&self.series).enumerate().filter_map(crossing).min()?;
         Some((0.5 - 0.5 * COSINES[node], watch))

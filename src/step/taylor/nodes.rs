@@ -4,7 +4,7 @@
 //! where some operation within the rate is negligible now and grows fast: `12/x^13` from afar, or `sin(t)^60` near a
 //! zero. The series of that operation itself then shows it, by terms that do not decay over the step.
 
-use crate::numeric::{Kernel, LANES, Lanewise, Pack, Segment, Vector, clearance};
+use crate::numeric::{Kernel, LANES, Lanewise, NEGLIGIBLE, Pack, Segment, Vector, clearance};
 use crate::step::field::Quantity;
 
 /// A series converges over a step if its last terms are at most this share of those in its middle.
@@ -83,8 +83,8 @@ pub(super) fn divergent<V: Lanewise>(rows: &[V::Row], nodes: &[Node], order: usi
         // Two terms each, since every second one vanishes in a function that is even or odd.
         let halfway = V::load(&series[middle]).abs().mul_add(length, V::load(&series[middle - 1]).abs());
         let last = V::load(&series[order]).abs().mul_add(length, V::load(&series[order - 1]).abs());
-        // `max` turns NaN into zero.
-        let margin = (halfway - last * growth).max(zero);
+        // Terms that have underflowed have not decayed. `max` turns NaN into zero.
+        let margin = (halfway - (last + V::splat(NEGLIGIBLE)) * growth).max(zero);
         failures = failures + margin.if_zero(V::load(&rows[node.mask]), zero);
     }
     failures
