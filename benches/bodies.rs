@@ -75,7 +75,7 @@ fn main() -> Result<()> {
 /// The seconds for each thing counted, the seconds to compile, and the bytes that the run added to the peak.
 fn measure(system: &str, count: usize) -> Result<[f64; 3]> {
     // A first, small run brings the code into memory.
-    run(system, 36)?;
+    run(system, 36.min(count / 2))?;
     let before = peak_memory();
     let [mut each, compile] = run(system, count)?;
     let bytes = peak_memory() - before;
