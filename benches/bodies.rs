@@ -66,15 +66,14 @@ fn main() -> Result<()> {
         }
         let mut ratios: Vec<f64> = times.chunks(2).map(|turn| turn[1] / turn[0]).collect();
         ratios.sort_by(f64::total_cmp);
-        let (time, memory) = (ratios[ROUNDS / 2], best[1][2] / best[0][2]);
-        println!("{system:9} growth: time per {unit} {time:.2}x (target {most}x), memory {memory:.1}x\n");
+        println!("{system:9} growth: time per {unit} {:.2}x (target {most}x)\n", ratios[ROUNDS / 2]);
     }
     Ok(())
 }
 
 /// The seconds for each thing counted, the seconds to compile, and the bytes that the run added to the peak.
 fn measure(system: &str, count: usize) -> Result<[f64; 3]> {
-    // A first, small run brings the code into memory.
+    // A first, small run brings the code into memory. What it frees is used again, so a tiny system adds nothing.
     run(system, 36.min(count / 2))?;
     let before = peak_memory();
     let [mut each, compile] = run(system, count)?;
