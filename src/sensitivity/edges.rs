@@ -29,7 +29,7 @@ impl Tracker {
             Watched::Switch(index) => self.is_free(index),
             Watched::Grip(_) | Watched::Range(_) => false,
         };
-        (is_free && self.instant.timing_of_watch(watch).is_none()).then_some(())?;
+        (is_free && !self.instant.has_crossed(watch)).then_some(())?;
         let function = self.tangent.vary(equations.usual_program(watch));
         let is_on_zero = function.value.abs() <= function.error + run.sides[watch].carried_error;
         (is_on_zero && !self.columns(|column| function.is_moved[column]).is_empty()).then_some(function)

@@ -48,6 +48,8 @@ pub(super) struct Instant {
     pub timings: Vec<Timing>,
     /// The events and surfaces that are due, each with its timing.
     pub due: Vec<(usize, usize)>,
+    /// The gaps that close before any jump, after a hop within rounding error. They have no timing of their own.
+    pub sinking: Vec<usize>,
     pub jumps: Vec<Jump>,
     /// The timing of the latest jump, which whatever follows from that shares.
     pub cause: usize,
@@ -60,12 +62,13 @@ pub(super) struct Instant {
 impl Instant {
     pub fn new(columns: usize) -> Self {
         let timings = vec![Timing { shifts: vec![0.0; columns], crossing: None, acts: false }];
-        Self { timings, due: Vec::new(), jumps: Vec::new(), cause: 0, frame: 0, origin: None }
+        Self { timings, due: Vec::new(), sinking: Vec::new(), jumps: Vec::new(), cause: 0, frame: 0, origin: None }
     }
 
     pub fn clear(&mut self) {
         self.timings.truncate(1);
         self.due.clear();
+        self.sinking.clear();
         self.jumps.clear();
         (self.cause, self.frame, self.origin, self.timings[0].acts) = (0, 0, None, false);
     }
@@ -78,6 +81,10 @@ impl Instant {
 
     pub fn timing_of_watch(&self, watch: usize) -> Option<usize> {
         self.timings.iter().rposition(|timing| timing.crossing.is_some_and(|it| it.0 == watch))
+    }
+
+    pub fn has_crossed(&self, watch: usize) -> bool {
+        self.timing_of_watch(watch).is_some() || self.sinking.contains(&watch)
     }
 
     pub fn timing_of_event(&self, event: usize) -> Option<usize> {

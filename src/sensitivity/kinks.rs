@@ -1,12 +1,10 @@
 //! Finds where the least change of an input would change what happens, so that there is no derivative.
 
 use super::instant::agree;
-use super::programs::Formula;
-use super::tangent::{NOISE, Variation};
 use super::tracker::{Tracker, is_finite};
-use crate::events::{Role, RunState};
-use crate::lower::{Regime, SurfaceRule, Switch, Variational, Watched};
-use crate::numeric::{NEGLIGIBLE, SPEED_RESOLUTION};
+use crate::events::Role;
+use crate::lower::{Switch, Variational, Watched};
+use crate::numeric::SPEED_RESOLUTION;
 
 /// Rates that meet at a switch differ by their slopes times the distance from it, or for a cube root by three times that.
 const KINK_MARGIN: f64 = 4.0;
@@ -108,63 +106,6 @@ impl Tracker {
             }
             let name = equations.watch_name(watch);
             self.lose(|column| columns.contains(&column), name, &format!("the switch `{name}` rests on zero"));
-        }
-    }
-
-    /// Loses the columns that would tip a balance which has held over the last move: a contact force of zero, or friction at
-    /// its very limit.
-    pub(super) fn check_balances(&mut self, run: &RunState) {
-        let (equations, mode) = (self.equations(), self.tangent.mode.clone());
-        let is_balance = |&watch: &usize| matches!(equations.watched[watch], Watched::Surface(_) | Watched::Grip(_));
-        for watch in (0..equations.watched.len()).filter(is_balance) {
-            let Some(program) = mode.mode.watch_program(&equations, watch) else { continue };
-            let stays_on_zero = |function: &Variation| function.value.abs() <= function.error && function.rate == 0.0;
-            let function = self.tangent.vary(program);
-            if !stays_on_zero(&function) || self.columns(|column| function.is_moved[column]).is_empty() {
-                continue;
-            }
-            let mut earlier = self.tangent.clone();
-            earlier.values_mut().clone_from(&run.anchor);
-            if stays_on_zero(&earlier.vary(program)) {
-                let subject = equations.describe_watch(watch, &mode.mode.key);
-                let cause = format!("{subject} stays on zero, and the least change tips the balance");
-                self.lose(|column| function.is_moved[column], equations.watch_name(watch), &cause);
-            }
-        }
-    }
-
-    /// Loses the columns that would lift or tap a body which starts on a surface, where its hops would leave a trace.
-    ///
-    /// They leave none from one inelastic surface on which friction, if any, keeps its direction. It must be flat for a
-    /// lift, which takes the square root of its height in time.
-    pub(super) fn check_first_contacts(&mut self) {
-        let (equations, tangent) = (self.equations(), &mut self.tangent);
-        let mut lies_on = |surface: &SurfaceRule| {
-            let gap = tangent.vary(&surface.program);
-            let speeds = surface.velocity.iter().map(|&it| tangent.values[it].abs()).sum::<f64>();
-            (gap.value.abs() <= gap.error && gap.rate.abs() <= SPEED_RESOLUTION * speeds).then_some(gap.is_moved)
-        };
-        let lifts = Vec::from_iter(equations.surfaces.iter().map(&mut lies_on));
-        for (index, is_lifted) in lifts.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_ref()?))) {
-            let (surface, tangent) = (&equations.surfaces[index], &mut self.tangent);
-            let mut others = surface.velocity.iter().flat_map(|&state| &equations.pushers[state]);
-            let is_elastic = surface.material.run(&tangent.values, &mut tangent.registers).output(0) == 1.0;
-            let grips = surface
-                .friction
-                .as_ref()
-                .map(|it| tangent.vary(&it.program))
-                .is_some_and(|it| it.value.abs() <= it.error);
-            let forgets = !(is_elastic || grips || others.any(|&other| other != index && lifts[other].is_some()));
-            let is_flat = equations.graph.is_linear(surface.gap, |slot| slot <= equations.slots.time());
-            let bounce =
-                self.programs.get(Formula::Bounce { surface: index, regime: Regime::Smooth, is_backward: false });
-            let (before, after) = (tangent.states.select_rows(&surface.velocity), tangent.derivatives(&bounce));
-            let is_tapped = |it: usize| {
-                (after.column(it) - before.column(it)).amax() > NOISE * before.column(it).amax().max(NEGLIGIBLE)
-            };
-            let name = equations.watch_name(index);
-            let cause = format!("the body starts on `{name}`, and the least change would lift it or knock it");
-            self.lose(|it| is_lifted[it] && !(forgets && is_flat) || !forgets && is_tapped(it), name, &cause);
         }
     }
 

@@ -13,6 +13,7 @@
 //!   [`singular`] points, and where the [`order`] of simultaneous events matters. It can also be missing just at a [`pause`].
 
 mod coast;
+mod contacts;
 mod edges;
 mod flow;
 mod instant;

@@ -83,10 +83,10 @@ impl Tracker {
     fn end_instant(&mut self, run: &Run) {
         let (equations, code) = (self.equations(), self.code());
         self.check_placements(run);
+        self.check_placed_bodies();
         if self.has_moved {
             self.check_turns(run);
         } else {
-            self.check_first_contacts();
             self.check_conditions();
             self.check_timers_at_start(run);
         }
@@ -227,6 +227,7 @@ impl Tracker {
         self.has_base_on_zero = self.tangent.has_zero(&flow.code.bases);
         let (code, has_new_rates) = (Arc::clone(&flow.code), std::mem::take(&mut self.has_new_rates));
         if has_new_rates {
+            self.note_hops(run);
             self.check_balances(run);
         }
         // A kink in a param may have been hidden by a factor that was zero at the instant.

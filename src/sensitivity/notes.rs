@@ -38,10 +38,13 @@ impl Tracker {
             && mode.watches[watch].role == Role::Switch
             && self.has_moved
             && self.instant.origin.is_none();
-        if approach != Approach::Clear && !is_sent_back || was_on_zero {
+        if approach != Approach::Clear && !is_sent_back || was_on_zero || self.instant.sinking.contains(&watch) {
             // The last of some dying bounces are lost in rounding, and their times have converged.
             if matches!(mode.watches[watch].role, Role::Event(..) | Role::Gap) && self.instant.timings.len() == 1 {
                 self.instant.cause = self.instant.add(self.last_shifts.clone(), None);
+            }
+            if mode.watches[watch].role == Role::Gap && approach == Approach::Sinking && self.instant.origin.is_none() {
+                self.instant.sinking.push(watch);
             }
             return;
         }

@@ -240,7 +240,14 @@ impl Tracker {
     /// Gives up the columns of which something holds, for good.
     pub(super) fn lose(&mut self, holds: impl Fn(usize) -> bool, name: &str, cause: &str) {
         let columns = self.columns(holds);
-        self.warn(&columns, "from here on", name, cause);
+        // There is one warning for each name, which must tell of every input that is lost.
+        match self.losses.iter().position(|loss| loss.name == name).filter(|_| !columns.is_empty()) {
+            Some(place) => {
+                let Loss { message, .. } = self.describe(&columns, "from here on", name, cause);
+                self.losses[place].message += &format!("; and {message}");
+            }
+            None => self.warn(&columns, "from here on", name, cause),
+        }
         columns.into_iter().for_each(|column| self.is_lost[column] = true);
         self.blank_lost_columns();
     }

@@ -24,7 +24,8 @@ pub(super) struct Noise {
     inherited: Vec<f64>,
     /// The same with its own rounding error, if that explains its error, and otherwise 0.
     explained: Vec<f64>,
-    /// The end of the tangent, and that point moved by the noise.
+    /// The middle of the tangent, its end, and that point moved by the noise.
+    halfway: Vec<f64>,
     ahead: Vec<f64>,
     moved: Vec<f64>,
     rates: [Vec<f64>; 2],
@@ -32,7 +33,8 @@ pub(super) struct Noise {
 
 impl Noise {
     /// The error of an attempt, without the states whose errors are only noise. Rounding error is large right beside a
-    /// pole, so both ends of the step must agree on it.
+    /// pole, so both ends of the step must agree on it. A start at which every term is zero shows none, and the middle
+    /// stands in for it.
     #[cold]
     pub fn discount<T: Tableau>(
         &mut self,
@@ -47,9 +49,10 @@ impl Noise {
             list.clear();
             list.resize(initial.len(), 0.0);
         }
-        self.ahead.clear();
-        self.ahead
-            .extend(initial.iter().zip(stages.first_rates()).map(|(value, rate)| value + step * start.way * rate));
+        for (point, length) in [(&mut self.halfway, 0.5 * step * start.way), (&mut self.ahead, step * start.way)] {
+            point.clear();
+            point.extend(initial.iter().zip(stages.first_rates()).map(|(value, rate)| value + length * rate));
+        }
         if !field.is_opaque() {
             self.nudge(field, [start.time.rounded(), end_time], initial);
         }
@@ -60,7 +63,10 @@ impl Noise {
                     let mut noise_at = |time, values| {
                         NOISE_MARGIN * field.rounding(Quantity::State(state), time, values) + self.inherited[state]
                     };
-                    let first = noise_at(start.time.rounded(), initial);
+                    let mut first = noise_at(start.time.rounded(), initial);
+                    if first == 0.0 {
+                        first = noise_at(start.time_within(0.5 * step * start.way), &self.halfway);
+                    }
                     match if error > first { first } else { first.min(noise_at(end_time, &self.ahead)) } {
                         noise if error <= noise => (self.explained[state], has_found_more) = (noise, true),
                         _ => misses += 1,
