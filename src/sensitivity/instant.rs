@@ -48,7 +48,7 @@ pub(super) struct Instant {
     pub timings: Vec<Timing>,
     /// The events and surfaces that are due, each with its timing.
     pub due: Vec<(usize, usize)>,
-    /// The gaps that close before any jump, after a hop within rounding error. They have no timing of their own.
+    /// The gaps that close after a hop within rounding error. They have no timing of their own.
     pub sinking: Vec<usize>,
     pub jumps: Vec<Jump>,
     /// The timing of the latest jump, which whatever follows from that shares.

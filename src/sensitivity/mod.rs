@@ -10,7 +10,8 @@
 //! - Contacts, sticking and slides take away what leads off them, by a projection. That is also the limit of bounces that
 //!   accumulate.
 //! - Where there is no derivative, its column is lost, with a warning: at grazes, [`kinks`] and [`edges`], at some
-//!   [`singular`] points, and where the [`order`] of simultaneous events matters. It can also be missing just at a [`pause`].
+//!   [`contacts`] and [`singular`] points, and where the [`order`] of simultaneous events matters. It can also be missing
+//!   just at a [`pause`].
 
 mod coast;
 mod contacts;

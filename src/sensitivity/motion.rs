@@ -39,7 +39,8 @@ impl Tracker {
         match advance {
             // The instant outlasts a sliver.
             Ok(Advance::Moved { .. }) if self.instant.origin.is_some() => {
-                self.tangent.values_mut().clone_from(&run.values)
+                self.tangent.values_mut().clone_from(&run.values);
+                self.note_hops(run);
             }
             Ok(Advance::Moved { .. }) => {
                 self.follow(run);

@@ -463,3 +463,57 @@ fn an_event_function_that_rests_on_zero_might_leave_it_and_come_back() {
         event = [{ name = 'back', zero = 'x', set.n = 1 }]";
     assert_derivatives(text, &[("n", "p", NONE), ("n", "n", 1.0)], &["back"]);
 }
+
+/// A block on a ramp at an angle `a`, launched along it by the values or the event that `launch` gives.
+fn ramp(angle: f64, launch: &str, restitution: &str) -> String {
+    format!(
+        "params = {{ g = 9.3, v = 7.3, a = {angle}, lift = 0, when = 0.3 }}\nrun.until = 0.8
+        rates = {{ x = 'vx', y = 'vy', vx = 0, vy = '-g' }}\n{launch}"
+    ) + &surface("ramp", "y*cos(a) - x*sin(a)", "'x', 'y'", "'vx', 'vy'", restitution)
+}
+
+#[test]
+fn a_block_that_is_launched_along_a_ramp_keeps_its_derivatives() {
+    for angle in [0.1, 0.23, 0.3, 0.41, 0.5, 0.62] {
+        let (sin, cos) = f64::sin_cos(angle);
+        for distance in [0, 1] {
+            let values = format!(
+                "{{ x = '{distance}*cos(a)', y = '{distance}*sin(a) + lift', vx = 'v*cos(a)', vy = 'v*sin(a)' }}"
+            );
+            let expected = [("vx", "g", -0.8 * sin * cos), ("vx", "v", cos), ("x", "lift", sin * cos)];
+            assert_derivatives(&ramp(angle, &format!("state = {values}"), "0.5"), &expected, &[]);
+
+            let event = format!(
+                "state = {{ x = 0, y = 5, vx = 0, vy = 0 }}\nevent = [{{ name = 'go', at = ['when'], set = {values} }}]"
+            );
+            let expected = [("vx", "g", -0.5 * sin * cos), ("vx", "when", 9.3 * sin * cos), ("x", "lift", sin * cos)];
+            assert_derivatives(&ramp(angle, &event, "0.5"), &expected, &[]);
+            // On an elastic ramp, a lift leaves it hopping at a speed that goes as the square root.
+            assert_derivatives(&ramp(angle, &event, "1"), &[expected[0], ("vy", "lift", NONE)], &["ramp"]);
+        }
+    }
+}
+
+#[test]
+fn derivatives_that_sticking_holds_on_zero_do_not_stall_the_steps() {
+    for (slope, mass) in [(0.166, 1.21), (0.1, 1.21), (0.07, 0.7), (0.23, 1.21)] {
+        let text = format!(
+            "params = {{ g = 9.3, belt = 0.054 }}\nstate = {{ x = 0, y = 0, vx = 'belt', vy = '{slope}*belt' }}
+            rates = {{ x = 'vx', y = 'vy', vx = '-0.27*vx^2', vy = '-g + 0.88*vx*t' }}\nrun.until = 2"
+        ) + &surface("belt_top", &format!("y - {slope}*x"), "'x', 'y'", "'vx', 'vy'", "0")
+            + &format!("mass = [{mass}, 1.88]\nfriction = 0.6\nslip = 'vx - belt'");
+        assert_derivatives(&text, &[("x", "g", 0.0), ("x", "belt", 2.0), ("y", "belt", 2.0 * slope)], &[]);
+    }
+}
+
+#[test]
+fn a_warning_tells_of_inputs_that_are_lost_later_under_the_same_name() {
+    let text = "params = { p = 0, q = 0 }\nstate.x = 0\nrates.x = 0
+        event = [{ name = 'kick', at = [1, 2], set.x = 'if(t < 1.5, abs(p), abs(q))' }]";
+    let mut run = ModelFile::parse(text).unwrap().compile().unwrap().differentiate_by(["p", "q"]).unwrap();
+    run.run(3.0).unwrap();
+    let [warning] = &run.warnings()[..] else { panic!("{:?}", run.warnings()) };
+    let message = warning.to_string();
+    assert!(message.contains("t = 1.0: there is no derivative by `p`"), "{message}");
+    assert!(message.contains("t = 2.0: there is no derivative by `q`"), "{message}");
+}

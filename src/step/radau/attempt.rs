@@ -187,6 +187,13 @@ impl Attempt {
         Ok(())
     }
 
+    /// Grants the noise in the middle of a step that has converged. A rate whose terms all start from zero has no other.
+    #[cold]
+    pub fn grant_midway_noise(&mut self, field: &mut impl StiffField, start: &Start<'_>) {
+        self.linearise_midway(field, start, true);
+        self.allowance.grant_loud_noise(&self.matrices, &self.midway, &self.middle, self.stages.step);
+    }
+
     /// Unless all have converged: the state that is farthest from it, the size of the last correction, and the factor by
     /// which that must still shrink.
     #[inline(always)]
@@ -219,7 +226,8 @@ impl Attempt {
     }
 
     /// Finds the Jacobian in the middle of the step, if it is wanted `afresh` or there is none yet. Rounding error is
-    /// large right beside a singular point, so it keeps only as much of that as the start has too.
+    /// large right beside a singular point, so it keeps only as much of that as the start has too, unless every term is
+    /// zero there.
     fn linearise_midway(&mut self, field: &mut impl StiffField, start: &Start<'_>, afresh: bool) {
         if std::mem::replace(&mut self.has_midway, true) && !afresh {
             return;
@@ -231,8 +239,10 @@ impl Attempt {
         field.linearise(self.stages.time(node), point, &self.difference_sizes, &mut self.midway);
         self.midway.drop_undefined();
         add_probed_rounding(field, (self.stages.time(node), point), &self.probed, &mut self.midway);
-        let pairs = self.midway.roundings.iter_mut().zip(&self.at_start.roundings);
-        pairs.for_each(|(rounding, &other)| *rounding = if *rounding >= 0.0 { rounding.min(other) } else { 0.0 });
+        for (rounding, &at_start) in self.midway.roundings.iter_mut().zip(&self.at_start.roundings) {
+            let most = if at_start == 0.0 && rounding.is_finite() { *rounding } else { at_start };
+            *rounding = if *rounding >= 0.0 { rounding.min(most) } else { 0.0 };
+        }
     }
 
     /// Writes the states of the last attempt.

@@ -45,6 +45,12 @@ impl Attempt {
             self.allowance.grant_measured_noise(&self.matrices, roundings, samples, errors, 0.0);
             lenient = self.worst(Allowance::lenient);
         }
+        if matches!(lenient.culprit, Quantity::State(state) if self.at_start.roundings[state] == 0.0)
+            && lenient.log_overshoot > -LOG_AMPLE_ROOM
+        {
+            self.grant_midway_noise(field, start);
+            lenient = self.worst(Allowance::lenient);
+        }
         let (Quantity::State(culprit) | Quantity::Watch(culprit)) = lenient.culprit;
         let end = self.stages.states[culprit].0[END];
         if lenient.log_overshoot > -LOG_AMPLE_ROOM
