@@ -28,12 +28,12 @@ impl Tracker {
             let mut elsewhere = self.tangent.clone();
             elsewhere.values_mut().clone_from(&run.anchor);
             let has_lain = elsewhere.gap_if_lying_on(surface).is_some();
-            // The hop has cut the step short. The whole of it shows whether anything presses the body down.
+            // The hop has cut the step short. The whole of it shows whether the gap is only passing through zero.
             let (whole, values) = (run.history.proposed / segment.scale.abs(), elsewhere.values_mut());
             segment.write_state(whole, values.state_mut());
             values.set_time(values.time() + whole * segment.scale);
             let later = elsewhere.vary(&surface.program);
-            self.instant.sinking.extend((has_lain && later.value < -later.error).then_some(index));
+            self.instant.sinking.extend((has_lain && later.value.abs() > later.error).then_some(index));
         }
     }
 

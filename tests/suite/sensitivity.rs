@@ -517,3 +517,15 @@ fn a_warning_tells_of_inputs_that_are_lost_later_under_the_same_name() {
     assert!(message.contains("t = 1.0: there is no derivative by `p`"), "{message}");
     assert!(message.contains("t = 2.0: there is no derivative by `q`"), "{message}");
 }
+
+#[test]
+fn a_body_that_starts_in_step_with_a_shaking_table_keeps_its_derivatives() {
+    for height in [0.1, 0.23, 0.3, 0.41, 0.52, 0.62] {
+        let text = format!(
+            "params = {{ g = 9.3, a = {height}, w = 0.9 }}\nstate = {{ y = 0, v = 'a*w*9' }}
+            rates = {{ y = 'v', v = '-g' }}\nrun.until = 0.02"
+        ) + &surface("table", "y - a*sin(w*9*t)", "'y'", "'v'", "0.3");
+        // It is still riding the table.
+        assert_derivatives(&text, &[("y", "g", 0.0), ("y", "a", f64::sin(8.1 * 0.02))], &[]);
+    }
+}
