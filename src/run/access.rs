@@ -80,8 +80,9 @@ impl<D: Integrable> Integrator<D> {
         }
     }
 
-    /// Triggers an event at a time that the run has not passed, as [`Hit::schedule`] does. A run that has not begun is
-    /// taken to go forward. A reset, or a run in the other direction, drops what is pending.
+    /// Triggers an event at a time that the run has not passed, as [`Hit::schedule`](crate::Hit::schedule) does.
+    /// A run that has not begun is taken to go forward. A reset, or a run in the other direction, drops what is
+    /// pending.
     pub fn schedule(&mut self, event: impl EventKey, time: f64) -> Result<()> {
         self.editor().schedule(event, time)
     }
